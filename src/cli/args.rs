@@ -1,0 +1,158 @@
+//! Options and operands. An option may stand before or after the command.
+
+use crate::config::{DEFAULT_PATH, Source};
+use crate::formats::{duration, suggest::near_miss};
+use crate::protocol::Failure;
+use crate::store::paths::RuntimeDir;
+use crate::time::Span;
+use lexopt::Arg;
+use std::path::Path;
+
+pub struct Spec {
+    pub long: &'static str,
+    pub short: Option<char>,
+    /// What its value is called. Empty for a flag.
+    pub value: &'static str,
+    pub help: &'static str,
+}
+
+const fn option(
+    long: &'static str,
+    short: Option<char>,
+    value: &'static str,
+    help: &'static str,
+) -> Spec {
+    Spec { long, short, value, help }
+}
+
+/// Every command takes these.
+pub const COMMON: &str = "config preset runtime-dir json help version";
+
+#[rustfmt::skip]
+pub const OPTIONS: &[Spec] = &[
+    option("for", None, "DURATION|forever", "How long it stays stopped; only forever outlasts a reboot"),
+    option("no-wait", None, "", "Do not wait for the result"),
+    option("timeout", None, "DURATION", "Give up after this long, with exit status 1"),
+    option("signal", Some('s'), "SIGNAL", "The signal to send (default: SIGTERM)"),
+    option("follow", Some('f'), "", "Go on printing as more arrives"),
+    option("lines", Some('n'), "N", "Start with the last N lines only"),
+    option("dry-run", None, "", "Only print what would be done"),
+    option("root", None, "DIR", "Look in this image's tree instead of /"),
+    option("config", Some('c'), "PATH", "A TOML file, or a folder of them ($STOKER_CONFIG; default: /etc/stoker)"),
+    option("preset", None, "NAME", "Begin with a built-in configuration: docker, balena-engine or containerd"),
+    option("runtime-dir", None, "DIR", "The folder on tmpfs ($STOKER_RUNTIME_DIR; default: /run/stoker)"),
+    option("json", None, "", "Print JSON"),
+    option("help", Some('h'), "", "Print help"),
+    option("version", Some('V'), "", "Print the version"),
+];
+
+pub struct Args {
+    /// The operands; the command's name too, until it has been looked up.
+    pub words: Vec<String>,
+    options: Vec<(&'static str, String)>,
+}
+
+pub fn is_listed(list: &str, option: &str) -> bool {
+    list.split(' ').any(|name| name == option)
+}
+
+impl Args {
+    pub(super) fn parse() -> Result<Self, Failure> {
+        let text = |word: std::ffi::OsString| {
+            word.into_string().map_err(|_| Failure::invalid("an argument is not UTF-8 text"))
+        };
+        let mut args = Self { words: Vec::new(), options: Vec::new() };
+        let mut parser = lexopt::Parser::from_env();
+        while let Some(arg) = parser
+            .next()
+            .map_err(|_| Failure::invalid("an option that takes no value was given one"))?
+        {
+            let spec = match arg {
+                Arg::Value(word) => {
+                    args.words.push(text(word)?);
+                    continue;
+                }
+                Arg::Short(letter) => OPTIONS
+                    .iter()
+                    .find(|spec| spec.short == Some(letter))
+                    .ok_or_else(|| format!("unknown option -{letter}")),
+                Arg::Long(name) => OPTIONS.iter().find(|spec| spec.long == name).ok_or_else(|| {
+                    let known: Vec<&str> = OPTIONS.iter().map(|spec| spec.long).collect();
+                    format!("unknown option --{name}{}", near_miss(name, &known))
+                }),
+            };
+            let spec = spec.map_err(|cause| Failure::invalid(cause + "\nsee: stoker --help"))?;
+            let value = match spec.value {
+                "" => String::new(),
+                what => text(parser.value().map_err(|_| {
+                    Failure::invalid(format!("--{} needs a value: {what}", spec.long))
+                })?)?,
+            };
+            args.options.push((spec.long, value));
+        }
+        Ok(args)
+    }
+
+    pub(super) fn stray_option(&self, own: &str) -> Option<&str> {
+        self.options
+            .iter()
+            .map(|(name, _)| *name)
+            .find(|name| !is_listed(own, name) && !is_listed(COMMON, name))
+    }
+
+    pub fn value(&self, option: &str) -> Option<&str> {
+        self.options.iter().rev().find(|(name, _)| *name == option).map(|(_, value)| value.as_str())
+    }
+
+    pub fn flag(&self, option: &str) -> bool {
+        self.value(option).is_some()
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.words.first().cloned()
+    }
+
+    pub fn span(&self, option: &str) -> Result<Option<Span>, Failure> {
+        let invalid = |text| {
+            Failure::invalid(format!(
+                "--{option} {text}: expected a duration, such as 90s or \"1m 30s\""
+            ))
+        };
+        self.value(option)
+            .map(|text| duration::parse(text).ok_or_else(|| invalid(text)))
+            .transpose()
+    }
+
+    pub fn source(&self) -> Source {
+        source(self.value("config"), self.value("preset"))
+    }
+
+    pub fn root(&self) -> Result<Option<&Path>, Failure> {
+        match self.value("root") {
+            Some(root) if !Path::new(root).is_dir() => {
+                Err(Failure::invalid(["--root ", root, ": no such folder"].concat()))
+            }
+            root => Ok(root.map(Path::new)),
+        }
+    }
+
+    pub fn runtime_dir(&self) -> RuntimeDir {
+        runtime_dir(self.value("runtime-dir"))
+    }
+}
+
+pub fn source(config: Option<&str>, preset: Option<&str>) -> Source {
+    let path = path_from(config, "STOKER_CONFIG").unwrap_or(DEFAULT_PATH.into());
+    Source { path, preset: preset.map(String::from) }
+}
+
+pub fn runtime_dir(option: Option<&str>) -> RuntimeDir {
+    RuntimeDir(path_from(option, "STOKER_RUNTIME_DIR").unwrap_or_else(RuntimeDir::usual))
+}
+
+/// Absolute, because jobs start in another directory.
+fn path_from(option: Option<&str>, variable: &str) -> Option<String> {
+    let given = option.map(String::from).or_else(|| std::env::var(variable).ok())?;
+    let path = std::path::absolute(given).ok()?.to_string_lossy().into_owned();
+    Some(path.strip_suffix('/').filter(|path| !path.is_empty()).map_or(path.clone(), String::from))
+}

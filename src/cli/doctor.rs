@@ -1,0 +1,65 @@
+//! `stoker doctor`
+
+use super::client::Client;
+use super::{Args, Outcome};
+use crate::config::{self, DEFAULT_PATH, Loaded};
+use crate::doctor::{Finding, Level, examine};
+use crate::protocol::{FAILURE, Failure, Request, object};
+use crate::store::accepted;
+use crate::sys::{clock, files};
+use crate::sysroot::Sysroot;
+use crate::time::Span;
+use serde_json::Value;
+
+/// A supervisor that is stuck must not hold up the diagnosis.
+const PATIENCE: Span = Span::seconds(5);
+
+pub fn run(args: &Args) -> Outcome {
+    let root = Sysroot::new(args.root()?.unwrap_or("/".as_ref()));
+    let supervisor = if args.flag("root") { None } else { supervisor(args) };
+    let loaded = load(args, &root, supervisor.is_some());
+    let findings = examine(&root, &loaded, &args.runtime_dir().0, supervisor);
+    let is_ok = findings.iter().all(|finding| finding.level != Level::Problem);
+    let mut list = Vec::new();
+    for Finding { check, level, message, fix } in findings {
+        if args.flag("json") {
+            list.push(object(&mut [
+                ("check", check.into()),
+                ("level", level.name().into()),
+                ("message", message.into()),
+                ("fix", if fix.is_empty() { Value::Null } else { fix.into() }),
+            ]));
+        } else {
+            let lead = if fix.is_empty() { "" } else { "\n         fix: " };
+            println!("{:<8} {check}: {message}{lead}{fix}", level.name());
+        }
+    }
+    if args.flag("json") {
+        println!("{}", object(&mut [("ok", is_ok.into()), ("findings", Value::Array(list))]));
+    }
+    if is_ok { Ok(()) } else { Err(Failure::new(FAILURE, "")) }
+}
+
+fn supervisor(args: &Args) -> Option<u64> {
+    let mut client = Client::new(args.runtime_dir());
+    client.deadline = clock::now() + PATIENCE;
+    client.ask(&Request::Status { name: None, seen: None }).ok()?["pid"].as_u64()
+}
+
+/// The configuration that was named, or else the one that the supervisor was given.
+fn load(args: &Args, root: &Sysroot, is_running: bool) -> Loaded {
+    let mut source = args.source();
+    if is_running && source.path == DEFAULT_PATH && source.preset.is_none() {
+        let bytes = std::fs::read(accepted::path(&args.runtime_dir())).unwrap_or_default();
+        source = accepted::decode(&bytes).map_or(source, |accepted| accepted.facts.source);
+    }
+    if source.path != DEFAULT_PATH {
+        return config::load(&source);
+    }
+    source.path = root.place(DEFAULT_PATH);
+    // A board can be examined before it has any configuration.
+    if !files::exists(&source.path) {
+        source.path = "/dev/null".into();
+    }
+    config::load(&source)
+}

@@ -1,0 +1,139 @@
+//! The command line. Most commands are clients of the control socket.
+
+mod args;
+mod check;
+pub mod client;
+mod doctor;
+mod events;
+mod help;
+mod history;
+mod import;
+pub mod jobs;
+mod logs;
+mod notify;
+mod reload_config;
+mod run;
+mod settings;
+mod status;
+mod system;
+pub mod wait;
+
+pub use args::{Args, runtime_dir, source};
+
+use crate::protocol::Failure;
+use crate::systemd::systemctl;
+use std::ops::RangeInclusive;
+
+pub type Outcome = Result<(), Failure>;
+
+pub struct Command {
+    name: &'static str,
+    /// Its operands, for the usage line, and how many it takes.
+    operands: &'static str,
+    count: RangeInclusive<usize>,
+    /// Its own long options, beyond the common ones.
+    options: &'static str,
+    /// Empty for a command that is not for users.
+    summary: &'static str,
+    run: fn(&Args) -> Outcome,
+}
+
+const fn command(
+    name: &'static str,
+    operands: &'static str,
+    count: RangeInclusive<usize>,
+    options: &'static str,
+    run: fn(&Args) -> Outcome,
+    summary: &'static str,
+) -> Command {
+    Command { name, operands, count, options, summary, run }
+}
+
+const MANY: usize = usize::MAX;
+
+#[rustfmt::skip]
+const COMMANDS: &[Command] = &[
+    command("run", "", 0..=0, "", run::run, "Supervise, in the foreground"),
+    command("check", "", 0..=0, "", check::run, "Validate the configuration and the user data"),
+    command("status", "[NAME]", 0..=1, "", status::run, "Show what runs, and why the rest does not"),
+    command("start", "NAME", 1..=1, "no-wait", jobs::start, "Start a service or a step"),
+    command("stop", "NAME", 1..=1, "for no-wait", jobs::stop, "Stop it, until max_stop runs out or the next boot"),
+    command("restart", "NAME", 1..=1, "no-wait", jobs::restart, "Stop it and start it again"),
+    command("reload", "NAME", 1..=1, "no-wait", jobs::reload, "Have a service read its configuration again"),
+    command("kill", "NAME", 1..=1, "signal", jobs::kill, "Send a signal to its main process"),
+    command("wait", "[NAME]", 0..=1, "timeout", wait::run, "Wait until it is ready or done, or the system is ok"),
+    command("logs", "[NAME]", 0..=1, "follow lines", logs::run, "Print the output of a job, or of all"),
+    command("events", "", 0..=0, "follow lines", events::run, "Print the supervisor's decisions, with their reasons"),
+    command("history", "[NAME]", 0..=1, "", history::run, "Print past exits with their last lines, across reboots"),
+    command("get", "[SECTION.KEY]", 0..=1, "", settings::get, "Print device settings"),
+    command("set", "SECTION.KEY=VALUE...", 1..=MANY, "dry-run", settings::set, "Change device settings, all or none"),
+    command("unset", "SECTION.KEY...", 1..=MANY, "dry-run", settings::unset, "Go back to the user data's value, or the default"),
+    command("reload-config", "", 0..=0, "", reload_config::run, "Read the configuration and the user data again"),
+    command("reexec", "", 0..=0, "", system::reexec, "Become the binary now on disk, disturbing nothing"),
+    command("shutdown", "", 0..=0, "no-wait", system::shutdown, "Stop everything, containers too, then idle"),
+    command("import", "UNIT...", 1..=MANY, "root", import::run, "Print systemd units as TOML, with notes on standard error"),
+    command("doctor", "", 0..=0, "root", doctor::run, "Say why the engine will not work on this board"),
+    command("notify", "KEY=VALUE...", 1..=MANY, "", notify::run, "From within a job: send STATUS=, READY=1 or WATCHDOG=1"),
+    command("check-state", "", 0..=0, "", system::check_state, ""),
+];
+
+/// Returns the exit status.
+pub fn main() -> u8 {
+    crate::sys::spawn::die_on_broken_pipe();
+    if systemctl::is_called() {
+        return systemctl::main();
+    }
+    let Err(failure) = dispatch() else { return 0 };
+    if !failure.message.is_empty() {
+        eprintln!("stoker: {}", failure.message);
+    }
+    failure.exit
+}
+
+fn dispatch() -> Outcome {
+    let mut args = Args::parse()?;
+    if args.flag("version") {
+        println!(concat!("stoker ", env!("CARGO_PKG_VERSION")));
+        return Ok(());
+    }
+    let wants_help = args.words.first().is_some_and(|word| word == "help");
+    if wants_help {
+        args.words.remove(0);
+    }
+    let wants_help = wants_help || args.flag("help");
+    if args.words.is_empty() {
+        if !wants_help {
+            return Err(Failure::invalid(format!(
+                "no command given\n\n{}",
+                help::overview().trim_end()
+            )));
+        }
+        print!("{}", help::overview());
+        return Ok(());
+    }
+    let name = args.words.remove(0);
+    let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
+        let known: Vec<&str> = COMMANDS.iter().map(|command| command.name).collect();
+        let hint = crate::formats::suggest::near_miss(&name, &known);
+        return Err(Failure::invalid(format!(
+            "unknown command \"{name}\"{hint}\nsee: stoker --help"
+        )));
+    };
+    if wants_help {
+        print!("{}", help::of(command));
+        return Ok(());
+    }
+    let misuse =
+        |cause: &str| Failure::invalid(format!("{cause}\nusage: {}", help::usage(command)));
+    if let Some(option) = args.stray_option(command.options) {
+        return Err(misuse(&format!("{name} takes no --{option}")));
+    }
+    if !command.count.contains(&args.words.len()) {
+        return Err(misuse(if args.words.len() < *command.count.start() {
+            "an operand is missing"
+        } else {
+            "too many operands"
+        }));
+    }
+    (command.run)(&args)
+}

@@ -1,0 +1,50 @@
+//! `get`, `set` and `unset`.
+
+use super::client::Client;
+use super::reload_config::report;
+use super::{Args, Outcome};
+use crate::protocol::{Failure, Request};
+use crate::settings::as_text;
+
+pub fn get(args: &Args) -> Outcome {
+    let settings = Client::new(args.runtime_dir()).ask(&Request::Get(args.name()))?;
+    if args.flag("json") {
+        println!("{settings}");
+        return Ok(());
+    }
+    for (key, setting) in settings.as_object().into_iter().flatten() {
+        let value = as_text(&setting["value"]);
+        if args.words.contains(key) {
+            println!("{value}")
+        } else {
+            println!("{key}={value}")
+        }
+        if setting["pending"] == true {
+            eprintln!("{key} takes effect at the next boot");
+        }
+    }
+    Ok(())
+}
+
+pub fn set(args: &Args) -> Outcome {
+    // Only its place is named: a stray word may be the rest of a secret.
+    match args.words.iter().position(|word| !word.contains('=')) {
+        Some(index) => {
+            Err(Failure::invalid(format!("operand {}: expected SECTION.KEY=VALUE", index + 1)))
+        }
+        None => change(args),
+    }
+}
+
+pub fn unset(args: &Args) -> Outcome {
+    match args.words.iter().find_map(|word| word.split_once('=')) {
+        Some((key, _)) => Err(Failure::invalid(format!("{key}: unset takes no value"))),
+        None => change(args),
+    }
+}
+
+fn change(args: &Args) -> Outcome {
+    let request = Request::Change { edits: args.words.clone(), dry_run: args.flag("dry-run") };
+    report(args, &Client::new(args.runtime_dir()).ask(&request)?);
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! `reexec` and `shutdown`: orders for the supervisor itself.
+
+use super::client::{Client, text};
+use super::{Args, Outcome, wait};
+use crate::protocol::Request;
+use crate::runtime;
+
+pub fn reexec(args: &Args) -> Outcome {
+    let mut client = Client::new(args.runtime_dir());
+    client.show("waiting for the new binary".into());
+    let answer = client.ask(&Request::Reexec)?;
+    if args.flag("json") {
+        println!("{answer}")
+    } else {
+        println!("now running stoker {}", text(&answer["release"]))
+    }
+    Ok(())
+}
+
+/// What a running supervisor asks of the binary that it is about to become.
+pub fn check_state(args: &Args) -> Outcome {
+    runtime::check_state(&args.runtime_dir())?;
+    println!("{}", runtime::STATE_IS_READABLE);
+    Ok(())
+}
+
+pub fn shutdown(args: &Args) -> Outcome {
+    let mut client = Client::new(args.runtime_dir());
+    client.ask(&Request::Shutdown)?;
+    let status = wait::until(&mut client, None, &|status| {
+        args.flag("no-wait") || status["state"] == "stopped"
+    })?;
+    if args.flag("json") {
+        println!("{status}")
+    } else {
+        println!("{}", text(&status["state"]))
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! A service's `health` list.
+
+use crate::config::field::{Field, Table};
+use crate::config::plan::{Check, Probe, Ready};
+use crate::time::Span;
+
+const DEFAULT_PERIOD: Span = Span::seconds(60);
+
+pub fn decode(service: &Table<'_>, ready: Ready) -> Vec<Check> {
+    let checks = service.list("health", check);
+    let watchdogs = checks.iter().filter(|check| check.probe == Probe::Watchdog).count();
+    if let Some(field) = service.field.at("health").filter(|_| watchdogs > 1) {
+        field.error("a service has one watchdog at most");
+    }
+    if let Some(field) = service.field.at("ready")
+        && ready == Ready::Health
+        && checks.len() == watchdogs
+    {
+        field.error("\"health\" takes a health entry with http or command");
+    }
+    checks
+}
+
+fn check(table: &Table<'_>) -> Option<Check> {
+    let interval = table.read("interval", Field::nonzero_span);
+    let timeout = table.read("timeout", Field::nonzero_span);
+    let failures = table.read("failures", |field| field.count(1));
+    let patience = table.read("patience", |field| field.count(0));
+    let (probe, interval, usual_failures) =
+        match (table.get("http"), table.get("command"), table.get("watchdog")) {
+            (Some(path), None, None) => (http(table, &path)?, interval, 3),
+            (None, Some(command), None) => (Probe::Command(command.command()?), interval, 3),
+            (None, None, Some(on)) if *on.value == true => {
+                (Probe::Watchdog, timeout.or(interval), 1)
+            }
+            (None, None, Some(period)) => (Probe::Watchdog, Some(period.nonzero_span()?), 1),
+            _ => {
+                table.get("socket");
+                return table.field.expect(None, "exactly one of http, command and watchdog");
+            }
+        };
+    let failures = failures.unwrap_or(usual_failures);
+    Some(Check {
+        probe,
+        interval: interval.unwrap_or(DEFAULT_PERIOD),
+        timeout: timeout.unwrap_or(DEFAULT_PERIOD),
+        failures,
+        patience: patience.unwrap_or(failures.saturating_mul(2)),
+    })
+}
+
+fn http(table: &Table<'_>, path: &Field<'_>) -> Option<Probe> {
+    let socket = table.require("socket")?.socket_path()?;
+    let valid =
+        |text: &String| text.starts_with('/') && text.bytes().all(|byte| byte.is_ascii_graphic());
+    let path =
+        path.expect(Some(path.text()?).filter(valid), "a request path, such as \"/_ping\"")?;
+    Some(Probe::Http { socket, path })
+}

@@ -1,0 +1,94 @@
+//! Files in, a validated [`Plan`] out; or errors that name file, line and key.
+//!
+//! Each TOML file becomes a JSON tree, the trees merge, and one decoder reads the result. That
+//! merged tree is also what the supervisor keeps as its accepted plan, so the stored form is as
+//! stable as the configuration format itself.
+
+mod document;
+mod field;
+mod files;
+mod graph;
+pub mod host;
+mod job;
+mod plan;
+mod schema;
+mod supervisor;
+pub mod user_data;
+
+pub use files::{DEFAULT_PATH, Source};
+pub use job::{is_job_name, parse_signal};
+pub use plan::*;
+
+use document::Document;
+use field::{Field, Report};
+use serde_json::Value;
+
+pub const MAX_JOBS: usize = 4096;
+
+pub struct Loaded {
+    /// The merged configuration.
+    pub tree: Value,
+    /// All that is valid. With errors, only its rescue jobs may run.
+    pub plan: Plan,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub fn load(source: &Source) -> Loaded {
+    let mut errors = Vec::new();
+    let documents = files::read(source, &mut errors);
+    from_documents(&documents, errors)
+}
+
+/// Like [`load`], for one file's text.
+pub fn load_text(name: &str, text: String) -> Loaded {
+    match Document::parse(name, text) {
+        Ok(document) => from_documents(&[document], Vec::new()),
+        Err(error) => from_documents(&[], vec![error]),
+    }
+}
+
+/// The plan of a tree that [`load`] returned, and whether all of it was understood.
+pub fn decode(tree: &Value) -> (Plan, bool) {
+    let report = Report::default();
+    (decode_into(tree, &report), report.error_count() == 0)
+}
+
+fn from_documents(documents: &[Document], mut errors: Vec<String>) -> Loaded {
+    let mut tree = Value::Object(serde_json::Map::new());
+    for document in documents {
+        document::merge(&mut tree, &document.tree);
+    }
+    // The file that did not parse may be the one that says to leave the cgroups alone.
+    if !errors.is_empty() && tree["supervisor"]["cgroup"].is_null() {
+        document::merge(&mut tree, &serde_json::json!({ "supervisor": { "cgroup": "off" } }));
+    }
+    let report = Report::default();
+    let plan = decode_into(&tree, &report);
+    let mut warnings = Vec::new();
+    report.explain(documents, &mut errors, &mut warnings);
+    Loaded { tree, plan, errors, warnings }
+}
+
+fn decode_into(tree: &Value, report: &Report) -> Plan {
+    let Some(root) = Field::root(tree, report).table() else {
+        return Plan::default();
+    };
+    // `files` has already merged the preset, or said why it could not.
+    root.get("preset").and_then(|preset| preset.text());
+    let supervisor = supervisor::decode(root.get("supervisor"));
+    let schema = schema::decode(root.get("settings"), root.get("json"));
+    let mut drafts = Vec::new();
+    for (key, is_step) in [("service", false), ("step", true)] {
+        let Some(jobs) = root.get(key) else { continue };
+        for (name, field) in jobs.entries() {
+            if drafts.len() == MAX_JOBS {
+                field.error("too many jobs: the limit is 4096");
+                break;
+            }
+            drafts.push(job::decode(name, field, is_step, &schema));
+        }
+    }
+    root.finish();
+    Plan { supervisor, jobs: graph::link(drafts), schema }
+}

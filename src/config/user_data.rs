@@ -1,0 +1,47 @@
+//! The device's user data: values for settings, and nothing else.
+
+use super::document::Document;
+use super::field::{Field, Report};
+use crate::settings::{Schema, Values};
+
+/// The values in the file at `path`. An absent file sets nothing.
+pub fn read(
+    path: &str,
+    schema: &Schema,
+    errors: &mut Vec<String>,
+    warnings: &mut Vec<String>,
+) -> Values {
+    match Document::read(path) {
+        Ok(Some(document)) => {
+            let report = Report::default();
+            let values = decode(&Field::root(&document.tree, &report), schema);
+            report.explain(&[document], errors, warnings);
+            return values;
+        }
+        // Windows hides extensions, and Notepad adds one.
+        Ok(None) if std::fs::metadata(format!("{path}.txt")).is_ok() => {
+            warnings.push(format!("{path}.txt is not read; rename it to {path}"));
+        }
+        Ok(None) => {}
+        Err(error) => errors.push(error),
+    }
+    Values::new()
+}
+
+fn decode<'a>(root: &Field<'a>, schema: &'a Schema) -> Values {
+    let mut values = Values::new();
+    let Some(root) = root.table() else { return values };
+    for section in &schema.sections {
+        let Some(table) = root.get(&section.name).and_then(|field| field.table()) else { continue };
+        for key in schema.keys.iter().filter(|key| key.section() == section.name) {
+            let Some(field) = table.get(key.short_name()) else { continue };
+            match key.kind.check(field.value) {
+                Ok(()) => drop(values.insert(key.name.clone(), field.value.clone())),
+                Err(cause) => field.error(cause),
+            }
+        }
+        table.finish();
+    }
+    root.finish();
+    values
+}

@@ -1,0 +1,74 @@
+//! Variables in commands, as systemd expands them: a whole word `$VAR` splits, `${VAR}` does
+//! not, and `$$` is `$`. The program's own name is never expanded.
+
+use super::env_file::is_name;
+
+/// `env` is searched from its end, so that later assignments win.
+pub fn command(words: &[String], env: &[(String, String)]) -> Vec<String> {
+    let mut expanded: Vec<String> = words.first().cloned().into_iter().collect();
+    for word in words.iter().skip(1) {
+        match word.strip_prefix('$').filter(|name| is_name(name)) {
+            Some(name) => split(lookup(env, name).unwrap_or_default(), &mut expanded),
+            None => expanded.push(within(word, env)),
+        }
+    }
+    expanded
+}
+
+pub fn lookup<'a>(env: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+}
+
+fn within(mut word: &str, env: &[(String, String)]) -> String {
+    let mut expanded = String::new();
+    while let Some((before, after)) = word.split_once('$') {
+        expanded.push_str(before);
+        let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+        if let Some((name, rest)) = braced.filter(|(name, _)| is_name(name)) {
+            expanded.push_str(lookup(env, name).unwrap_or_default());
+            word = rest;
+        } else {
+            expanded.push('$');
+            word = after.strip_prefix('$').unwrap_or(after);
+        }
+    }
+    expanded + word
+}
+
+/// Splits at white space. Quotes group, and a backslash protects the next character.
+fn split(value: &str, words: &mut Vec<String>) {
+    let mut word: Option<String> = None;
+    let mut open_quote = None;
+    let mut letters = value.chars();
+    while let Some(letter) = letters.next() {
+        match (letter, open_quote) {
+            ('\\', _) => word.get_or_insert_default().extend(letters.next()),
+            (_, Some(quote)) if letter == quote => open_quote = None,
+            ('"' | '\'', None) => {
+                open_quote = Some(letter);
+                word.get_or_insert_default();
+            }
+            (' ' | '\t' | '\n' | '\r', None) => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(letter),
+        }
+    }
+    words.extend(word);
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case("$OPTS", &["-a", "b c", ""])]
+    #[case("${OPTS}", &["-a 'b c' \"\""])]
+    #[case("$UNSET", &[])]
+    #[case("${UNSET}", &[""])]
+    #[case("x$OPTS", &["x$OPTS"])]
+    #[case("$$OPTS $${OPTS}", &["$OPTS ${OPTS}"])]
+    #[case("${X:-1} ${", &["${X:-1} ${"])]
+    fn words_expand(#[case] word: &str, #[case] expected: &[&str]) {
+        let env = [("OPTS".into(), "-a 'b c' \"\"".into())];
+        let words = super::command(&["$OPTS".into(), word.into()], &env);
+        assert_eq!(words[0], "$OPTS");
+        assert_eq!(words[1..], *expected);
+    }
+}

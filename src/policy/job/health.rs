@@ -1,0 +1,196 @@
+//! Health checks: one probe at a time, each with a deadline, and patience with a busy process.
+
+use super::Job;
+use crate::config::Probe;
+use crate::policy::{Action, Phase, Role, Task, Turn};
+use crate::time::{Span, Time};
+
+/// While a service starts, the pause between probes grows from the first to the second.
+const EAGER_PAUSE: (Span, Span) = (Span(50), Span::seconds(2));
+
+#[derive(Default)]
+pub struct Health {
+    /// One for each entry of `health`. Empty until checking begins.
+    checks: Vec<Tally>,
+    /// The check whose probe is running, and its deadline.
+    running: Option<(usize, Time)>,
+    /// Why the service is to be restarted.
+    verdict: Option<String>,
+    /// The watchdog period that the service has asked for.
+    pub period: Option<Span>,
+}
+
+#[derive(Clone, Default)]
+struct Tally {
+    due: Time,
+    passed_at: Option<Time>,
+    misses: u32,
+    forgiven: u32,
+    io: u64,
+    last_miss: String,
+}
+
+impl Health {
+    pub fn reset(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn reset_checks(&mut self) {
+        *self = Self { period: self.period, ..Self::default() };
+    }
+
+    pub fn condemn(&mut self, cause: String) {
+        self.verdict = Some(cause);
+    }
+
+    /// The latest miss of a check that has not passed since.
+    pub fn worry(&self) -> Option<&str> {
+        self.checks.iter().map(|tally| tally.last_miss.as_str()).find(|miss| !miss.is_empty())
+    }
+}
+
+impl Job {
+    fn interval(&self, index: usize) -> Span {
+        let check = &self.spec.health[index];
+        self.health.period.filter(|_| check.probe == Probe::Watchdog).unwrap_or(check.interval)
+    }
+
+    /// Readiness by health: probes eagerly until each has passed once. Misses do not count.
+    pub(super) fn passes_every_probe(&mut self, turn: &mut Turn<'_>) -> bool {
+        self.health.checks.resize(self.spec.health.len(), Tally::default());
+        let unproven = (self.spec.health.iter().zip(&self.health.checks))
+            .position(|(check, tally)| check.probe != Probe::Watchdog && tally.passed_at.is_none());
+        let Some(index) = unproven else { return true };
+        if !self.is_probing(turn) && self.is_due(self.health.checks[index].due, turn) {
+            self.probe(index, turn);
+        }
+        false
+    }
+
+    pub(super) fn check_health(&mut self, turn: &mut Turn<'_>) -> bool {
+        if let Some(cause) = self.health.verdict.take() {
+            // The run was only good for as long as every check passed.
+            let passes = self.health.checks.iter().filter(|tally| tally.misses > 0);
+            let sound_until = passes.map(|tally| tally.passed_at.unwrap_or_default()).min();
+            self.fail(&format!("unhealthy: {cause}"), sound_until.unwrap_or(turn.now));
+            self.log(turn, "unhealthy", format!("{cause}; restarting it"));
+            return self.begin_stop(Phase::StopCommand, turn);
+        }
+        for index in self.health.checks.len()..self.spec.health.len() {
+            self.health
+                .checks
+                .push(Tally { due: turn.now + self.interval(index), ..Tally::default() });
+            self.measure(index, false, turn);
+        }
+        let probing = self.is_probing(turn);
+        // The longest overdue goes first, so that a slow check cannot starve the others.
+        let mut next: Option<(Time, usize)> = None;
+        for index in 0..self.health.checks.len() {
+            let due = self.health.checks[index].due;
+            if self.spec.health[index].probe != Probe::Watchdog {
+                next = Some(next.map_or((due, index), |other| other.min((due, index))));
+            } else if self.is_due(due, turn) {
+                self.missed(index, format!("no WATCHDOG=1 for {}", self.interval(index)), turn);
+            }
+        }
+        if let Some((due, index)) = next.filter(|_| !probing)
+            && self.is_due(due, turn)
+        {
+            self.measure(index, false, turn);
+            self.probe(index, turn);
+        }
+        false
+    }
+
+    /// Whether a probe is in the way. One that is past its deadline is killed, and is a miss.
+    fn is_probing(&mut self, turn: &mut Turn<'_>) -> bool {
+        if let Some((index, deadline)) = self.health.running
+            && self.is_due(deadline, turn)
+        {
+            self.probe_ended(
+                Some(format!("no answer in {}", self.spec.health[index].timeout)),
+                turn,
+            );
+        }
+        if self.health.running.is_none() {
+            self.kill(Role::Probe, turn);
+        }
+        self.process(Role::Probe).is_some()
+    }
+
+    fn probe(&mut self, index: usize, turn: &mut Turn<'_>) {
+        self.health.running = Some((index, turn.now + self.spec.health[index].timeout));
+        self.spawn(Task::Probe(index), turn);
+    }
+
+    fn measure(&self, check: usize, missed: bool, turn: &mut Turn<'_>) {
+        turn.actions.push_back(Action::Measure { job: self.id, check, missed });
+    }
+
+    pub(super) fn probe_skipped(&mut self, turn: &Turn<'_>) {
+        if let Some((index, _)) = self.health.running.take() {
+            self.health.checks[index].due = turn.now + self.interval(index).min(EAGER_PAUSE.1);
+        }
+    }
+
+    pub(super) fn probe_ended(&mut self, failure: Option<String>, turn: &mut Turn<'_>) {
+        let Some((index, _)) = self.health.running.take() else { return };
+        match failure {
+            None => self.passed(index, turn),
+            Some(cause) if self.record.phase == Phase::Ready => self.missed(index, cause, turn),
+            Some(cause) => {
+                let longest = self.interval(index).min(EAGER_PAUSE.1);
+                let tally = &mut self.health.checks[index];
+                tally.due = turn.now + EAGER_PAUSE.0.doubled(tally.misses).min(longest);
+                tally.misses = tally.misses.saturating_add(1);
+                tally.last_miss = cause;
+            }
+        }
+    }
+
+    pub(super) fn pinged(&mut self, turn: &mut Turn<'_>) {
+        let watchdog = self.spec.health.iter().position(|check| check.probe == Probe::Watchdog);
+        if let Some(index) = watchdog.filter(|index| *index < self.health.checks.len()) {
+            self.passed(index, turn);
+            self.measure(index, false, turn);
+        }
+    }
+
+    fn passed(&mut self, index: usize, turn: &Turn<'_>) {
+        let due = turn.now + self.interval(index);
+        self.health.checks[index] = Tally { due, passed_at: Some(turn.now), ..Tally::default() };
+    }
+
+    /// The miss is judged in `measured`, once it is known whether the process was busy.
+    fn missed(&mut self, index: usize, cause: String, turn: &mut Turn<'_>) {
+        self.health.checks[index].due = turn.now + self.interval(index);
+        self.health.checks[index].last_miss = cause;
+        self.measure(index, true, turn);
+    }
+
+    pub(super) fn measured(&mut self, index: usize, missed: bool, io: u64, turn: &mut Turn<'_>) {
+        let Some((tally, check)) =
+            self.health.checks.get_mut(index).zip(self.spec.health.get(index))
+        else {
+            return;
+        };
+        let busy = std::mem::replace(&mut tally.io, io) < io;
+        if !missed {
+            return;
+        }
+        let message = if busy && tally.forgiven < check.patience {
+            tally.forgiven += 1;
+            format!(
+                "{}; busy with I/O, so forgiven ({} of {})",
+                tally.last_miss, tally.forgiven, check.patience
+            )
+        } else {
+            tally.misses += 1;
+            if tally.misses >= check.failures {
+                self.health.verdict = Some(format!("health check: {}", tally.last_miss));
+            }
+            format!("{} (miss {} of {})", tally.last_miss, tally.misses, check.failures)
+        };
+        self.log(turn, "check", message);
+    }
+}

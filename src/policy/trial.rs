@@ -1,0 +1,94 @@
+//! Judges new settings by how their subscribers fare. Being slow is never a failure.
+
+use super::{Job, Phase, Policy, Role};
+use crate::time::{Span, Time};
+
+/// Failed attempts that condemn the new values.
+const STRIKES: u32 = 3;
+/// How long a subscriber must stay ready, unless its `backoff.reset` is shorter.
+const PROOF: Span = Span::seconds(2);
+
+#[derive(Default)]
+pub struct Trial {
+    witnesses: Vec<Witness>,
+}
+
+/// A subscriber, and its counters when the trial began.
+struct Witness {
+    name: String,
+    failed: u32,
+    reloads: u32,
+}
+
+impl Witness {
+    fn of(job: &Job) -> Self {
+        Self { name: job.record.name.clone(), failed: job.record.failed, reloads: job.reloads }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    /// Waiting for this job. Ask again after the next event, or at `wake`.
+    Pending {
+        job: String,
+        wake: Time,
+    },
+    Passed,
+    Failed {
+        job: String,
+        cause: String,
+    },
+}
+
+impl Trial {
+    /// Call it before the new values are configured. A subscriber that is down or already failing
+    /// could only blame the `changed` sections for an old fault. But it is a witness for the
+    /// `unproven` ones, which are in force already and may be that fault.
+    pub fn begin(policy: &Policy, changed: &[String], unproven: &[String]) -> Self {
+        let is_witness = |job: &&Job| {
+            let failing = job.record.failures > 0 && job.record.phase != Phase::Ready;
+            let sound = job.record.renewing || (job.is_live() && !failing);
+            let counts = |name| unproven.contains(name) || (sound && changed.contains(name));
+            !job.record.step && job.spec.settings.iter().any(counts)
+        };
+        let witnesses = policy.jobs().filter(is_witness);
+        Self { witnesses: witnesses.map(Witness::of).collect() }
+    }
+
+    /// The same witnesses, with a clean sheet.
+    pub fn again(&self, policy: &Policy) -> Self {
+        let jobs = self.witnesses.iter().filter_map(|witness| policy.find(&witness.name));
+        Self { witnesses: jobs.map(Witness::of).collect() }
+    }
+
+    pub fn verdict(&self, policy: &Policy, now: Time) -> Verdict {
+        let mut verdict = Verdict::Passed;
+        for witness in self.witnesses.iter().rev() {
+            let Some(job) = policy.find(&witness.name).filter(|job| job.is_wanted()) else {
+                continue;
+            };
+            let name = witness.name.clone();
+            if job.record.failed.wrapping_sub(witness.failed) >= STRIKES {
+                return Verdict::Failed { job: name, cause: job.record.failure.clone() };
+            }
+            if let Some(cause) =
+                job.reload_failure.as_ref().filter(|_| job.reloads != witness.reloads)
+            {
+                return Verdict::Failed { job: name, cause: format!("reload: {cause}") };
+            }
+            let settled = job.record.phase == Phase::Ready
+                && job.record.revision == job.revision
+                && !job.record.reload
+                && job.process(Role::Hook).is_none();
+            let wake = if settled {
+                job.steady_since + PROOF.min(job.spec.backoff.reset)
+            } else {
+                Time::NEVER
+            };
+            if now < wake {
+                verdict = Verdict::Pending { job: name, wake };
+            }
+        }
+        verdict
+    }
+}

@@ -1,0 +1,43 @@
+//! What users have asked of this device for good: its settings, and the jobs stopped for ever.
+
+use super::versioned::{self, Found};
+use crate::settings::Stored;
+use crate::sys::files;
+use serde::{Deserialize, Serialize};
+
+const SETTINGS_VERSION: u64 = 1;
+const HOLDS_VERSION: u64 = 1;
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holds {
+    pub jobs: Vec<String>,
+}
+
+pub fn read_settings(state_dir: &str) -> Result<Found<Stored>, String> {
+    versioned::read(&format!("{state_dir}/settings.json"))
+}
+
+pub fn write_settings(state_dir: &str, stored: &Stored) -> Result<(), String> {
+    let text = versioned::encode(SETTINGS_VERSION, stored);
+    files::replace_durably(&format!("{state_dir}/settings.json"), text.as_bytes())
+}
+
+/// Refuses to let a file be replaced that holds other than what is `known`, as one may that could
+/// not be read before.
+pub fn ensure_known<T: PartialEq>(found: Found<T>, known: &T) -> Result<(), String> {
+    match found {
+        Found::Sound(stored) if stored != *known => {
+            Err("the state folder holds values that could not be read before; run: stoker reload-config".into())
+        }
+        Found::Sound(_) | Found::Absent | Found::Damaged(_) => Ok(()),
+    }
+}
+
+pub fn read_holds(state_dir: &str) -> Result<Found<Holds>, String> {
+    versioned::read(&format!("{state_dir}/holds.json"))
+}
+
+pub fn write_holds(state_dir: &str, holds: &Holds) -> Result<(), String> {
+    let text = versioned::encode(HOLDS_VERSION, holds);
+    files::replace_durably(&format!("{state_dir}/holds.json"), text.as_bytes())
+}

@@ -1,0 +1,195 @@
+//! Bounded logs: the two newest of the files `log.0`, `log.1`, ... in a folder.
+//!
+//! Output moves from a job's pipe to its file by `splice`, in one step that a SIGKILL cannot
+//! split. So no byte is lost or doubled, and none passes through the supervisor's memory.
+
+use crate::sys::{Explain, files};
+use nix::fcntl::{SpliceFFlags, splice};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+
+/// The most that one call moves, so that a flood does not hold up the loop.
+const BATCH: u64 = 64 << 10;
+
+pub struct Log {
+    folder: String,
+    /// Opened at the first write.
+    file: Option<File>,
+    at: Position,
+    /// Both files together stay within this.
+    pub limit: u64,
+    /// Bytes lost since the last write that worked, and why.
+    dropped: u64,
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Position {
+    pub generation: u64,
+    pub offset: u64,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub size: usize,
+    /// It was all that one call may move, so the pipe may hold more.
+    pub is_full: bool,
+}
+
+fn path(folder: &str, generation: u64) -> String {
+    format!("{folder}/log.{generation}")
+}
+
+/// The oldest and the newest file.
+fn generations(folder: &str) -> Option<(u64, u64)> {
+    let names = files::list(folder);
+    let numbers = names.iter().filter_map(|name| name.strip_prefix("log.")?.parse().ok());
+    numbers.clone().min().zip(numbers.max())
+}
+
+impl Log {
+    pub fn new(folder: String, limit: u64) -> Self {
+        Self { folder, file: None, at: Position::default(), limit, dropped: 0, failure: None }
+    }
+
+    /// The current file, which has room for at least one byte, and how much room that is.
+    fn room(&mut self) -> io::Result<(&File, u64)> {
+        let half = self.limit / 2;
+        loop {
+            let file = match self.file.take() {
+                Some(file) => file,
+                None => {
+                    let newest = generations(&self.folder).map_or(0, |(_, newest)| newest);
+                    self.open(newest)?
+                }
+            };
+            if self.at.offset < half {
+                return Ok((self.file.insert(file), half - self.at.offset));
+            }
+            drop(file);
+            self.remove_older();
+            self.file = Some(self.open(self.at.generation + 1)?);
+        }
+    }
+
+    fn open(&mut self, generation: u64) -> io::Result<File> {
+        let file = files::open(&path(&self.folder, generation), libc::O_WRONLY | libc::O_CREAT)?;
+        self.at = Position { generation, offset: file.metadata()?.len() };
+        Ok(file)
+    }
+
+    fn remove_older(&self) {
+        if let Some(older) = self.at.generation.checked_sub(1) {
+            files::remove(&path(&self.folder, older));
+        }
+    }
+
+    fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let room = self.room()?.1;
+            let (part, offset) = (&bytes[..clamp(room).min(bytes.len())], self.at.offset);
+            self.room()?.0.write_all_at(part, offset)?;
+            self.at.offset += part.len() as u64;
+            bytes = &bytes[part.len()..];
+        }
+        Ok(())
+    }
+
+    /// What cannot be written is counted, and the count is written once that works again.
+    pub fn append(&mut self, bytes: &[u8]) {
+        let notice = match self.dropped {
+            0 => String::new(),
+            count => format!("\n[stoker: {count} bytes of output were dropped]\n"),
+        };
+        let written = self.write(notice.as_bytes()).and_then(|()| {
+            self.dropped = 0;
+            self.write(bytes)
+        });
+        self.failure = written.cannot("write the log in", &self.folder).err();
+        if self.failure.is_some() {
+            self.dropped += bytes.len() as u64;
+        }
+    }
+
+    /// Moves a batch from the non-blocking `pipe`; its size is 0 once the pipe is empty.
+    /// The pipe is emptied even if nothing can be stored, so that its writer never waits.
+    pub fn drain(&mut self, mut pipe: &File) -> Batch {
+        if self.failure.is_none() && self.room().is_ok() {
+            let mut offset = i64::try_from(self.at.offset).unwrap_or_default();
+            let moved = self.room().map_err(|_| nix::Error::EIO).and_then(|(file, room)| {
+                let most = clamp(room.min(BATCH));
+                splice(pipe, None, file, Some(&mut offset), most, SpliceFFlags::SPLICE_F_NONBLOCK)
+                    .map(|size| Batch { size, is_full: size == most })
+            });
+            match moved {
+                Ok(batch) => {
+                    self.at.offset += batch.size as u64;
+                    return batch;
+                }
+                Err(nix::Error::EAGAIN) => return Batch::default(),
+                Err(nix::Error::ENOSPC) => self.remove_older(),
+                Err(_) => {}
+            }
+        }
+        let mut buffer = vec![0; 16 << 10];
+        let size = pipe.read(&mut buffer).unwrap_or(0);
+        if size > 0 {
+            self.append(&buffer[..size]);
+        }
+        Batch { size, is_full: size == buffer.len() }
+    }
+}
+
+fn clamp(size: u64) -> usize {
+    usize::try_from(size).unwrap_or(usize::MAX)
+}
+
+fn read_file(folder: &str, generation: u64, from: u64, most: usize) -> Option<(Vec<u8>, u64)> {
+    let file = files::open(&path(folder, generation), libc::O_RDONLY).ok()?;
+    let end = file.metadata().ok()?.len().max(from);
+    let mut bytes = vec![0; clamp(end - from).min(most)];
+    let start = end - bytes.len() as u64;
+    file.read_exact_at(&mut bytes, start).ok()?;
+    Some((bytes, start))
+}
+
+/// At most the last `most` bytes, from the start of a line on; and where they end.
+pub fn tail(folder: &str, most: usize) -> (Vec<u8>, Position) {
+    let Some((_, newest)) = generations(folder) else { return Default::default() };
+    let (mut bytes, offset) = read_file(folder, newest, 0, most).unwrap_or_default();
+    let end = Position { generation: newest, offset: offset + bytes.len() as u64 };
+    let mut start = Position { generation: newest, offset };
+    if let Some(generation) = newest.checked_sub(1).filter(|_| offset == 0)
+        && let Some((older, offset)) = read_file(folder, generation, 0, most - bytes.len())
+    {
+        bytes = [older, bytes].concat();
+        start = Position { generation, offset };
+    }
+    // The first line has lost its start, unless it is all that there is.
+    let first_end =
+        bytes.iter().position(|byte| *byte == b'\n').filter(|end| end + 1 < bytes.len());
+    if let Some(first_end) = first_end.filter(|_| start != Position::default()) {
+        bytes.drain(..=first_end);
+    }
+    (bytes, end)
+}
+
+/// What has been written since `at`, which moves on; and whether some was rotated away unread.
+pub fn read_on(folder: &str, at: &mut Position) -> (Vec<u8>, bool) {
+    let Some((oldest, newest)) = generations(folder) else { return (Vec::new(), false) };
+    let mut skipped = at.generation < oldest;
+    if !(oldest..=newest).contains(&at.generation) {
+        *at = Position { generation: oldest, offset: 0 };
+    }
+    let mut bytes = Vec::new();
+    for generation in at.generation..=newest {
+        let from = if generation == at.generation { at.offset } else { 0 };
+        let part = read_file(folder, generation, from, usize::MAX).map(|(part, _)| part);
+        skipped |= part.is_none();
+        let part = part.unwrap_or_default();
+        *at = Position { generation, offset: from + part.len() as u64 };
+        bytes.extend(part);
+    }
+    (bytes, skipped)
+}

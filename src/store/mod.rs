@@ -1,0 +1,13 @@
+//! What outlives the process. Every format is JSON with a version; docs/formats.md lists them.
+//!
+//! In the runtime folder, for one boot: [`records`], [`accepted`] and [`log`]. In the state
+//! folder, for good: [`journal`], [`history`] and [`device`].
+
+pub mod accepted;
+pub mod device;
+pub mod history;
+pub mod journal;
+pub mod log;
+pub mod paths;
+pub mod records;
+pub mod versioned;

@@ -1,0 +1,128 @@
+//! Small files: reading the kernel's, and replacing ours so that a reader never sees half.
+
+use super::Explain;
+use nix::fcntl::{FcntlArg, fcntl};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+
+pub fn open(path: &str, flags: libc::c_int) -> io::Result<File> {
+    let access = flags & libc::O_ACCMODE;
+    let mut options = File::options();
+    options.read(access != libc::O_WRONLY).write(access != libc::O_RDONLY);
+    options.custom_flags(flags | libc::O_NOCTTY).mode(0o600).open(path)
+}
+
+/// At most the first `limit` bytes.
+pub fn read(path: &str, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(512);
+    open(path, libc::O_RDONLY)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A file of the kernel's, without its last newline.
+pub fn read_line(path: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(read(path, 1 << 22).ok()?.trim_ascii_end()).into_owned())
+}
+
+/// Writes to a file of the kernel's.
+pub fn write_line(path: &str, value: &str) -> io::Result<()> {
+    open(path, libc::O_WRONLY)?.write_all(value.as_bytes())
+}
+
+/// The names in a folder; none if it cannot be read.
+pub fn list(path: &str) -> Vec<String> {
+    let entries = fs::read_dir(path).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+pub fn exists(path: &str) -> bool {
+    fs::metadata(path).is_ok()
+}
+
+pub fn remove(path: &str) {
+    // What cannot be removed shows up as the error of whatever needs its place.
+    let _ = fs::remove_file(path);
+}
+
+pub fn parent(path: &str) -> &str {
+    match path.rsplit_once('/') {
+        Some(("", _)) => "/",
+        Some((parent, _)) => parent,
+        None => ".",
+    }
+}
+
+pub fn make_folders(path: &str, mode: u32) -> Result<(), String> {
+    DirBuilder::new().recursive(true).mode(mode).create(path).cannot("create", path)
+}
+
+/// Atomic, but not flushed: for files that are made again at each boot.
+pub fn replace(path: &str, bytes: &[u8], mode: u32) -> Result<(), String> {
+    make_folders(parent(path), 0o755)?;
+    write_and_rename(path, bytes, mode, false).cannot("write", path)
+}
+
+/// Atomic, private, and on the disk when it returns.
+pub fn replace_durably(path: &str, bytes: &[u8]) -> Result<(), String> {
+    let mut changed = vec![parent(path)];
+    while let Some(new) =
+        changed.last().filter(|folder| !exists(folder) && parent(folder) != **folder)
+    {
+        changed.push(parent(new));
+    }
+    make_folders(parent(path), 0o755)?;
+    write_and_rename(path, bytes, 0o600, true).cannot("write", path)?;
+    changed
+        .iter()
+        .try_for_each(|folder| open(folder, libc::O_RDONLY)?.sync_all())
+        .cannot("flush", path)
+}
+
+fn write_and_rename(path: &str, bytes: &[u8], mode: u32, flush: bool) -> io::Result<()> {
+    // One fixed name, so that power cuts leave no litter. The lock keeps two writers apart.
+    let draft = format!("{path}.new");
+    let mut file = loop {
+        let file = open(&draft, libc::O_WRONLY | libc::O_CREAT | libc::O_NOFOLLOW)?;
+        // Without locks on this file system, the writers are no worse off than without the call.
+        let _ = file.lock();
+        match fs::metadata(&draft) {
+            Ok(named) if named.ino() == file.metadata()?.ino() => break file,
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            Ok(_) | Err(_) => {}
+        }
+    };
+    // FAT has no modes to set.
+    let _ = file.set_permissions(Permissions::from_mode(mode));
+    let written = file.set_len(0).and_then(|()| file.write_all(bytes));
+    let renamed = written
+        .and_then(|()| if flush { file.sync_all() } else { Ok(()) })
+        .and_then(|()| fs::rename(&draft, path));
+    renamed.inspect_err(|_| remove(&draft))
+}
+
+/// Moves something out of the way without losing it, and returns its new name.
+pub fn set_aside(path: &str, label: &str) -> Result<String, String> {
+    let mut name = format!("{path}.{label}");
+    let mut count = 0;
+    while fs::symlink_metadata(&name).is_ok() {
+        count += 1;
+        name = format!("{path}.{label}.{count}");
+    }
+    fs::rename(path, &name).cannot("set aside", path)?;
+    Ok(name)
+}
+
+/// Takes a lock that children do not inherit and `exec` keeps. `Ok(Some(pid))` names its holder.
+pub fn try_lock(file: &File) -> nix::Result<Option<i32>> {
+    // SAFETY: `flock` is plain data, for which all zeroes mean "the whole file".
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    lock.l_type = libc::c_short::try_from(libc::F_WRLCK).unwrap_or_default();
+    match fcntl(file, FcntlArg::F_SETLK(&lock)) {
+        Ok(_) => Ok(None),
+        Err(nix::Error::EAGAIN | nix::Error::EACCES) => {
+            fcntl(file, FcntlArg::F_GETLK(&mut lock)).map(|_| Some(lock.l_pid))
+        }
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,37 @@
+//! The mount table.
+
+use super::files;
+use crate::config::Condition;
+
+pub struct Mount {
+    /// The folder of the file system that shows at `point`.
+    pub root: String,
+    pub point: String,
+    pub kind: String,
+    pub options: String,
+}
+
+pub fn table() -> Vec<Mount> {
+    parse(&files::read_line("/proc/self/mountinfo").unwrap_or_default())
+}
+
+pub fn parse(mountinfo: &str) -> Vec<Mount> {
+    let mount = |line: &str| {
+        let mut fields = line.split(' ').skip(3);
+        let (root, point) = (unescape(fields.next()?), unescape(fields.next()?));
+        let mut rest = fields.skip_while(|field| *field != "-").skip(1);
+        Some(Mount { root, point, kind: rest.next()?.into(), options: rest.nth(1)?.into() })
+    };
+    mountinfo.lines().filter_map(mount).collect()
+}
+
+fn unescape(field: &str) -> String {
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    escapes.iter().fold(field.into(), |text, (escape, letter)| text.replace(escape, letter))
+}
+
+pub fn is_met(condition: &Condition) -> bool {
+    std::fs::canonicalize(&condition.path).is_ok_and(|path| {
+        !condition.mount || table().iter().any(|mount| path.as_os_str() == mount.point.as_str())
+    })
+}

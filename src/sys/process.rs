@@ -1,0 +1,143 @@
+//! Other processes, as /proc shows them.
+
+use super::{files, pidfd};
+use crate::policy::{Exit, Process};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{AccessFlags, Pid, access};
+
+pub struct Stat {
+    pub process: Process,
+    pub comm: String,
+    pub parent: i32,
+    pub session: i32,
+    /// A zombie whose threads have all gone.
+    pub dead: bool,
+    /// As `waitpid` would give it, while it is a zombie.
+    wait_status: Option<i32>,
+    major_faults: u64,
+}
+
+pub fn own_pid() -> i32 {
+    Pid::this().as_raw()
+}
+
+pub fn stat(pid: i32) -> Option<Stat> {
+    let text = files::read_line(&format!("/proc/{pid}/stat"))?;
+    // The name may hold anything, brackets too.
+    let (head, tail) = text.rsplit_once(')')?;
+    let fields: Vec<&str> = tail.split(' ').collect();
+    // Numbered as in proc(5).
+    let wide = |number: usize| fields.get(number - 2)?.parse::<u64>().ok();
+    let narrow = |number: usize| i32::try_from(wide(number)?).ok();
+    Some(Stat {
+        process: Process { pid, start: wide(22)? },
+        comm: head.split_once('(')?.1.into(),
+        parent: narrow(4).unwrap_or(0),
+        session: narrow(6).unwrap_or(0),
+        dead: matches!(fields.get(1), Some(&"Z" | &"X")) && wide(20) <= Some(1),
+        wait_status: narrow(52),
+        major_faults: wide(12)?,
+    })
+}
+
+/// `None` once the pid is free, or somebody else's.
+pub fn stat_of(process: Process) -> Option<Stat> {
+    stat(process.pid).filter(|stat| stat.process == process)
+}
+
+/// How a process that is not our child ended, or `None` while it runs.
+pub fn exit_of(process: Process) -> Option<Exit> {
+    match stat_of(process) {
+        // The kernel shows 0 to those who may not look, so 0 proves nothing.
+        Some(stat) if stat.dead => {
+            Some(stat.wait_status.filter(|status| *status != 0).map_or(Exit::Unknown, exit_from))
+        }
+        Some(_) => None,
+        None => is_gone(process).then_some(Exit::Unknown),
+    }
+}
+
+/// Tells "no longer there" from "cannot look just now", as when descriptors have run out.
+fn is_gone(process: Process) -> bool {
+    kill(Pid::from_raw(process.pid), None) == Err(nix::Error::ESRCH)
+        || stat(process.pid).is_some_and(|stat| stat.process != process)
+}
+
+fn exit_from(wait_status: i32) -> Exit {
+    if libc::WIFSIGNALED(wait_status) {
+        Exit::Signal(libc::WTERMSIG(wait_status))
+    } else {
+        Exit::Code(libc::WEXITSTATUS(wait_status))
+    }
+}
+
+/// Collects one child that has ended, without waiting. nix cannot report real-time signals.
+pub fn reap() -> Option<(i32, Exit)> {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the result.
+    let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) };
+    (pid > 0).then(|| (pid, exit_from(status)))
+}
+
+/// Signals a process that need not be our child, and never a stranger that has its pid now.
+pub fn signal(process: Process, signal: Signal) {
+    let handle = pidfd::open(process.pid);
+    if stat_of(process).is_some()
+        && handle.and_then(|handle| pidfd::signal(&handle, signal)).is_err()
+    {
+        signal_pid(process.pid, signal);
+    }
+}
+
+/// For a pid that cannot have been reused. A negative one is a process group.
+pub fn signal_pid(pid: i32, signal: Signal) -> bool {
+    pid.unsigned_abs() > 1 && kill(Pid::from_raw(pid), signal).is_ok()
+}
+
+pub fn all_pids() -> Vec<i32> {
+    files::list("/proc").iter().filter_map(|name| name.parse().ok()).collect()
+}
+
+/// The value that follows `label` in one of the process's files of labelled lines.
+fn labelled(text: &str, label: &str) -> Option<u64> {
+    text.lines()
+        .find_map(|line| line.strip_prefix(label)?.split_ascii_whitespace().next()?.parse().ok())
+}
+
+pub fn status_field(pid: i32, label: &str) -> Option<u64> {
+    labelled(&files::read_line(&format!("/proc/{pid}/status"))?, label)
+}
+
+/// A number that grows when the process does real I/O, and not when it merely chats.
+pub fn io_counter(pid: i32) -> u64 {
+    let io = files::read_line(&format!("/proc/{pid}/io")).unwrap_or_default();
+    let field = |label| labelled(&io, label).unwrap_or(0);
+    let pages = (field("read_bytes:") + field("write_bytes:")) >> 12;
+    let bulk = (field("rchar:") + field("wchar:")) >> 16;
+    pages + bulk + stat(pid).map_or(0, |stat| stat.major_faults)
+}
+
+/// The variables that the process was started with.
+pub fn environment(pid: i32) -> Vec<(String, String)> {
+    let bytes = files::read(&format!("/proc/{pid}/environ"), 1 << 20).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    text.split('\0')
+        .filter_map(|entry| entry.split_once('='))
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+/// The executable file that `program` names, searching `path` if it has no slash.
+pub fn find_program(program: &str, path: &str) -> Option<String> {
+    let runs = |file: &String| {
+        access(file.as_str(), AccessFlags::X_OK).is_ok()
+            && std::fs::metadata(file).is_ok_and(|file| file.is_file())
+    };
+    if program.contains('/') {
+        return Some(program.into()).filter(runs);
+    }
+    path.split(':')
+        .filter(|folder| !folder.is_empty())
+        .map(|folder| format!("{folder}/{program}"))
+        .find(runs)
+}

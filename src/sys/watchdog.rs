@@ -1,0 +1,44 @@
+//! The hardware watchdog. Opening the device arms it.
+
+use super::{Explain, files};
+use crate::time::Span;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+
+/// `_IOR('W', 7, int)`
+const GET_TIMEOUT: libc::Ioctl = libc::_IOR::<libc::c_int>(b'W' as u32, 7);
+
+pub struct Watchdog {
+    pub device: File,
+    /// `None` for one that was handed over, which is taken to be the one that the plan names.
+    pub path: Option<String>,
+    /// How often it is fed: three times in each of its timeouts.
+    pub period: Span,
+}
+
+impl Watchdog {
+    pub fn open(path: &str) -> Result<Self, String> {
+        let device = files::open(path, libc::O_WRONLY | libc::O_NONBLOCK)
+            .cannot("open the watchdog", path)?;
+        Ok(Self::from_open(device, Some(path.into())))
+    }
+
+    pub fn from_open(device: File, path: Option<String>) -> Self {
+        let mut seconds: libc::c_int = 0;
+        // SAFETY: the request writes one int. Where it fails, `seconds` stays 0.
+        unsafe { libc::ioctl(device.as_raw_fd(), GET_TIMEOUT, &raw mut seconds) };
+        let timeout = u64::try_from(seconds).ok().filter(|seconds| *seconds > 0).unwrap_or(3);
+        Self { device, path, period: Span(timeout * 1000 / 3) }
+    }
+
+    pub fn feed(&mut self) -> Result<(), String> {
+        self.device.write_all(b"\0").cannot("feed", "the watchdog")
+    }
+
+    /// Closing it without this leaves it counting, which is right for a crash.
+    pub fn disarm(mut self) {
+        // A driver built with `nowayout` cannot be stopped, whatever is written.
+        let _ = self.device.write_all(b"V");
+    }
+}

@@ -1,0 +1,75 @@
+//! The emulated Pi Zero, with the real engine.
+
+use crate::Lab;
+use crate::report::{Figures, Report, Target, interleave, median};
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+
+/// Of stoker and of the shell script, which must be told apart by 3%. The others boot once.
+const BOOTS: usize = 2;
+const BINARY: &str = "dist/armv6/stoker";
+
+/// What `guest/measure.sh` prints.
+type Readings = BTreeMap<String, f64>;
+
+fn run(program: &str, arguments: &str) -> String {
+    let mut command = Command::new(program);
+    let output = command.args(arguments.split(' ')).stderr(Stdio::piped()).output().expect(program);
+    let [said, complaints] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success(), "{program} {arguments} failed:\n{said}{complaints}");
+    said.into()
+}
+
+fn boot_with(contender: &str) -> Readings {
+    let overlay = format!("--stoker none --overlay tests/bench/guest/{contender}");
+    let options = match contender {
+        "stoker" => format!("--stoker {BINARY}"),
+        "runit" => format!("{overlay} --package runit"),
+        "systemd" => format!("{overlay} --package systemd --append init=/lib/systemd/systemd"),
+        _ => overlay,
+    };
+    let output =
+        run("board/run", &format!("--deadline 400 {options} tests/bench/guest/measure.sh"));
+    let reading = |line: &str| {
+        let (name, number) = line.split_once('=')?;
+        Some((name.into(), number.parse().ok()?))
+    };
+    let readings: Readings = output.lines().filter_map(reading).collect();
+    eprint!("{contender} {:.1} s, ", readings["ready"]);
+    readings
+}
+
+pub fn boot(_: &Lab, report: &mut Report) {
+    run("cross/build", "armv6");
+    let [stoker, shell] = interleave(BOOTS, |index| boot_with(["stoker", "shell"][index]));
+    let [runit, systemd] = ["runit", "systemd"].map(|peer| vec![boot_with(peer)]);
+    let all = [("stoker", stoker), ("runit", runit), ("systemd", systemd), ("shell", shell)];
+    let figures = |name: &str, contenders: usize| -> Figures {
+        let of =
+            |boots: &[Readings]| median(&boots.iter().map(|boot| boot[name]).collect::<Vec<_>>());
+        all[..contenders].iter().map(|(contender, boots)| (*contender, of(boots))).collect()
+    };
+    let (ready, dirty) = (figures("ready", 4), figures("dirty", 3));
+    assert!(dirty.iter().all(|(_, kib)| *kib > 0.0), "a supervisor was not found: {dirty:?}");
+    report.feature(
+        "Boot to engine ready, emulated Pi Zero",
+        "s",
+        Target::Times(1.03, "shell"),
+        &ready,
+    );
+    report.feature("Private dirty memory, emulated Pi Zero", "KiB", Target::AtMost(200.0), &dirty);
+    report.add("… PSS", "KiB", Target::None, &figures("pss", 3));
+    report.add("… logs and state on tmpfs", "KiB", Target::None, &figures("tmpfs", 3));
+}
+
+pub fn size(_: &Lab, report: &mut Report) {
+    run("cross/build", "armv6");
+    let kib = std::fs::metadata(BINARY).expect(BINARY).len().div_ceil(1024) as f64;
+    report.add(
+        "Stripped static ARMv6 binary",
+        "KiB",
+        Target::AtMost(900.0),
+        &vec![("stoker", kib)],
+    );
+}

@@ -1,0 +1,32 @@
+//! The measurements. Each adds one or more lines to the report.
+
+mod board;
+mod footprint;
+mod speed;
+mod status;
+
+use crate::Lab;
+use crate::report::{Figures, Report};
+use crate::rig::Contender;
+
+type Row = fn(&Lab, &mut Report);
+
+pub const ALL: [(&str, Row); 10] = [
+    ("board", board::boot),
+    ("memory", footprint::memory),
+    ("growth", footprint::growth),
+    ("size", board::size),
+    ("idle", footprint::idle),
+    ("restart", speed::restart),
+    ("start", speed::start),
+    ("logging", speed::logging),
+    ("scale", speed::scale),
+    ("status", status::under_stress),
+];
+
+const SERVICES: usize = 30;
+
+/// Names figures that are in the order of [`Contender::ALL`].
+fn named(figures: [f64; 3]) -> Figures {
+    Contender::ALL.map(Contender::name).into_iter().zip(figures).collect()
+}

@@ -1,0 +1,74 @@
+//! Short ways to write a configuration.
+
+use serde_json::Value;
+
+pub use crate::support::*;
+
+/// For a job that a test makes fail many times.
+pub const QUICK: &str = "backoff = { min = '5ms', max = '40ms' }";
+/// For a job that must not come back by itself while the test looks at it.
+pub const NO_RETRY: &str = "backoff = { min = '1h', max = '1h', reset = '1h' }";
+
+pub const NEEDS_MOUNTS: &str = "a mount namespace needs CAP_SYS_ADMIN";
+
+/// The command for a stand-in with these actions, as a TOML array.
+pub fn engine(actions: &str) -> String {
+    Value::from_iter(["~/engine"].into_iter().chain(actions.split_whitespace())).to_string()
+}
+
+/// A stand-in service with more `keys`. The action `ready` brings `ready = "notify"` with it.
+pub fn service(name: &str, actions: &str, keys: &[&str]) -> String {
+    let notifies = actions.split(' ').any(|action| action == "ready");
+    let ready = if notifies { "ready = 'notify'\n" } else { "" };
+    format!("[service.{name}]\ncommand = {}\n{ready}{}\n", engine(actions), keys.join("\n"))
+}
+
+/// A stand-in step, which succeeds if it gets through its actions.
+pub fn step(name: &str, actions: &str, keys: &[&str]) -> String {
+    let command = engine(&format!("{actions} exit=0"));
+    format!("[step.{name}]\ncommand = {command}\n{}\n", keys.join("\n"))
+}
+
+/// A list of one hook, which traces under the name of its `key`.
+pub fn hook(key: &str, actions: &str) -> String {
+    format!("{key} = [{{ command = {} }}]", engine(&format!("as={key} {actions} exit=0")))
+}
+
+pub fn sandbox(parts: &[&str]) -> Sandbox {
+    Sandbox::new(&parts.join("\n"))
+}
+
+#[track_caller]
+pub fn start(parts: &[&str]) -> Sandbox {
+    start_on(Kernel::Current, parts)
+}
+
+#[track_caller]
+pub fn start_on(kernel: Kernel, parts: &[&str]) -> Sandbox {
+    let mut s = sandbox(parts);
+    s.launch.kernel = kernel;
+    s.run();
+    s
+}
+
+/// The service `a`, with nothing special.
+pub fn plain() -> String {
+    service("a", "lock ready", &[])
+}
+
+/// Kills the service, and gives the pid of the next one once that is ready.
+#[track_caller]
+pub fn kill_and_await(s: &Sandbox, name: &str) -> Pid {
+    let old = s.ready(name);
+    signal(old, SIGKILL);
+    s.ready_after(name, old)
+}
+
+/// Asserts that the service is still this process, and that nothing has asked it to end.
+#[track_caller]
+pub fn assert_undisturbed(s: &Sandbox, name: &str, pid: Pid) {
+    assert_eq!(s.pid(name), pid);
+    assert!(procfs::is_alive(pid));
+    assert_eq!(s.pids(name, "start").last(), Some(&pid));
+    assert!(!s.pids(name, "SIGTERM").contains(&pid));
+}

@@ -1,0 +1,34 @@
+//! The real binary, seen from outside. See docs/testing.md.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod adoption;
+mod check;
+mod children;
+mod commands;
+mod dependencies;
+mod device;
+mod edited_files;
+mod fixtures;
+mod gate;
+mod harness;
+mod health;
+mod hooks;
+mod hostile;
+mod hostile_storage;
+mod idle;
+mod limits;
+mod logs;
+mod readiness;
+mod reexec;
+mod reload_config;
+mod restarts;
+mod secrets;
+mod settings;
+mod settings_model;
+mod shutdown;
+mod sockets;
+mod steps;
+mod stopping;
+mod storm;

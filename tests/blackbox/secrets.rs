@@ -1,0 +1,139 @@
+//! A secret value reaches its subscribers, and nobody else.
+
+use std::os::unix::fs::MetadataExt;
+
+use rstest::rstest;
+
+use crate::device::*;
+use crate::fixtures::*;
+
+const PASSWORD: &str = "hunter2";
+const URL: &str = "http://user:hunter2@proxy:3128";
+
+#[track_caller]
+fn assert_masked_everywhere(s: &Sandbox) {
+    for command in
+        ["get", "get proxy.http", "status", "status engine", "events", "history", "check"]
+    {
+        for format in ["", "--json"] {
+            assert_lacks(s.stoker(&format!("{command} {format}")).text(), PASSWORD);
+        }
+    }
+    assert_lacks(s.supervisor().output(), PASSWORD);
+}
+
+#[test]
+fn a_secret_that_was_set_is_masked() {
+    let s = running_device();
+    for flag in ["--dry-run", "--dry-run --json", ""] {
+        assert_lacks(s.stoker(&format!("set {flag} proxy.http={URL}")).exits(0).text(), PASSWORD);
+    }
+    assert_eq!(env_of(&s, "engine")["HTTP_PROXY"], URL);
+    assert_eq!(s.ok("get proxy.http"), "********\n");
+    assert_masked_everywhere(&s);
+    assert_lacks(s.stoker("unset proxy.http").exits(0).text(), PASSWORD);
+}
+
+#[rstest]
+#[case::user_data("user.toml", format!("[proxy]\nhttp = '{URL}'"))]
+#[case::a_default("etc/60-default.toml", format!("[settings.proxy]\nkeys.http.default = '{URL}'"))]
+fn a_secret_is_masked_when_it_comes_from(#[case] file: &str, #[case] text: String) {
+    let s = device();
+    s.write(file, &text);
+    s.run();
+    assert_eq!(env_of(&s, "engine")["HTTP_PROXY"], URL);
+    assert_masked_everywhere(&s);
+}
+
+#[rstest]
+#[case::no_url("proxy.http=user:hunter2@proxy")]
+#[case::a_wrong_key("proxy.htp=http://user:hunter2@proxy")]
+#[case::no_equals_sign("proxy.http http://user:hunter2@proxy")]
+fn a_refusal_does_not_echo(#[case] arguments: &str) {
+    let s = running_device();
+    assert_lacks(s.stoker(&format!("set {arguments}")).exits(2).text(), PASSWORD);
+    assert_lacks(s.ok("events"), PASSWORD);
+}
+
+#[rstest]
+#[case::no_url("http = 'user:hunter2@proxy'")]
+#[case::a_wrong_key("htp = 'http://user:hunter2@proxy'")]
+#[case::a_wrong_type("http = ['hunter2']")]
+#[case::no_quotes("http = http://user:hunter2@proxy")]
+#[case::curly_quotes("http = “http://user:hunter2@proxy”")]
+fn an_error_in_user_data_does_not_echo(#[case] line: &str) {
+    let s = device();
+    s.write("user.toml", &format!("[proxy]\n{line}\n"));
+    s.run();
+    s.wait_complaint("user.toml:2");
+    assert_lacks(s.stoker("reload-config").exits(2).text(), PASSWORD);
+    assert_lacks(s.status().to_string() + &s.supervisor().output(), PASSWORD);
+    assert_lacks(s.stoker("check --json").exits(2).text(), PASSWORD);
+}
+
+#[test]
+fn a_secret_in_the_last_lines_of_a_failing_engine_is_masked() {
+    let s = running_device();
+    let output =
+        s.stoker("set proxy.http=http://user:hunter2@poison").exits(1).says("cannot work with");
+    assert_lacks(output.text(), PASSWORD);
+    s.ok("wait");
+    assert_masked_everywhere(&s);
+}
+
+#[test]
+fn a_secret_that_is_no_longer_set_stays_out_of_the_history() {
+    let s = device_with("say=using:${HTTP_PROXY}");
+    s.run();
+    s.ok(&format!("set proxy.http={URL}"));
+    s.ok("unset proxy.http");
+    s.crash_and_respawn();
+    kill_and_await(&s, "engine");
+    assert_lacks(s.stoker("history engine").says("using:********").text(), PASSWORD);
+}
+
+#[test]
+fn a_secret_in_a_status_message_is_masked() {
+    let s = device_with("notify=STATUS=trying:${HTTP_PROXY} await=never");
+    s.write("user.toml", &format!("[proxy]\nhttp = '{URL}'"));
+    s.run();
+    s.wait_reason("engine", "trying:");
+    assert_masked_everywhere(&s);
+}
+
+#[test]
+fn every_file_with_a_secret_is_for_its_owner_alone() {
+    let mut s = device();
+    s.launch.prefix = vec!["sh", "-c", "umask 0; exec \"$@\"", "sh"];
+    s.write(
+        "etc/60-json.toml",
+        "[settings.proxy]\nkeys.http.json = { file = 'daemon', key = 'proxy' }",
+    );
+    s.run();
+    s.ok(&format!("set proxy.http={URL}"));
+    s.ready("engine");
+    let mut holders = [s.files("run"), s.files("state")].concat();
+    holders.retain(|file| s.read(&file.to_string_lossy()).contains(PASSWORD));
+    assert!(
+        holders.contains(&s.path("state/settings.json"))
+            && holders.contains(&s.path("run/daemon.json"))
+    );
+    for (file, metadata) in holders.iter().filter_map(|file| Some((file, file.metadata().ok()?))) {
+        assert_eq!(metadata.mode() & 0o077, 0, "{}", file.display());
+    }
+}
+
+#[rstest]
+#[case::rolled_back("http://user:hunter2@poison")]
+#[case::unset(URL)]
+fn a_former_secret_that_is_still_in_the_log_is_masked(#[case] url: &str) {
+    let s = device_with("say=proxy:${HTTP_PROXY}");
+    s.run();
+    s.ready("engine");
+    s.stoker(&format!("set proxy.http={url}"));
+    s.ok("unset proxy.http");
+    s.crash_and_respawn();
+    kill_and_await(&s, "engine");
+    assert_has(s.ok("logs engine"), PASSWORD);
+    assert_masked_everywhere(&s);
+}

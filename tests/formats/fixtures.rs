@@ -1,0 +1,98 @@
+//! Files that a release wrote. Every later release must read them whole, so they never change:
+//! a new version of a format gets a new folder.
+
+use crate::config::{Ready, Run};
+use crate::policy::{Exit, Phase, Role};
+use crate::settings::Stored;
+use crate::store::device::Holds;
+use crate::store::history::History;
+use crate::store::journal::Entry;
+use crate::store::records::{self, Records};
+use crate::store::{accepted, versioned};
+use serde_json::{Value, json};
+
+const RECORDS: &[u8] = include_bytes!("v1/records");
+const PLAN: &[u8] = include_bytes!("v1/plan.json");
+const STEP: &[u8] = include_bytes!("v1/step.json");
+const SETTINGS: &[u8] = include_bytes!("v1/settings.json");
+const HOLDS: &[u8] = include_bytes!("v1/holds.json");
+const HISTORY: &[u8] = include_bytes!("v1/history.json");
+pub const ALL: [&[u8]; 6] = [RECORDS, PLAN, STEP, SETTINGS, HOLDS, HISTORY];
+
+#[test]
+fn run_records_of_version_1_lose_no_field() {
+    let contents = records::decode(RECORDS);
+    assert!(contents.header.is_some() && !contents.damaged);
+    let states: Vec<_> = contents
+        .records
+        .iter()
+        .map(|(id, record)| (*id, record.name.as_str(), record.phase))
+        .collect();
+    assert_eq!(
+        states,
+        [(0, "agent", Phase::Idle), (1, "move", Phase::Done), (2, "engine", Phase::Ready)]
+    );
+    for (id, record) in &contents.records {
+        let stored: Value = serde_json::from_slice(&RECORDS[(id + 1) * 2048..][..1920]).unwrap();
+        let again = serde_json::to_value(record).unwrap();
+        stored
+            .as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(field, value)| assert_eq!(again[field], *value, "{field}"));
+    }
+}
+
+#[test]
+fn a_runners_result_of_version_1_is_found() {
+    let file =
+        std::fs::File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v1/records"))
+            .unwrap();
+    let runner = crate::policy::Process { pid: 17017, start: 0 };
+    assert_eq!(Records(file).result(1, runner), Some(Exit::SUCCESS));
+}
+
+/// Otherwise an upgrade would restart the engine.
+#[test]
+fn a_plan_of_version_1_still_matches_its_running_service() {
+    let accepted = accepted::decode(PLAN).unwrap();
+    let (plan, layers) = (&accepted.plan, &accepted.facts.layers);
+    assert!(plan.jobs[1].runs(Run::Once));
+    let (engine, record) = (&plan.jobs[2], &records::decode(RECORDS).records[2].1);
+    assert!(engine.ready == Ready::Exec && record.process(Role::Main).is_some());
+    assert_eq!(engine.fingerprint, record.revision.keys);
+    assert_eq!(
+        layers.fingerprint(&plan.schema, &engine.settings, crate::settings::Apply::Restart),
+        record.revision.restart
+    );
+    assert_eq!(layers.reboot_required(&plan.schema), ["registry"]);
+}
+
+#[test]
+fn the_state_folder_of_version_1_reads_whole() {
+    assert_eq!(versioned::decode(STEP), Some(Entry { done: Some(2), started: false }));
+    assert_eq!(versioned::decode(HOLDS), Some(Holds { jobs: vec!["agent".into()] }));
+
+    let stored: Stored = versioned::decode(SETTINGS).unwrap();
+    assert_eq!(
+        Value::Object(stored.values),
+        json!({ "proxy.http": "http://proxy.example:3128", "registry.mirrors": ["https://mirror.example"] })
+    );
+    assert_eq!(
+        Value::Object(stored.previous.unwrap()),
+        json!({ "proxy.http": "http://proxy.example:3128" })
+    );
+
+    let exit = &versioned::decode::<History>(HISTORY).unwrap().exits[0];
+    assert_eq!(
+        (&exit["job"], &exit["cause"], &exit["lines"]),
+        (&json!("engine"), &json!("was killed by SIGKILL"), &json!(["listening"]))
+    );
+}
+
+/// As when a device falls back to its older image.
+#[test]
+fn a_finished_step_of_a_later_release_stays_finished() {
+    let later = br#"{"version":2,"done":3,"started":false,"more":[]}"#;
+    assert_eq!(versioned::decode(later), Some(Entry { done: Some(3), started: false }));
+}

@@ -1,0 +1,56 @@
+//! The fuzz targets. `FUZZ_TARGET` picks one; `tests/fuzz/run` runs them all.
+//!
+//! stoker has no library, so its modules are compiled in here, most of them unused.
+#![no_main]
+#![allow(dead_code, unused_imports)]
+
+#[path = "../../../src/config/mod.rs"]
+mod config;
+#[path = "../../../src/formats/mod.rs"]
+mod formats;
+#[path = "../../../src/policy/mod.rs"]
+mod policy;
+#[path = "../../../src/protocol.rs"]
+mod protocol;
+#[path = "../../../src/settings/mod.rs"]
+mod settings;
+#[path = "../../../src/store/mod.rs"]
+mod store;
+#[path = "../../../src/sys/mod.rs"]
+mod sys;
+#[path = "../../../src/time.rs"]
+mod time;
+#[path = "../../../src/systemd/unit/mod.rs"]
+mod unit;
+
+#[path = "../../formats/invariants.rs"]
+mod invariants;
+
+use std::sync::LazyLock;
+
+static TARGET: LazyLock<fn(&[u8])> =
+    LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
+        Ok("notify") => invariants::notify,
+        Ok("env-file") => invariants::env_file,
+        Ok("request") => invariants::request,
+        Ok("stored-state") => invariants::stored_state,
+        Ok("configuration") => invariants::configuration,
+        Ok("unit") => unit_file,
+        other => panic!("FUZZ_TARGET: {other:?}"),
+    });
+
+/// Every line of the input goes through each of the value parsers too.
+fn unit_file(bytes: &[u8]) {
+    let Ok(text) = formats::text::decode(bytes) else { return };
+    let _ = unit::parse(&text);
+    for line in text.lines() {
+        let value = line.split_once('=').map_or(line, |(_, value)| value);
+        let _ = unit::words::commands(value);
+        let _ =
+            (unit::values::span(value, 1), unit::values::size(value), unit::values::mode(value));
+        let (expanded, _) = unit::name::Name::new(line).expand(value);
+        assert!(value.contains('%') || expanded == value);
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

@@ -1,0 +1,68 @@
+//! Drives the real policy through years of faults, on a pretend machine with a pretend clock.
+//!
+//! It is compiled into the binary's unit tests, since the crate has no public API.
+//! `SIMULATION_SEED=N` runs one seed and prints its trace; `SIMULATION_EVENTS=N` runs for longer.
+
+mod checks;
+mod design;
+mod faults;
+mod machine;
+mod stories;
+mod supervisor;
+
+use crate::time::Span;
+use design::Design;
+use machine::Machine;
+
+const EVENTS: u64 = 1_000_000;
+const FAULTS_PER_SEED: usize = 150;
+
+fn number_from(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
+}
+
+/// Names the seed of a run that panics.
+struct Blame(u64);
+
+impl Drop for Blame {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "to repeat it: SIMULATION_SEED={} cargo test --bin stoker any_faults",
+                self.0
+            );
+        }
+    }
+}
+
+/// Returns how many events the policy handled.
+fn run(seed: u64, trace: bool) -> u64 {
+    let _blame = Blame(seed);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut machine = Machine::boot(Design::random(&mut random), random, trace);
+    machine.faulty = true;
+    for _ in 0..FAULTS_PER_SEED {
+        machine.inject_fault();
+        let pause = machine.some_time();
+        machine.run_for(pause);
+    }
+    machine.stop_faults();
+    machine.run_until(Span::seconds(7 * 86_400), |machine| machine.shortfall().is_none());
+    assert_eq!(machine.shortfall(), None, "faults have stopped, and all is still not well");
+    machine.shut_down();
+    machine.events
+}
+
+#[test]
+fn the_policy_keeps_its_promises_through_any_faults() {
+    if let Some(seed) = number_from("SIMULATION_SEED") {
+        run(seed, true);
+        return;
+    }
+    let (mut events, mut seeds) = (0, 0);
+    while events < number_from("SIMULATION_EVENTS").unwrap_or(EVENTS) {
+        events += run(seeds, false);
+        seeds += 1;
+    }
+    println!("{events} events from {seeds} seeds");
+}

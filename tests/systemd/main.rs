@@ -1,0 +1,17 @@
+//! `stoker import`, `systemctl` and `stoker doctor`, seen from outside; and the unit parser.
+//! tests/versus-systemd/run compares the first two with real systemd.
+
+#[path = "../support/mod.rs"]
+mod support;
+#[allow(dead_code, reason = "the tests use a part")]
+#[path = "../../src/systemd/unit/mod.rs"]
+mod unit;
+
+mod doctor;
+mod finding;
+mod image;
+mod notes;
+mod parser;
+mod real_units;
+mod systemctl;
+mod translation;
