@@ -1,0 +1,38 @@
+# shellcheck shell=dash
+# What board/demo runs on the board.
+set -e
+
+tell() { printf '\n[%3d s] %s\n' "$(cut -d . -f 1 /proc/uptime)" "$*"; }
+
+show() {
+    echo "# $*"
+    "$@"
+}
+
+container_pid() { docker inspect -f '{{.State.Pid}}' app; }
+
+tell "Linux $(uname -r) is up on $(uname -m), and busybox init has started stoker."
+until stoker events >/dev/null 2>&1; do sleep 0.2; done
+tell "A migration step and containerd come first, and then dockerd."
+show stoker wait docker
+show stoker status
+
+tell "Making an image, and starting a container."
+import-busybox
+show docker run -d --name app --restart unless-stopped busybox sleep 999999
+before=$(container_pid)
+echo "The container has pid $before."
+
+tell "Killing dockerd. stoker holds its socket, so the next command waits and does not fail."
+show kill -KILL "$(cat /run/docker.pid)"
+show docker ps --format '{{.Names}}: {{.Status}}'
+show stoker wait docker
+show stoker status
+show docker exec app sh -c 'echo hello from the container'
+
+after=$(container_pid)
+if [ "$after" != "$before" ]; then
+    tell "The container's pid has changed from $before to $after. That is a bug."
+    exit 1
+fi
+tell "The engine is back, and the container still has pid $after."

@@ -1,0 +1,64 @@
+# shellcheck shell=bash disable=SC2154
+# Boots a board and follows its console. Sourced.
+#
+# The guest talks to the host in console lines:
+#   board-init        the script is about to run
+#   board-says TEXT   a line of the script's output
+#   board-cut DELAY   cut the power in DELAY seconds
+#   board-exit N      the script has ended
+
+# power_on BOOT_NUMBER QEMU_OPTION...: becomes the emulator, which ends by the deadline come what may.
+power_on() {
+    exec timeout --foreground -s KILL "$((ends_at > SECONDS ? ends_at - SECONDS : 1))" "${qemu[@]}" \
+        -append "console=ttyAMA0,115200 loglevel=1 panic=-1 $kernel_args board.boot=$1 $append" "${@:2}"
+}
+
+power_off() {
+    local pid
+    if read -r pid 2>/dev/null <"$work/qemu.pid"; then
+        kill -KILL "$pid" 2>/dev/null || true
+    fi
+    rm -f "$work/qemu.pid"
+}
+
+# follow_boot BOOT_NUMBER: sets `outcome` to the script's exit status, or to panic, reset or silence.
+follow_boot() {
+    local line emulator
+    outcome=silence
+    power_on "$1" -monitor none -serial stdio -pidfile "$work/qemu.pid" </dev/null >"$work/console" 2>&1 &
+    emulator=$!
+    while IFS= read -r line; do
+        line=${line%$'\r'}
+        printf '%s\n' "$line" >>"$log"
+        [[ -z $verbose ]] || say "$line"
+        case $line in
+        *'board-says '*) printf '%s\n' "${line#*board-says }" ;;
+        *board-init*) outcome=reset ;;
+        *'board-cut '*) outcome=reset && sleep "${line##* }" && power_off ;;
+        *'board-exit '*) outcome=${line##* } && power_off ;;
+        *'Kernel panic'*) outcome=panic && power_off ;;
+        esac
+    done <"$work/console"
+    wait "$emulator" 2>/dev/null || true
+}
+
+give_up() {
+    say "The console's last lines:"
+    tail -n 40 "$log" >&2
+    say "board/run: $2"
+    exit "$1"
+}
+
+# Boots until the script ends, and exits as it did.
+follow_script() {
+    local boot
+    mkfifo "$work/console"
+    : >"$log"
+    for ((boot = 1; ; boot++)); do
+        follow_boot "$boot"
+        [[ $outcome != [0-9]* ]] || exit "$outcome"
+        [[ $outcome != panic ]] || give_up 125 "the kernel panicked"
+        ((SECONDS < ends_at)) || give_up 124 "the deadline of $deadline s has passed"
+        [[ $outcome == reset ]] || give_up 125 "the board stopped before it ran the script"
+    done
+}

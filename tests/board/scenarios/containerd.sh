@@ -1,0 +1,24 @@
+# shellcheck shell=dash source-path=SCRIPTDIR/../guest
+# The containerd preset.
+. /usr/lib/checks/common.sh
+
+task_pid() { ctr -n apps task list | awk '$1 == "app" && $3 == "RUNNING" { print $2 }'; }
+
+check 'containerd becomes ready, and runs a task'
+ready containerd
+mkdir -p /root/task/bin
+cp /usr/bin/busybox /root/task/bin/sh
+must ctr -n apps run -d --null-io --rootfs /root/task app \
+    /bin/sh -c 'trap "echo stopped >/stops; exit" TERM; echo >/started; sleep 999999 & wait'
+await test -e /root/task/started
+app=$(task_pid)
+
+check 'the task outlives SIGKILL of containerd'
+kill_job KILL containerd
+same "$(task_pid)" "$app"
+
+check 'shutdown asks the task to stop, and leaves no shim'
+must stoker shutdown
+same "$(cat /root/task/stops)" stopped
+must not pidof containerd containerd-shim-runc-v2
+finish

@@ -1,0 +1,139 @@
+#!/bin/sh
+# Runs in the guest, under systemd: each case goes through systemd and through stoker.
+
+tables=/usr/lib/versus units=/lib/systemd/system work=/tmp/versus
+export STOKER_CONFIG=$work/stoker.toml LANG=C.UTF-8
+passed=0 failed=0
+
+# verdict NAME DIFFERENCES
+verdict() {
+    if [ -z "$2" ]; then
+        passed=$((passed + 1))
+        printf 'ok    %s\n' "$1"
+    else
+        failed=$((failed + 1))
+        printf 'FAIL  %s\n%s\n' "$1" "$2"
+    fi
+}
+
+# soon COMMAND...: repeats it until it succeeds, for about two minutes at most.
+soon() {
+    tries=240
+    until "$@"; do
+        [ $((tries -= 1)) -gt 0 ] || return 1
+        sleep 0.5
+    done
+}
+
+# The lines that only the first file has, marked <<, and then the second's, marked >>.
+differences() {
+    diff -a -U 0 "$1" "$2" | sed -n '1,2d; s/^-/<< /p; s/^+/>> /p' | sort -s -k 1,1
+}
+
+# Writes out the files of the table, and for each case its text and its listed differences.
+unpack_table() {
+    file=/dev/null text=/dev/null
+    while IFS= read -r line; do
+        case $line in
+        '== '*)
+            name=${line#== } && text=$work/$name.text file=$units/$name.service
+            echo "$name" >>$work/cases
+            : >"$work/$name.listed"
+            case $name in *@* | verbs) file=/dev/null ;; *) echo '[Service]' >"$file" ;; esac
+            ;;
+        '-- /'*) file=${line#-- } && mkdir -p "${file%/*}" ;;
+        '-- '*) file=$units/${line#-- } && mkdir -p "${file%/*}" ;;
+        '<< '* | '>> '*) printf '%s\n' "$line" >>"$work/$name.listed" ;;
+        *) printf '%s\n' "$line" >>"$file" && printf '%s\n' "$line" >>"$text" ;;
+        esac
+    done <$tables/units
+}
+
+# collect CASE: prints what the probe saw, less the differences that hold for every unit.
+collect() {
+    # shellcheck disable=SC3045 # busybox has it
+    read -r -t 120 _ <&3 || return 1
+    script='/^env \(INVOCATION_ID\|JOURNAL_STREAM\|SYSTEMD_EXEC_PID\|LANG\|STOKER_[A-Z_]*\)=/d
+        s/^\(env \(NOTIFY_SOCKET\|LISTEN_PID\|WATCHDOG_PID\)=\).\+/\1.../'
+    text=$(cat "$work/$1.text")
+    case $text in *Type=oneshot*) script="$script; /^env \(NOTIFY_SOCKET\|PWD\|SHLVL\)=/d" ;; esac
+    case $text in *LimitNOFILE*) ;; *) script="$script; /^Max open files/d" ;; esac
+    case $text in *LimitNPROC*) ;; *) script="$script; /^Max processes/d" ;; esac
+    case $text in *LimitCORE*) ;; *) script="$script; /^Max core/d" ;; esac
+    sed "$script" /tmp/probe/seen
+}
+
+forget() {
+    rm -rf /run/folders /var/lib/folders /run/held*.sock
+    : >/tmp/probe/seen
+    : >/tmp/probe/heard
+}
+
+compare_unit() {
+    forget
+    systemctl start --no-block "$1.service"
+    collect "$1" >$work/systemd || { echo "systemd did not start it" && return; }
+    systemctl stop "$1.service" "$1.socket" 2>/dev/null
+    forget
+    stoker import "$1" >"$STOKER_CONFIG" 2>$work/notes || { cat $work/notes && return; }
+    stoker reload-config >/dev/null
+    collect "$1" >$work/stoker || { stoker status && return; }
+    stoker stop "$1" >/dev/null 2>&1
+    differences $work/systemd $work/stoker >$work/found
+    cmp -s $work/found "$work/$1.listed" || { echo "found:" && cat $work/found && echo "listed:" && cat "$work/$1.listed"; }
+}
+
+has_heard() { [ "$(wc -l </tmp/probe/heard)" -ge "$1" ]; }
+heard() { soon has_heard "$1" && tr '\n' ' ' </tmp/probe/heard && echo; }
+is_in() { [ "$(systemctl is-active "$1")" = "$2" ]; }
+settles() { soon is_in "$@"; }
+
+# run_verbs SIDE: leaves the answer to each line in SIDE.NUMBER.
+run_verbs() {
+    number=0
+    while IFS= read -r line; do
+        number=$((number + 1)) script=''
+        case $line in *'  ## '*) script=${line#*  ## } ;; esac
+        (eval "${line%%  ## *}"; echo "exit $?") </dev/null 2>&1 | sed "$script" >"$work/$1.$number"
+    done <$work/verbs
+}
+
+compare_verbs() {
+    grep -v '^#\|^$' $tables/verbs >$work/verbs
+    forget
+    run_verbs systemd
+    systemctl stop web crashing
+    # Under systemd, only the first two were enabled or started.
+    {
+        stoker import web setup
+        stoker import spare slow crashing | sed '/^\[service/a autostart = false'
+        stoker import failing | sed 's/^run = .*/run = "on-demand"/'
+    } >"$STOKER_CONFIG" 2>/dev/null
+    ln -s /usr/bin/stoker $work/bin/systemctl
+    (PATH=$work/bin:$PATH && forget && stoker reload-config >/dev/null && run_verbs stoker)
+    number=0
+    while IFS= read -r line; do
+        number=$((number + 1))
+        verdict "${line%%  ## *}" "$(differences $work/systemd.$number $work/stoker.$number 2>&1)"
+    done <$work/verbs
+}
+
+mkdir -p $work/bin
+mkdir /tmp/probe
+(umask 0 && : >/tmp/probe/seen && mkfifo /tmp/probe/up)
+exec 3<>/tmp/probe/up
+# Early boot would empty /tmp, and the other units only take time.
+rm -r $units/sysinit.target.wants
+find $units -maxdepth 1 \( -name '*.service' -o -name '*.socket' \) ! -name 'systemd-journald*' -exec rm {} +
+unpack_table
+systemctl daemon-reload
+systemctl --version | head -n 1
+: >"$STOKER_CONFIG"
+stoker run >$work/console 2>&1 3<&- &
+soon stoker status >/dev/null 2>&1 || { cat $work/console && exit 1; }
+compare_verbs
+while IFS= read -r name; do
+    [ "$name" = verbs ] || verdict "$name" "$(compare_unit "$name" </dev/null 2>&1)"
+done <$work/cases
+echo "$passed passed, $failed failed"
+[ "$failed" = 0 ]
