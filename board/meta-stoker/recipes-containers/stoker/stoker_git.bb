@@ -1,0 +1,55 @@
+SUMMARY = "A small supervisor that keeps a container engine running without systemd"
+DESCRIPTION = "stoker starts a container engine and the steps that come before it, \
+    and brings the engine back after any exit while its containers keep running."
+SECTION = "base"
+LICENSE = "Apache-2.0 | MIT"
+LIC_FILES_CHKSUM = "\
+    file://LICENSE-APACHE;md5=3b83ef96387f14655fc854ddc3c6bd57 \
+    file://LICENSE-MIT;md5=f01cd257716bf5fdb9d26d791944a322 \
+"
+
+# The git checkout to build (by default, the one that holds this layer), and a commit, tag or branch of it.
+STOKER_CHECKOUT ?= "${@os.path.realpath(os.path.dirname(d.getVar('FILE')) + '/../../../..')}"
+STOKER_REVISION ?= "HEAD"
+# docker, balena-engine, containerd, or empty for a configuration of your own.
+STOKER_PRESET ?= "docker"
+
+PV = "0.1.0+git"
+SRC_URI = "git://${STOKER_CHECKOUT};protocol=file;nobranch=1"
+SRCREV = "${@stoker_commit(d)}"
+
+inherit cargo cargo-update-recipe-crates
+
+require stoker-source.inc
+# Written from Cargo.lock by: bitbake -c update_crates stoker
+# nooelint: oelint.file.includenotfound oelint.file.requireinclude
+include stoker-crates.inc
+
+# Rust's standard library is built with one panic strategy, and packaging does the stripping.
+export CARGO_PROFILE_RELEASE_PANIC = "${RUST_PANIC_STRATEGY}"
+export CARGO_PROFILE_RELEASE_STRIP = "false"
+
+do_install:append() {
+    install -d ${D}${sysconfdir}/stoker
+    if [ -n "${STOKER_PRESET}" ]; then
+        echo 'preset = "${STOKER_PRESET}"' >${D}${sysconfdir}/stoker/00-preset.toml
+    fi
+    ln -s stoker ${D}${bindir}/systemctl
+    install -D -m 0755 ${S}/board/init/busybox/add-to-inittab ${D}${datadir}/stoker/add-to-inittab
+    install -D -m 0644 ${S}/board/package/stoker.1 ${D}${mandir}/man1/stoker.1
+}
+
+# The first has busybox init start and stop stoker. The second is for scripts that call systemctl.
+PACKAGE_BEFORE_PN += "${PN}-inittab ${PN}-systemctl"
+
+FILES:${PN}-inittab += "${datadir}/stoker"
+FILES:${PN}-systemctl += "${bindir}/systemctl"
+CONFFILES:${PN} += "${sysconfdir}/stoker/00-preset.toml"
+
+RDEPENDS:${PN}-inittab += "${PN} busybox-inittab"
+RDEPENDS:${PN}-systemctl += "${PN}"
+RCONFLICTS:${PN}-systemctl += "systemd"
+
+pkg_postinst:${PN}-inittab() {
+    sh $D${datadir}/stoker/add-to-inittab $D${sysconfdir}/inittab
+}
