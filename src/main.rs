@@ -3,6 +3,7 @@
 mod cli;
 mod config;
 mod doctor;
+mod engines;
 mod formats;
 mod policy;
 mod protocol;

@@ -1,5 +1,6 @@
 //! A folder that stands for `/`: an image's tree, or `/` itself.
 
+use crate::formats::{env_file, text};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -50,7 +51,12 @@ impl Sysroot {
 
     /// The text of a file, if it can be read.
     pub fn read(&self, path: &str) -> Option<String> {
-        crate::formats::text::read(self.locate(path)).ok()?
+        text::read(self.locate(path)).ok()?
+    }
+
+    /// The assignments of one entry of `env_files`. None, if it cannot be read.
+    pub fn env_file(&self, entry: &str) -> Vec<(String, String)> {
+        env_file::read(&self.place(entry.trim_start_matches('-'))).unwrap_or_default()
     }
 
     /// The names in a folder, in order, less hidden ones. None, if it cannot be read.

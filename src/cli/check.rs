@@ -3,13 +3,12 @@
 use super::{Args, Outcome};
 use crate::config::{self, Loaded};
 use crate::protocol::Failure;
-use crate::runtime::check_user_files;
 use crate::settings::MASK;
 
 pub fn run(args: &Args) -> Outcome {
     let Loaded { mut tree, plan, mut errors, mut warnings } = config::load(&args.source());
     if errors.is_empty() {
-        check_user_files(&plan, &mut errors, &mut warnings);
+        config::user_files::check(&plan, &mut errors, &mut warnings);
         warnings.extend(config::host::warnings(&plan));
     }
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));

@@ -3,7 +3,7 @@
 use super::client::{Client, job_in, text};
 use super::wait::{is_up, until};
 use super::{Args, Outcome};
-use crate::config::parse_signal;
+use crate::formats::signal;
 use crate::policy::Hold;
 use crate::protocol::{Failure, Request, StopFor, texts};
 use crate::time::Time;
@@ -31,8 +31,8 @@ pub fn stop(args: &Args) -> Outcome {
 
 pub fn kill(args: &Args) -> Outcome {
     let name = args.value("signal").unwrap_or("SIGTERM");
-    let signal =
-        parse_signal(name).ok_or_else(|| Failure::invalid(format!("unknown signal \"{name}\"")))?;
+    let signal = signal::parse(name)
+        .ok_or_else(|| Failure::invalid(format!("unknown signal \"{name}\"")))?;
     run(args, &Request::Kill(args.words[0].clone(), signal as i32))
 }
 

@@ -2,7 +2,7 @@
 //! `check` also runs on the host that builds an image.
 
 use super::plan::{Control, DEFAULT_PATH_VARIABLE, Job, Plan, Probe};
-use crate::formats::{env_file, expand, text};
+use crate::formats::{env_file, expand};
 use crate::sys::{accounts, process::find_program};
 
 pub fn warnings(plan: &Plan) -> Vec<String> {
@@ -33,7 +33,7 @@ fn missing(job: &Job) -> Vec<String> {
     let groups = job.listen.iter().filter_map(|listen| listen.group.as_ref());
     let groups = groups.chain(&context.group).chain(&context.groups);
     causes.extend(groups.filter_map(|group| accounts::group(group).err()));
-    causes.extend(context.env_files.iter().filter_map(|entry| read_env_file(entry).err()));
+    causes.extend(context.env_files.iter().filter_map(|entry| env_file::read(entry).err()));
     causes
 }
 
@@ -54,14 +54,4 @@ fn commands(job: &Job) -> Vec<&Vec<String>> {
         }
     }
     commands
-}
-
-/// The assignments of one entry of `env_files`.
-pub fn read_env_file(entry: &str) -> Result<Vec<(String, String)>, String> {
-    let path = entry.strip_prefix('-').unwrap_or(entry);
-    match text::read(path).map_err(|error| error.in_file(path))? {
-        Some(text) => env_file::parse(&text).map_err(|error| error.in_file(path)),
-        None if entry.starts_with('-') => Ok(Vec::new()),
-        None => Err(format!("{path}: no such environment file")),
-    }
 }

@@ -5,10 +5,9 @@ mod health;
 
 use super::field::{Field, Table};
 use super::plan::*;
-use crate::formats::{duration, fingerprint, suggest::near_miss};
+use crate::formats::{duration, fingerprint, signal, suggest::near_miss};
 use crate::settings::Schema;
 use crate::time::Span;
-use nix::sys::signal::Signal;
 
 /// A running process cannot take up a change to one of these.
 const PROCESS_KEYS: [&str; 16] = [
@@ -159,18 +158,11 @@ fn log_size(field: &Field<'_>) -> Option<u64> {
     field.expect(size, "a size from \"1K\" to \"1G\"")
 }
 
-/// "SIGTERM", "TERM" or "15".
-pub fn parse_signal(text: &str) -> Option<Signal> {
-    let name = text.strip_prefix("SIG").unwrap_or(text);
-    Signal::iterator()
-        .find(|signal| signal.as_str()[3..] == *name || text.parse() == Ok(*signal as i32))
-}
-
 fn control(field: &Field<'_>) -> Option<Control> {
     if field.value.is_array() {
         return field.command().map(Control::Command);
     }
-    let signal = field.value.as_str().and_then(parse_signal).map(Control::Signal);
+    let signal = field.value.as_str().and_then(signal::parse).map(Control::Signal);
     field.expect(signal, "a signal, such as \"SIGTERM\", or a command as a list of words")
 }
 

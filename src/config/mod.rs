@@ -13,10 +13,10 @@ mod job;
 mod plan;
 mod schema;
 mod supervisor;
-pub mod user_data;
+pub mod user_files;
 
 pub use files::{DEFAULT_PATH, Source};
-pub use job::{is_job_name, parse_signal};
+pub use job::is_job_name;
 pub use plan::*;
 
 use document::Document;

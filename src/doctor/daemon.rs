@@ -1,10 +1,9 @@
 //! Each engine's flags and configuration file.
 
 use super::Exam;
-use super::engine::{DRIVERS, ENGINES, Invocation, read_env_file};
 use crate::config::{Job, Plan};
-use crate::formats::expand;
-use crate::settings::render::read_object;
+use crate::engines::{DRIVERS, ENGINES, Invocation};
+use crate::formats::{expand, json::read_object};
 use crate::settings::{JsonFile, Values};
 use crate::sysroot::Sysroot;
 
@@ -30,7 +29,7 @@ pub fn find<'a>(root: &Sysroot, plan: &'a Plan) -> Vec<Daemon<'a>> {
     for job in plan.jobs.iter().filter(|job| job.step.is_none()) {
         let mut env = job.context.env.clone();
         for entry in &job.context.env_files {
-            env.extend(read_env_file(root, entry));
+            env.extend(root.env_file(entry));
         }
         let command = expand::command(&job.command, &env);
         if let Some(invocation) = Invocation::of(&command) {

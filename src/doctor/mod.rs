@@ -2,7 +2,6 @@
 
 mod cgroups;
 mod daemon;
-pub mod engine;
 mod limits;
 mod storage;
 

@@ -2,13 +2,23 @@
 //! are accepted too, because /etc/default files are often written for a shell.
 
 use super::LineError;
-use super::text::{CURLY_QUOTES, line_of};
+use super::text::{self, CURLY_QUOTES, line_of};
 use std::str::Chars;
 
 pub fn is_name(name: &str) -> bool {
     !name.starts_with(|letter: char| letter.is_ascii_digit())
         && !name.is_empty()
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// The assignments of one entry of `env_files`: a path, after a `-` if the file may be absent.
+pub fn read(entry: &str) -> Result<Vec<(String, String)>, String> {
+    let path = entry.strip_prefix('-').unwrap_or(entry);
+    match text::read(path).map_err(|error| error.in_file(path))? {
+        Some(text) => parse(&text).map_err(|error| error.in_file(path)),
+        None if entry.starts_with('-') => Ok(Vec::new()),
+        None => Err(format!("{path}: no such environment file")),
+    }
 }
 
 /// The assignments in order. Comments, and lines that assign to no name, are skipped.

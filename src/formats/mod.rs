@@ -1,10 +1,12 @@
-//! The small text formats that stoker reads. Apart from `text::read`, nothing here does I/O.
+//! The small text formats that stoker reads. All that they do to a file goes through `text::read`.
 
 pub mod duration;
 pub mod env_file;
 pub mod expand;
 pub mod fingerprint;
+pub mod json;
 pub mod notify;
+pub mod signal;
 pub mod suggest;
 pub mod text;
 

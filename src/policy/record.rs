@@ -3,8 +3,8 @@
 //! This is a stored format. Add fields, with defaults; never rename one or change its meaning.
 
 use super::Role;
+use crate::formats::signal;
 use crate::time::Time;
-use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -26,17 +26,13 @@ pub enum Exit {
 
 impl Exit {
     pub const SUCCESS: Self = Self::Code(0);
-
-    pub fn signal_name(number: i32) -> String {
-        Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.as_str().into())
-    }
 }
 
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(number) => write!(f, "was killed by {}", Self::signal_name(*number)),
+            Self::Signal(number) => write!(f, "was killed by {}", signal::name(*number)),
             Self::Unknown => f.write_str("exited"),
         }
     }

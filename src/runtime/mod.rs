@@ -28,7 +28,6 @@ mod worker;
 
 pub use reexec::{STATE_IS_READABLE, check_state};
 pub use startup::run;
-pub use survey::check_user_files;
 
 use crate::config::Source;
 use crate::policy::{Event, JobId, Policy};

@@ -1,6 +1,7 @@
 //! The answer to `status`.
 
 use super::Runtime;
+use crate::formats::signal;
 use crate::policy::{Exit, Gate, Job, Phase, Role};
 use crate::protocol::{Failure, object};
 use crate::time::Time;
@@ -65,7 +66,7 @@ impl Runtime {
         let last_exit = record.last_exit.map(|exit| {
             let (code, signal) = match exit {
                 Exit::Code(code) => (Some(code), None),
-                Exit::Signal(number) => (None, Some(Exit::signal_name(number))),
+                Exit::Signal(number) => (None, Some(signal::name(number))),
                 Exit::Unknown => (None, None),
             };
             object(&mut [("code", code.into()), ("signal", signal.into())])

@@ -1,6 +1,6 @@
 //! A helper's look at the device: user data, stored settings, holds and the step journal.
 
-use crate::config::{Plan, Run, user_data};
+use crate::config::{Plan, Run, user_files};
 use crate::settings::{Layers, Values, render};
 use crate::store::{device, journal::Journal, paths};
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub fn take(plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
     let mut survey = Survey { layers: layers.clone(), ..Survey::default() };
     let state_dir = paths::state_dir(&plan.supervisor);
     if scope.user_data {
-        survey.layers.user = check_user_files(plan, &mut survey.errors, &mut survey.warnings);
+        survey.layers.user = user_files::check(plan, &mut survey.errors, &mut survey.warnings);
     }
     if scope.stored {
         match device::read_settings(&state_dir) {
@@ -71,16 +71,4 @@ pub fn take(plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
         survey.problems.extend(render::write_all(&plan.schema, &survey.layers, scope.live).err());
     }
     survey
-}
-
-/// Validates the files that people edit beside the configuration, and returns the user data.
-pub fn check_user_files(
-    plan: &Plan,
-    errors: &mut Vec<String>,
-    warnings: &mut Vec<String>,
-) -> Values {
-    let bases = plan.schema.files.iter().filter_map(|file| file.base.as_deref());
-    errors.extend(bases.filter_map(|base| render::read_object(base).err()));
-    let path = plan.supervisor.user_data.as_deref();
-    path.map(|path| user_data::read(path, &plan.schema, errors, warnings)).unwrap_or_default()
 }

@@ -1,28 +1,9 @@
 //! Builds JSON files from their defaults, the user's own file, and the settings in force.
 
 use super::{Apply, JsonFile, Key, Layers, Schema, Values};
-use crate::formats::{LineError, text};
+use crate::formats::json::read_object;
 use crate::sys::files;
 use serde_json::Value;
-
-/// A JSON object from a file. An absent or blank file is an empty one.
-pub fn read_object(path: &str) -> Result<Values, String> {
-    let text = text::read(path).map_err(|error| error.in_file(path))?.unwrap_or_default();
-    if text.trim().is_empty() {
-        return Ok(Values::new());
-    }
-    let error = match serde_json::from_slice(text.as_bytes()) {
-        Ok(Value::Object(object)) => return Ok(object),
-        Ok(_) => LineError::at(1, "expected a JSON object, in {braces}"),
-        Err(error) => {
-            let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-            let hint =
-                if line.contains(text::CURLY_QUOTES) { "; curly quotes do not count" } else { "" };
-            LineError::at(error.line(), &format!("invalid JSON: {error}{hint}"))
-        }
-    };
-    Err(error.in_file(path))
-}
 
 fn keys_in<'a>(
     file: &'a JsonFile,
@@ -80,7 +61,7 @@ pub fn write(
     for_reload: bool,
 ) -> Result<(), String> {
     let mut object = content(file, schema, layers)?;
-    let present = std::fs::metadata(&file.path).ok().and_then(|_| read_object(&file.path).ok());
+    let present = files::exists(&file.path).then(|| read_object(&file.path).ok()).flatten();
     for (key, json_key) in keys_in(file, schema)
         .filter(|(key, _)| for_reload && file.explicit_empty && key.apply == Apply::Reload)
     {

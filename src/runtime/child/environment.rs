@@ -1,7 +1,8 @@
 //! A job's variables. None comes from the supervisor's own environment.
 
 use super::Launch;
-use crate::config::{DEFAULT_PATH_VARIABLE, host::read_env_file};
+use crate::config::DEFAULT_PATH_VARIABLE;
+use crate::formats::env_file;
 use crate::policy::Task;
 use crate::runtime::census::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE};
 use crate::sys::{accounts::Account, process};
@@ -26,7 +27,7 @@ impl Launch<'_> {
         }
         env.extend(spec.context.env.iter().cloned());
         for entry in &spec.context.env_files {
-            match read_env_file(entry) {
+            match env_file::read(entry) {
                 Ok(assignments) => env.extend(assignments),
                 Err(cause) if self.task == Task::Main => return Err(cause),
                 // A hook may be what writes or mends the file, and a running service must not

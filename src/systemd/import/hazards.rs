@@ -3,9 +3,8 @@
 use super::exec::Exec;
 use super::loaded::Unit;
 use super::process::Process;
-use crate::doctor::engine::{DRIVERS, Invocation, read_env_file};
-use crate::formats::expand;
-use crate::settings::render::read_object;
+use crate::engines::{DRIVERS, Invocation};
+use crate::formats::{expand, json::read_object};
 use crate::sysroot::Sysroot;
 use crate::systemd::unit::placeholder;
 
@@ -33,7 +32,7 @@ impl Environment {
             env.places.push(format!("{}:{}", from.file, from.line));
         }
         for path in &process.env_files {
-            for assignment in read_env_file(root, path) {
+            for assignment in root.env_file(path) {
                 env.values.push(assignment);
                 env.places.push(root.place(path));
             }

@@ -197,7 +197,7 @@ fn sends(commands: &[Exec]) -> Option<&'static str> {
 }
 
 fn signal(text: &str) -> Option<&'static str> {
-    crate::config::parse_signal(text).map(nix::sys::signal::Signal::as_str)
+    crate::formats::signal::parse(text).map(nix::sys::signal::Signal::as_str)
 }
 
 fn backoff(unit: &Unit, job: &mut Job) {

@@ -7,7 +7,8 @@ mod view;
 use super::unit::values::among;
 use crate::cli::client::{Client, job_in};
 use crate::cli::{Outcome, jobs, runtime_dir, source};
-use crate::config::{self, parse_signal};
+use crate::config;
+use crate::formats::signal;
 use crate::protocol::{FAILURE, Failure, INVALID, NOT_RUNNING, Request, StopFor, object};
 use crate::store::log;
 use options::Options;
@@ -204,7 +205,7 @@ impl Session<'_> {
 
     fn kill(&mut self, view: &View) -> Outcome {
         let name = self.options.signal.as_deref().unwrap_or("SIGTERM");
-        let Some(signal) = parse_signal(name) else {
+        let Some(signal) = signal::parse(name) else {
             return fail(FAILURE, &["Failed to parse signal string \"", name, "\"."]);
         };
         match view.job["pid"] {

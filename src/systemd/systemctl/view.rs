@@ -1,7 +1,7 @@
 //! A job's status, in systemd's words.
 
 use crate::cli::client::text;
-use crate::config::parse_signal;
+use crate::formats::signal;
 use crate::settings::as_text;
 use crate::sys::files;
 use crate::time::Span;
@@ -51,7 +51,7 @@ impl View {
         let number = |value: &Value| value.as_u64().unwrap_or(0).to_string();
         let (active, sub) = self.states();
         let exit = if self.job["pid"].is_null() { &self.job["last_exit"] } else { &Value::Null };
-        let signal = parse_signal(text(&exit["signal"]));
+        let signal = signal::parse(text(&exit["signal"]));
         let result = match signal {
             _ if self.job["state"] != "backoff" => "success",
             Some(_) => "signal",

@@ -1,7 +1,6 @@
-//! What is known about container engines, as tables. `import` uses it too.
+//! What `doctor` and `import` know about container engines, as tables. The supervisor uses none of it.
 
 use crate::settings::{Values, as_text};
-use crate::sysroot::Sysroot;
 use serde_json::Value;
 
 pub struct Engine {
@@ -199,10 +198,4 @@ impl Invocation {
         }
         found
     }
-}
-
-/// The assignments of a job's environment files, as far as they can be read.
-pub fn read_env_file(root: &Sysroot, entry: &str) -> Vec<(String, String)> {
-    crate::config::host::read_env_file(&root.place(entry.trim_start_matches('-')))
-        .unwrap_or_default()
 }

@@ -1,11 +1,22 @@
-//! The device's user data: values for settings, and nothing else.
+//! The files that people edit beside the configuration: the device's user data, which holds values
+//! for settings and nothing else, and the `base` of each JSON file.
 
 use super::document::Document;
 use super::field::{Field, Report};
+use super::plan::Plan;
+use crate::formats::json::read_object;
 use crate::settings::{Schema, Values};
 
-/// The values in the file at `path`. An absent file sets nothing.
-pub fn read(
+/// Validates them all, and returns the user data.
+pub fn check(plan: &Plan, errors: &mut Vec<String>, warnings: &mut Vec<String>) -> Values {
+    let bases = plan.schema.files.iter().filter_map(|file| file.base.as_deref());
+    errors.extend(bases.filter_map(|base| read_object(base).err()));
+    let path = plan.supervisor.user_data.as_deref();
+    path.map(|path| read_user_data(path, &plan.schema, errors, warnings)).unwrap_or_default()
+}
+
+/// An absent file sets nothing.
+fn read_user_data(
     path: &str,
     schema: &Schema,
     errors: &mut Vec<String>,
