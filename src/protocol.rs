@@ -8,6 +8,7 @@ use crate::time::Span;
 use serde_json::{Map, Value};
 
 pub const MAX_REQUEST: usize = 64 << 10;
+pub const TOO_LONG: &str = "the request is too long: the limit is 64 KiB";
 
 /// Exit statuses.
 pub const FAILURE: u8 = 1;
@@ -148,6 +149,12 @@ impl Failure {
 
 impl From<String> for Failure {
     fn from(message: String) -> Self {
+        Self::new(FAILURE, message)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
         Self::new(FAILURE, message)
     }
 }

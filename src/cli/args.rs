@@ -130,7 +130,7 @@ impl Args {
     pub fn root(&self) -> Result<Option<&Path>, Failure> {
         match self.value("root") {
             Some(root) if !Path::new(root).is_dir() => {
-                Err(Failure::invalid(["--root ", root, ": no such folder"].concat()))
+                Err(Failure::invalid(format!("--root {root}: no such folder")))
             }
             root => Ok(root.map(Path::new)),
         }

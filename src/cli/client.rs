@@ -1,6 +1,6 @@
 //! The client's end of the control socket.
 
-use crate::protocol::{Failure, MAX_REQUEST, NOT_RUNNING, Request};
+use crate::protocol::{Failure, MAX_REQUEST, NOT_RUNNING, Request, TOO_LONG};
 use crate::store::paths::RuntimeDir;
 use crate::sys::{Explain, clock};
 use crate::time::{Span, Time};
@@ -79,7 +79,7 @@ impl Client {
     fn exchange(&mut self, request: &Request) -> Result<Value, Failure> {
         let (path, line) = (self.dir.file("control"), request.encode());
         if line.len() > MAX_REQUEST {
-            return Err(Failure::invalid("the request is too long: the limit is 64 KiB"));
+            return Err(Failure::invalid(TOO_LONG));
         }
         let absent = |cause| {
             Failure::new(NOT_RUNNING, format!("no supervisor is running in {}{cause}", self.dir.0))
@@ -125,7 +125,7 @@ impl Client {
                     continue;
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock && deadline < self.deadline => {
-                    return Err("the supervisor does not answer".to_string().into());
+                    return Err("the supervisor does not answer".into());
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(self.timed_out()),
                 Err(_) | Ok(_) => {}

@@ -10,7 +10,7 @@ pub fn run(args: &Args) -> Outcome {
         return Err(Failure::invalid("expected KEY=VALUE, as in \"STATUS=copying\" or READY=1"));
     }
     let socket = std::env::var("NOTIFY_SOCKET")
-        .map_err(|_| "NOTIFY_SOCKET is not set: this is for use within a job".to_string())?;
+        .map_err(|_| "NOTIFY_SOCKET is not set: this is for use within a job")?;
     // The socket's queue is short, and a script may be quicker than the supervisor.
     let mut pauses = (0..10).map(|doublings| Duration::from_millis(1 << doublings));
     loop {

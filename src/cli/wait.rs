@@ -46,7 +46,7 @@ pub fn until(
             return Ok(status);
         }
         if status["state"] == "stopped" {
-            return Err("the system has shut down".to_string().into());
+            return Err("the system has shut down".into());
         }
         client.show(awaited(&status, name));
         if clock::now() >= client.deadline {

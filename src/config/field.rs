@@ -93,7 +93,7 @@ impl<'a> Field<'a> {
     /// Passes `found` through, and reports what was expected if it is `None`.
     pub fn expect<T>(&self, found: Option<T>, what: &str) -> Option<T> {
         if found.is_none() {
-            self.error(&["expected ", what].concat());
+            self.error(&format!("expected {what}"));
         }
         found
     }
@@ -242,7 +242,7 @@ impl<'a> Table<'a> {
             let hint = near_miss(key, &known);
             // A misspelt key is one mistake, not also a missing key.
             self.missing.set(self.missing.get().filter(|missing| !hint.contains(missing)));
-            self.field.child(key, value).error(&["unknown key", &hint].concat());
+            self.field.child(key, value).error(&format!("unknown key{hint}"));
         }
         if let Some(key) = self.missing.get() {
             self.field.error(&format!("the key \"{key}\" is required"));

@@ -81,7 +81,7 @@ fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Names) {
         }
     }
     for name in job.after.iter().filter(|name| find(name).is_none()) {
-        key(draft, "after").warn(&["ignored: ", &unknown(name)].concat());
+        key(draft, "after").warn(&format!("ignored: {}", unknown(name)));
     }
     if let Some(recover) = &job.recover {
         match find(&recover.step) {

@@ -91,17 +91,12 @@ fn controllers(exam: &mut Exam, unified: bool) {
             "remove any cgroup_disable= from the kernel's arguments, or build the kernel with it"
                 .into()
         };
-        exam.add(
-            "cgroups",
-            level,
-            &["the ", name, " controller is missing: ", loss].concat(),
-            &fix,
-        );
+        exam.add("cgroups", level, &format!("the {name} controller is missing: {loss}"), &fix);
     }
 }
 
 fn caps(exam: &mut Exam, unified: bool, choice: &CgroupChoice) {
-    let membership = exam.read(&[&exam.process, "/cgroup"].concat());
+    let membership = exam.read(&format!("{}/cgroup", exam.process));
     let chosen = match choice {
         CgroupChoice::Path(path) => path,
         CgroupChoice::Auto => "/stoker",
@@ -119,14 +114,14 @@ fn caps(exam: &mut Exam, unified: bool, choice: &CgroupChoice) {
         // Containers are in /docker, outside the engine's own group.
         for mut group in [own.unwrap_or("/"), chosen, "/docker"] {
             loop {
-                let path = [&top, group.trim_end_matches('/'), "/", file].concat();
+                let path = format!("{top}{}/{file}", group.trim_end_matches('/'));
                 let value = exam.read(&path);
                 let number = value.split(' ').next().and_then(|number| number.parse::<u64>().ok());
                 if number.is_some_and(|number| number < NO_LIMIT) {
-                    let fix = ["echo ", lift, " >", &path, ", and remove what sets it"].concat();
+                    let fix = format!("echo {lift} >{path}, and remove what sets it");
                     exam.problem(
                         "caps",
-                        &[&path, " is ", &value, ", which caps all below it"].concat(),
+                        &format!("{path} is {value}, which caps all below it"),
                         &fix,
                     );
                 }

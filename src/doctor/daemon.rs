@@ -85,10 +85,6 @@ impl<'a> Daemon<'a> {
             }
         }
     }
-
-    fn says(&self, parts: &[&str]) -> String {
-        [self.name, ": ", &parts.concat()].concat()
-    }
 }
 
 pub fn check(exam: &mut Exam, daemons: &[Daemon]) {
@@ -122,26 +118,23 @@ fn flags(exam: &mut Exam, daemon: &Daemon) {
     }
     for flag in daemon.invocation.conflicts(&daemon.json) {
         let file = daemon.invocation.config_file();
-        let message = daemon.says(&[
-            "\"",
-            &flag.key,
-            "\" is given both as the flag ",
-            &flag.name,
-            " and in ",
-            file,
-            ", so the engine exits",
-        ]);
+        let message = format!(
+            "{}: \"{}\" is given both as the flag {} and in {file}, so the engine exits",
+            daemon.name, flag.key, flag.name
+        );
         exam.problem(
             "flags",
             &message,
-            &["remove the flag, or the key from ", &daemon.file].concat(),
+            &format!("remove the flag, or the key from {}", daemon.file),
         );
     }
     for (key, setting) in
         daemon.settable.iter().filter(|(key, _)| daemon.invocation.flag(key).is_some())
     {
-        let message =
-            daemon.says(&["\"", key, "\" is given as a flag, so setting ", setting, " would fail"]);
+        let message = format!(
+            "{}: \"{key}\" is given as a flag, so setting {setting} would fail",
+            daemon.name
+        );
         exam.warning("flags", &message, "remove the flag, and use `stoker set`");
     }
     let hosts = daemon.json.get("hosts").map(crate::settings::as_text).unwrap_or_default();
@@ -150,7 +143,7 @@ fn flags(exam: &mut Exam, daemon: &Daemon) {
     {
         exam.problem(
             "flags",
-            &daemon.says(&["fd:// is given, and the service has no socket"]),
+            &format!("{}: fd:// is given, and the service has no socket", daemon.name),
             "add `listen`, or use unix://",
         );
     }
@@ -158,16 +151,19 @@ fn flags(exam: &mut Exam, daemon: &Daemon) {
 
 fn live_restore(exam: &mut Exam, daemon: &Daemon) {
     if daemon.error.is_none() && daemon.invocation.lacks_live_restore(&daemon.json) {
-        let message =
-            daemon.says(&["live-restore is off, so a restart of the engine stops its containers"]);
+        let message = format!(
+            "{}: live-restore is off, so a restart of the engine stops its containers",
+            daemon.name
+        );
         exam.problem(
             "live-restore",
             &message,
-            &["set \"live-restore\": true in ", &daemon.file].concat(),
+            &format!("set \"live-restore\": true in {}", daemon.file),
         );
     }
     if daemon.job.is_some_and(|job| job.kill_all) {
-        let message = daemon.says(&["`kill = \"all\"` ends the containers' shims at each restart"]);
+        let message =
+            format!("{}: `kill = \"all\"` ends the containers' shims at each restart", daemon.name);
         exam.problem("live-restore", &message, "set `kill = \"main\"`");
     }
 }
@@ -184,7 +180,7 @@ fn drivers(exam: &mut Exam, daemon: &Daemon) {
         };
         exam.problem(
             "drivers",
-            &daemon.says(&[driver.problem, " (it is in ", &place, ")"]),
+            &format!("{}: {} (it is in {place})", daemon.name, driver.problem),
             driver.fix,
         );
     }

@@ -24,12 +24,12 @@ const SYSCTLS: [(&str, u64); 4] = [
 
 pub fn check(exam: &mut Exam, daemons: &[Daemon]) {
     for (name, least) in SYSCTLS {
-        let path = ["/proc/sys/", name].concat();
+        let path = format!("/proc/sys/{name}");
         let value = exam.read(&path);
         if value.parse::<u64>().is_ok_and(|value| value < least) {
             exam.warning(
                 "limits",
-                &[&path, " is only ", &value].concat(),
+                &format!("{path} is only {value}"),
                 &format!("write {least} or more to it at boot"),
             );
         }
@@ -49,7 +49,7 @@ pub fn check(exam: &mut Exam, daemons: &[Daemon]) {
                 }
                 _ => continue,
             };
-            let message = [daemon.name, ": limits.", limit.name, harm].concat();
+            let message = format!("{}: limits.{}{harm}", daemon.name, limit.name);
             exam.warning("limits", &message, "remove the key: the default suits an engine");
         }
     }
@@ -58,19 +58,18 @@ pub fn check(exam: &mut Exam, daemons: &[Daemon]) {
 
 /// Without the privilege to raise them, stoker passes on the hard limits that it was started with.
 fn inherited(exam: &mut Exam) {
-    let status = exam.read(&[&exam.process, "/status"].concat());
+    let status = exam.read(&format!("{}/status", exam.process));
     let capabilities = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
     let capabilities = capabilities.and_then(|hex| u64::from_str_radix(hex.trim_ascii(), 16).ok());
     if capabilities.is_some_and(|bits| bits & CAP_SYS_RESOURCE != 0) {
         return;
     }
-    let table = exam.read(&[&exam.process, "/limits"].concat());
+    let table = exam.read(&format!("{}/limits", exam.process));
     for (name, row, least) in WANTED {
         let columns = table.lines().find_map(|line| line.strip_prefix(row)).unwrap_or_default();
         let hard = columns.split_ascii_whitespace().nth(1).unwrap_or_default();
         if hard.parse::<u64>().is_ok_and(|hard| hard < least) {
-            let message =
-                ["the hard ", name, " limit is ", hard, ", and cannot be raised"].concat();
+            let message = format!("the hard {name} limit is {hard}, and cannot be raised");
             exam.warning(
                 "limits",
                 &message,

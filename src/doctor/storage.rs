@@ -26,10 +26,10 @@ pub fn check(exam: &mut Exam, plan: &Plan, daemons: &[Daemon], runtime_dir: &str
             let harm = ", not tmpfs: writes wear the flash, and stale files outlast a reboot";
             let fix =
                 "mount a tmpfs on /run at boot, link /var/run to it, and keep --runtime-dir there";
-            exam.problem("runtime", &[folder, " is on ", &kind, harm].concat(), fix);
+            exam.problem("runtime", &format!("{folder} is on {kind}{harm}"), fix);
         }
     }
-    exam.otherwise("runtime", &[runtime_dir, " is in RAM"].concat());
+    exam.otherwise("runtime", &format!("{runtime_dir} is in RAM"));
     for daemon in daemons {
         space(exam, &daemon.invocation.data_folder(&daemon.json), FOR_IMAGES);
     }
@@ -49,12 +49,11 @@ fn overlay(exam: &mut Exam, daemons: &[Daemon]) {
     let driver =
         daemons.iter().find_map(|daemon| daemon.invocation.setting("storage-driver", &daemon.json));
     if let Some(driver) = driver.filter(|driver| !driver.starts_with("overlay")) {
-        return exam
-            .otherwise("overlay", &["not needed by the ", &driver, " storage driver"].concat());
+        return exam.otherwise("overlay", &format!("not needed by the {driver} storage driver"));
     }
     if !has_word(&exam.read("/proc/filesystems"), "overlay") {
         let release = exam.read("/proc/sys/kernel/osrelease");
-        let modules = exam.root.list(&["/lib/modules/", &release, "/kernel/fs/overlayfs"].concat());
+        let modules = exam.root.list(&format!("/lib/modules/{release}/kernel/fs/overlayfs"));
         if modules.is_empty() {
             let fix =
                 "build the kernel with CONFIG_OVERLAY_FS, or install the modules of this kernel";
@@ -70,7 +69,7 @@ fn overlay(exam: &mut Exam, daemons: &[Daemon]) {
             mount_of(exam, &folder).filter(|mount| has_word(NO_UPPER_LAYER, &mount.kind))
         {
             let message =
-                [&folder, " is on ", &mount.kind, ", which cannot hold overlay's layers"].concat();
+                format!("{folder} is on {}, which cannot hold overlay's layers", mount.kind);
             exam.problem("overlay", &message, "put it on ext4, xfs, f2fs or btrfs");
         }
     }
@@ -80,7 +79,7 @@ fn overlay(exam: &mut Exam, daemons: &[Daemon]) {
 fn space(exam: &mut Exam, folder: &str, least: [u64; 2]) {
     if mount_of(exam, folder).is_some_and(|mount| has_word(&mount.options, "ro")) {
         let fix = "mount a writable partition there, or move the folder";
-        return exam.problem("disk", &[folder, " is on a read-only file system"].concat(), fix);
+        return exam.problem("disk", &format!("{folder} is on a read-only file system"), fix);
     }
     let place = exam.root.locate(folder);
     let Some(disk) = place.ancestors().find_map(|path| statvfs(path).ok()) else { return };

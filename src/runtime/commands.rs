@@ -21,7 +21,7 @@ impl Runtime {
             Request::Status { .. } | Request::Logs(_) | Request::Get(_) | Request::Shutdown
         );
         if self.policy.shutdown().is_some() && !only_looks {
-            return Err("the system is shutting down, or has stopped".to_string().into());
+            return Err("the system is shutting down, or has stopped".into());
         }
         match request {
             Request::Status { name, seen } => self.send_status(client, name, seen),
@@ -138,7 +138,7 @@ impl Runtime {
             schema.key(name).map_err(Failure::invalid)?;
         }
         if !self.current.state_known {
-            return Err("the settings are not known yet; see stoker status".to_string().into());
+            return Err("the settings are not known yet; see stoker status".into());
         }
         let mut settings = object(&mut []);
         for key in schema

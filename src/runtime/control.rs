@@ -3,7 +3,7 @@
 use super::notes::Topic;
 use super::token::{Timer, Token};
 use super::{RETRY, Runtime};
-use crate::protocol::{Failure, MAX_REQUEST, Request, object};
+use crate::protocol::{Failure, MAX_REQUEST, Request, TOO_LONG, object};
 use crate::sys::{Explain, files, sockets};
 use serde_json::Value;
 use std::fs::File;
@@ -158,9 +158,7 @@ impl Runtime {
         if !sockets::peer(&stream).is_some_and(|peer| [0, own].contains(&peer.uid())) {
             refuse(
                 &mut stream,
-                &"permission denied: only root and stoker's own user may control it"
-                    .to_string()
-                    .into(),
+                &"permission denied: only root and stoker's own user may control it".into(),
             );
             return None;
         }
@@ -214,9 +212,7 @@ impl Runtime {
         let (id, input) = (client.id, std::mem::take(&mut client.input));
         client.stage = Stage::Served;
         let request = match line_end {
-            None if input.len() > MAX_REQUEST => {
-                Err("the request is too long: the limit is 64 KiB")
-            }
+            None if input.len() > MAX_REQUEST => Err(TOO_LONG),
             _ => Request::parse(&input[..line_end.unwrap_or(input.len())])
                 .ok_or("unknown request; after an upgrade, run: stoker reexec"),
         };

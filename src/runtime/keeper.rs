@@ -131,7 +131,7 @@ impl Runtime {
         let stored = self.current.holds.iter().any(|name| name == job);
         let pending = self.workers.is_running(Errand::Holds) || stored != forever;
         if pending && !self.current.state_known && forever {
-            self.reply(client, Err("it is stopped, but a reboot would undo that: the state folder is not there yet".to_string().into()));
+            self.reply(client, Err("it is stopped, but a reboot would undo that: the state folder is not there yet".into()));
         } else if pending && self.current.state_known {
             self.keeper.clients.push((client, answer));
             self.store_holds();

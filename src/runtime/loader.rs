@@ -84,7 +84,7 @@ impl Runtime {
     pub(super) fn abandon_loading(&mut self) {
         self.workers.cancel(Errand::Config);
         self.workers.cancel(Errand::Survey);
-        self.answer_loaders(Err("the system is shutting down".to_string().into()));
+        self.answer_loaders(Err("the system is shutting down".into()));
         self.loader = Loader::default();
     }
 

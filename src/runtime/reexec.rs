@@ -82,9 +82,9 @@ impl Runtime {
         if loading || self.workers.is_running(Errand::Holds) || self.is_changing_settings() {
             Err(Failure::busy("a change is under way"))
         } else if self.policy.shutdown().is_some() {
-            Err("the system is shutting down".to_string().into())
+            Err("the system is shutting down".into())
         } else if self.problems.has(Topic::Records) || self.problems.has(Topic::Plan) {
-            Err("the run state cannot be handed over: it could not be written to the runtime folder".to_string().into())
+            Err("the run state cannot be handed over: it could not be written to the runtime folder".into())
         } else {
             Ok(())
         }

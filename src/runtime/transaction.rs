@@ -223,7 +223,7 @@ impl Runtime {
         if self.policy.shutdown().is_some() {
             let message = "the system is shutting down; the values are stored, and are tried at the next boot";
             return self.end(Transaction {
-                answer: transaction.answer.and(Err(message.to_string().into())),
+                answer: transaction.answer.and(Err(message.into())),
                 ..transaction
             });
         }

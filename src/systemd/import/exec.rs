@@ -22,7 +22,7 @@ pub fn commands<'a>(unit: &'a Unit, key: &str) -> Result<Vec<Exec<'a>>, Note> {
                 found.extend(commands.into_iter().map(|command| Exec { from, command }))
             }
             Err(cause) if from.value.starts_with('-') => {
-                from.note(&["skipped, as by systemd: ", cause].concat());
+                from.note(&format!("skipped, as by systemd: {cause}"));
             }
             Err(cause) => return Err(from.fault(cause)),
         }
@@ -121,7 +121,7 @@ pub fn shell_quote(text: &str) -> String {
     if !text.is_empty() && text.bytes().all(safe) {
         return text.into();
     }
-    ["'", &text.replace('\'', "'\\''"), "'"].concat()
+    format!("'{}'", text.replace('\'', "'\\''"))
 }
 
 /// A word for the shell, in which it expands just the variables that systemd would.
@@ -137,7 +137,7 @@ fn shell_word(word: &str) -> String {
             if !text.is_empty() {
                 out.push_str(&shell_quote(&std::mem::take(&mut text)));
             }
-            out.push_str(&["\"$", name, "\""].concat());
+            out.push_str(&format!("\"${name}\""));
             rest = tail;
         } else {
             text.push('$');

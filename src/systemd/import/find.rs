@@ -30,7 +30,7 @@ struct Folder {
 
 impl Folder {
     fn join(&self, name: &str) -> Self {
-        Self { root: self.root.clone(), path: [&self.path, "/", name].concat() }
+        Self { root: self.root.clone(), path: format!("{}/{name}", self.path) }
     }
 
     /// The real place, for reading and for messages.
@@ -73,7 +73,7 @@ impl Finder {
         };
         let name = full_name(file);
         let in_image = image.is_some() && holds(&root, folder, &name);
-        let absolute = std::path::absolute([folder, "/"].concat()).unwrap_or_default();
+        let absolute = std::path::absolute(format!("{folder}/")).unwrap_or_default();
         let absolute = absolute.to_string_lossy();
         let folder = if in_image { folder } else { absolute.trim_end_matches('/') };
         let tree = FOLDERS.iter().find_map(|known| Some((folder.strip_suffix(known)?, *known)));
@@ -136,7 +136,7 @@ impl Finder {
         let (asked, real) = (Name::new(name), Name::new(place.rsplit('/').next().unwrap_or("")));
         match (asked.instance, real.instance) {
             _ if real.kind != asked.kind => name.into(),
-            (Some(instance), Some("")) => [real.prefix, "@", instance, ".", real.kind].concat(),
+            (Some(instance), Some("")) => format!("{}@{instance}.{}", real.prefix, real.kind),
             _ => real.whole.into(),
         }
     }
@@ -144,7 +144,7 @@ impl Finder {
     pub fn load(&self, asked: &str) -> Result<Unit, Note> {
         let Some(file) = self.file(asked) else {
             let folders: Vec<String> = self.folders.iter().map(Folder::place).collect();
-            return Err(Note::at(asked, 0, &["no such unit in ", &folders.join(", ")].concat()));
+            return Err(Note::at(asked, 0, &format!("no such unit in {}", folders.join(", "))));
         };
         if file.is_masked() {
             return Err(Note::at(asked, 0, "is masked (a link to /dev/null): unmask it first"));
@@ -203,7 +203,7 @@ fn full_name(name: &str) -> String {
 }
 
 fn holds(root: &Sysroot, folder: &str, name: &str) -> bool {
-    let has = |name: &str| root.locate(&[folder, "/", name].concat()).exists();
+    let has = |name: &str| root.locate(&format!("{folder}/{name}")).exists();
     has(name) || Name::new(name).template().is_some_and(|template| has(&template))
 }
 
@@ -213,7 +213,7 @@ fn stems(whole: &str) -> Vec<String> {
     let mut stems = vec![whole.into()];
     stems.extend(name.template());
     for (at, _) in name.prefix.rmatch_indices('-') {
-        stems.push([&name.prefix[..=at], ".", name.kind].concat());
+        stems.push(format!("{}.{}", &name.prefix[..=at], name.kind));
     }
     stems
 }

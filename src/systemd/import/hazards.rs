@@ -64,7 +64,7 @@ pub fn flag(unit: &Unit, start: &[Exec], process: &Process, root: &Sysroot, hold
             env.flag(
                 exec,
                 &|text| driver.is_in(text),
-                &[driver.problem, ": ", driver.fix].concat(),
+                &format!("{}: {}", driver.problem, driver.fix),
             );
         }
         if !holds_socket {
@@ -127,7 +127,6 @@ fn engine(unit: &Unit, exec: &Exec, invocation: &Invocation, root: &Sysroot) {
             .note_on(file, "should set \"live-restore\": true, or a restart stops the containers");
     }
     let preset = invocation.engine.preset;
-    exec.from.note(
-        &["an engine: `preset = \"", preset, "\"` runs it too, and adds health checks"].concat(),
-    );
+    exec.from
+        .note(&format!("an engine: `preset = \"{preset}\"` runs it too, and adds health checks"));
 }

@@ -57,15 +57,15 @@ impl Job {
         }
         let bare = self.name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         let name = if bare { self.name.clone() } else { quote(&self.name) };
-        out.push_str(&[if self.is_step { "[step." } else { "[service." }, &name, "]\n"].concat());
+        out.push_str(&format!("[{}.{name}]\n", if self.is_step { "step" } else { "service" }));
         for (key, value) in &self.keys {
-            out.push_str(&[key, " = ", value, "\n"].concat());
+            out.push_str(&format!("{key} = {value}\n"));
         }
         for (key, items) in &self.lists {
-            out.push_str(&[key, " = ", &array(items), "\n"].concat());
+            out.push_str(&format!("{key} = {}\n", array(items)));
         }
         if !self.implied.is_empty() {
-            write_comment(out, &["No key is needed for: ", &self.implied.join(", ")].concat());
+            write_comment(out, &format!("No key is needed for: {}", self.implied.join(", ")));
         }
     }
 }
@@ -80,7 +80,7 @@ fn write_comment(out: &mut String, text: &str) {
 pub fn quote(text: &str) -> String {
     let plain = !text.bytes().any(|b| b.is_ascii_control() && b != b'\n');
     if plain && text.ends_with('\n') && !text.contains("'''") {
-        return ["'''\n", text, "'''"].concat();
+        return format!("'''\n{text}'''");
     }
     // TOML's escapes include JSON's, but it forbids a bare DEL.
     serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
@@ -88,7 +88,7 @@ pub fn quote(text: &str) -> String {
 
 /// A command, on one line.
 pub fn strings(words: &[String]) -> String {
-    ["[", &quote_all(words).join(", "), "]"].concat()
+    format!("[{}]", quote_all(words).join(", "))
 }
 
 pub fn quote_all(words: &[String]) -> Vec<String> {
@@ -98,9 +98,9 @@ pub fn quote_all(words: &[String]) -> Vec<String> {
 pub fn array(items: &[String]) -> String {
     let line = items.join(", ");
     if line.len() <= WIDTH || items.len() == 1 || line.ends_with("'''") {
-        ["[", &line, "]"].concat()
+        format!("[{line}]")
     } else {
-        ["[\n  ", &items.join(",\n  "), ",\n]"].concat()
+        format!("[\n  {},\n]", items.join(",\n  "))
     }
 }
 
@@ -108,7 +108,7 @@ pub fn array(items: &[String]) -> String {
 pub fn table(entries: &[(&str, &str)]) -> String {
     let mut out = String::new();
     for (key, value) in entries.iter().filter(|(_, value)| !value.is_empty()) {
-        out.push_str(&[if out.is_empty() { "{ " } else { ", " }, key, " = ", value].concat());
+        out.push_str(&format!("{}{key} = {value}", if out.is_empty() { "{ " } else { ", " }));
     }
     out + " }"
 }

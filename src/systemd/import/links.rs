@@ -86,7 +86,7 @@ fn outside(this: &Imported, directive: &Directive, name: &str, job: &mut Job) {
     let (key, parts) = (directive.key.as_str(), Name::new(name));
     let message = match parts.kind {
         _ if among(key, "WantedBy RequiredBy") && among(name, AT_BOOT) => {
-            let implied = [key, "=", name].concat();
+            let implied = format!("{key}={name}");
             if !job.implied.contains(&implied) {
                 job.implied.push(implied);
             }

@@ -42,7 +42,7 @@ impl Directive {
 
     /// Notes something about one of the things that the directive names.
     pub fn note_on(&self, subject: &str, message: &str) {
-        self.note(&[subject, " ", message].concat());
+        self.note(&format!("{subject} {message}"));
     }
 
     /// A note at this place, to refuse the unit with.
@@ -81,7 +81,7 @@ impl Unit {
             if directive.section == section {
                 found.push(directive);
             } else {
-                directive.note(&["skipped, as by systemd: move it to [", section, "]"].concat());
+                directive.note(&format!("skipped, as by systemd: move it to [{section}]"));
             }
         }
         found
@@ -143,7 +143,7 @@ impl Unit {
                 Ok(Some(word)) => found.extend(self.expand(directive, &word)),
                 Ok(None) => return found,
                 Err(cause) => {
-                    directive.note(&["the rest is skipped, as by systemd: ", cause].concat());
+                    directive.note(&format!("the rest is skipped, as by systemd: {cause}"));
                     return found;
                 }
             }

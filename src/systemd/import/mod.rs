@@ -95,7 +95,7 @@ pub fn import(arguments: &[String], root: Option<&Path>) -> Import {
         for unit in this.units() {
             let confining = unit.advise();
             if !confining.is_empty() {
-                job.comments.push(["NOT CONFINED as it was by: ", &confining.join(", ")].concat());
+                job.comments.push(format!("NOT CONFINED as it was by: {}", confining.join(", ")));
             }
             hazards::flag_words(unit);
             unit.report(&mut result.notes);
@@ -145,10 +145,10 @@ fn add_service(imported: &mut Vec<Imported>, finder: Finder, name: &str) -> Resu
         let stem = service.name().stem;
         let Some((_, instance)) = service.text("DefaultInstance") else {
             let advice =
-                ["a template is no unit yet: name an instance, as in ", stem, "NAME.service"];
-            return Err(Note::at(&file, 0, &advice.concat()));
+                format!("a template is no unit yet: name an instance, as in {stem}NAME.service");
+            return Err(Note::at(&file, 0, &advice));
         };
-        service = finder.load(&[stem, &instance, ".service"].concat())?;
+        service = finder.load(&format!("{stem}{instance}.service"))?;
     }
     service.list("DefaultInstance");
     if !config::is_job_name(service.name().stem) {
@@ -180,8 +180,8 @@ fn add_socket(imported: &mut Vec<Imported>, finder: Finder, name: &str) -> Resul
         return Ok(());
     }
     if !finder.has(&starts) {
-        let advice = ["its service, ", &starts, ", was not found: name the service that uses it"];
-        return Err(Note::at(&socket.files[0], 0, &advice.concat()));
+        let advice = format!("its service, {starts}, was not found: name the service that uses it");
+        return Err(Note::at(&socket.files[0], 0, &advice));
     }
     add_service(imported, finder, &starts)
 }
@@ -215,12 +215,10 @@ fn translate(Imported { finder, service: unit, sockets }: &Imported) -> Result<J
     hazards::flag(unit, &start, &process, &finder.root, holds_socket);
     if unit.all("WantedBy RequiredBy").is_empty() {
         let off = if job.is_step { "`run = \"on-demand\"`" } else { "`autostart = false`" };
-        let advice = [
-            "the job starts at boot, though the unit has no WantedBy=: set ",
-            off,
-            " if it should not",
-        ];
-        start[0].from.note(&advice.concat());
+        let advice = format!(
+            "the job starts at boot, though the unit has no WantedBy=: set {off} if it should not"
+        );
+        start[0].from.note(&advice);
     }
     if job.is_step {
         imply(unit, "RemainAfterExit", "yes true on 1 no false off 0", &mut job);
@@ -241,7 +239,7 @@ fn describe(unit: &Unit, job: &mut Job) {
         job.comments.push(unit.name().expand(&directive.value).0);
     }
     for file in &unit.files {
-        job.comments.push(["From ", file].concat());
+        job.comments.push(format!("From {file}"));
     }
     for (directive, alias) in unit.names("Alias") {
         directive.note_on(&alias, "is dropped: a job has one name; use it in your scripts");
@@ -252,6 +250,6 @@ fn imply(unit: &Unit, key: &str, values: &str, job: &mut Job) {
     let last = unit.directives.iter().rfind(|directive| directive.key == key);
     if let Some(last) = last.filter(|last| among(&last.value, values)) {
         unit.all(key);
-        job.implied.push([key, "=", &last.value].concat());
+        job.implied.push(format!("{key}={}", last.value));
     }
 }

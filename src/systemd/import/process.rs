@@ -80,7 +80,7 @@ pub fn absolute(directive: &Directive, path: &str) -> Option<String> {
         return Some(path.into());
     }
     if placeholder_at(path).is_some() {
-        return Some(["/", path].concat());
+        return Some(format!("/{path}"));
     }
     directive.note_on(path, "is skipped: write an absolute path, without quotes");
     None
@@ -101,7 +101,7 @@ fn directory(unit: &Unit, root: &Sysroot, user: &str, job: &mut Job) {
 fn limits(unit: &Unit, job: &mut Job) {
     for name in LIMITS.split(' ') {
         let valid = |value: &str| limit(name, value).is_some();
-        let Some(directive) = unit.last(&["Limit", name].concat(), &valid) else { continue };
+        let Some(directive) = unit.last(&format!("Limit{name}"), &valid) else { continue };
         let Some((soft, hard)) = limit(name, &directive.value) else { continue };
         let show = |n: u64| if n == INFINITY { "max".into() } else { n.to_string() };
         let value = match (soft == hard, i64::try_from(soft).is_ok()) {
@@ -109,7 +109,7 @@ fn limits(unit: &Unit, job: &mut Job) {
             (true, false) => quote(&show(soft)),
             (false, _) => quote(&[show(soft), show(hard)].join(":")),
         };
-        job.set(&["limits.", &name.to_ascii_lowercase()].concat(), value);
+        job.set(&format!("limits.{}", name.to_ascii_lowercase()), value);
         if name == "CORE" && soft == INFINITY {
             directive.note(
                 "unlimited core dumps, which containers inherit, can fill the disk: set `limits.core = 0`",
@@ -138,9 +138,9 @@ fn limit(name: &str, value: &str) -> Option<(u64, u64)> {
 
 fn folders<'a>(unit: &'a Unit, owner: &str, job: &mut Job, process: &mut Process<'a>) {
     for (kind, parent) in FOLDERS {
-        let directives = unit.list(&[kind, "Directory"].concat());
+        let directives = unit.list(&format!("{kind}Directory"));
         let Some(&last) = directives.last() else { continue };
-        let mode = unit.mode(&[kind, "DirectoryMode"].concat()).unwrap_or("0755".into());
+        let mode = unit.mode(&format!("{kind}DirectoryMode")).unwrap_or("0755".into());
         let mut paths = Vec::new();
         for directive in directives {
             for word in unit.words(directive) {
@@ -159,7 +159,7 @@ fn folders<'a>(unit: &'a Unit, owner: &str, job: &mut Job, process: &mut Process
                 "the folder is made, and outlasts a stop: remove it in `post_stop` if it must not",
             );
         }
-        let variable = ["env.", &kind.to_ascii_uppercase(), "_DIRECTORY"].concat();
+        let variable = format!("env.{}_DIRECTORY", kind.to_ascii_uppercase());
         job.set_text(&variable, &paths.join(":"));
         let mut run = |words: &[&str]| {
             let mut command: Vec<String> = words.iter().map(|word| (*word).into()).collect();
@@ -178,7 +178,7 @@ fn environment<'a>(unit: &'a Unit, job: &mut Job, process: &mut Process<'a>) {
         for word in unit.words(directive) {
             match word.split_once('=') {
                 Some((name, value)) if is_name(name) => {
-                    job.set_text(&["env.", name].concat(), value);
+                    job.set_text(&format!("env.{name}"), value);
                     process.variables.push((directive, name.into(), value.into()));
                 }
                 // The word is not shown: it may be the second half of a password.
@@ -217,7 +217,7 @@ fn matches(root: &Sysroot, pattern: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for name in root.list(folder) {
         if name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)) {
-            paths.push([folder, "/", &name].concat());
+            paths.push(format!("{folder}/{name}"));
         }
     }
     paths

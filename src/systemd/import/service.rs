@@ -27,7 +27,7 @@ pub fn translate(
     hooks(unit, process, job)?;
     reload(unit, kind, job)?;
     if let Some((_, path)) = unit.text("PIDFile") {
-        let path = if path.starts_with('/') { path } else { ["/run/", &path].concat() };
+        let path = if path.starts_with('/') { path } else { format!("/run/{path}") };
         let program = start.command.words[0].rsplit('/').next().unwrap_or_default();
         let comm = quote(program.get(..COMM_LENGTH).unwrap_or(program));
         job.push("pid_files", table(&[("path", &quote(&path)), ("comm", &comm)]));

@@ -10,14 +10,14 @@ use crate::systemd::unit::name::Name;
 pub fn service_of(socket: &Unit) -> String {
     socket
         .text("Service")
-        .map_or_else(|| [socket.name().stem, ".service"].concat(), |(_, name)| name)
+        .map_or_else(|| format!("{}.service", socket.name().stem), |(_, name)| name)
 }
 
 /// The units that may be the service's sockets: by its names, and by its dependencies.
 pub fn named_by(service: &Unit) -> Vec<String> {
-    let mut named = vec![[service.name().stem, ".socket"].concat()];
+    let mut named = vec![format!("{}.socket", service.name().stem)];
     for alias in &service.aliases {
-        named.push([Name::new(alias).stem, ".socket"].concat());
+        named.push(format!("{}.socket", Name::new(alias).stem));
     }
     for (_, name) in service.names("Sockets Requires BindsTo Wants Also") {
         named.push(name);

@@ -45,8 +45,8 @@ fn report(failure: Failure) -> u8 {
     failure.exit
 }
 
-fn fail(exit: u8, message: &[&str]) -> Outcome {
-    Err(Failure::new(exit, message.concat()))
+fn fail(exit: u8, message: &str) -> Outcome {
+    Err(Failure::new(exit, message))
 }
 
 /// stoker's own exit statuses mean other things here.
@@ -55,14 +55,14 @@ fn plain(failure: Failure) -> Failure {
 }
 
 fn run(options: Options) -> Outcome {
-    let usage = ["This is stoker, not systemd. As systemctl, stoker answers: ", VERBS].concat();
+    let usage = format!("This is stoker, not systemd. As systemctl, stoker answers: {VERBS}");
     if options.help || options.version {
         println!("{usage}");
         return Ok(());
     }
     let Some((verb, units)) = options.words.split_first() else { return Err(usage.into()) };
     if !among(verb, VERBS) {
-        return fail(FAILURE, &["Unknown command verb ", verb, ". ", &usage]);
+        return fail(FAILURE, &format!("Unknown command verb {verb}. {usage}"));
     }
     let mut session = Session { client: Client::new(runtime_dir(None)), options: &options, verb };
     if options.quiet || !std::io::stderr().is_terminal() {
@@ -72,10 +72,10 @@ fn run(options: Options) -> Outcome {
         ("daemon-reload", []) => {
             session.client.ask(&Request::ReloadConfig).map(drop).map_err(plain)
         }
-        ("daemon-reload", _) => fail(FAILURE, &["Too many arguments."]),
+        ("daemon-reload", _) => fail(FAILURE, "Too many arguments."),
         ("reset-failed", []) => Ok(()),
-        ("status" | "show", []) => fail(FAILURE, &["Name a unit, or see: stoker status"]),
-        (_, []) => fail(FAILURE, &["Too few arguments."]),
+        ("status" | "show", []) => fail(FAILURE, "Name a unit, or see: stoker status"),
+        (_, []) => fail(FAILURE, "Too few arguments."),
         _ => session.each(units),
     }
 }
@@ -101,7 +101,7 @@ impl Session<'_> {
             }
         }
         match first_failure {
-            Some(exit) if !(any_success && self.verb.starts_with("is-")) => fail(exit, &[]),
+            Some(exit) if !(any_success && self.verb.starts_with("is-")) => fail(exit, ""),
             _ => Ok(()),
         }
     }
@@ -110,7 +110,7 @@ impl Session<'_> {
         let name = unit.strip_suffix(".service").or(unit.strip_suffix(".socket")).unwrap_or(unit);
         let mut view = View {
             name: name.into(),
-            unit: [name, ".service"].concat(),
+            unit: format!("{name}.service"),
             job: Value::Null,
             is_step: false,
         };
@@ -153,12 +153,10 @@ impl Session<'_> {
             "kill" => self.kill(view),
             "enable" if view.file_state() != "enabled" => fail(
                 FAILURE,
-                &[
-                    "Failed to enable unit: ",
-                    unit,
-                    " does not start at boot. Set autostart in stoker's \
-                 configuration, or end a `stoker stop --for forever` with `stoker start`.",
-                ],
+                &format!(
+                    "Failed to enable unit: {unit} does not start at boot. Set autostart in stoker's \
+                     configuration, or end a `stoker stop --for forever` with `stoker start`."
+                ),
             ),
             "enable" if self.options.now => self.order(view, &Request::Start(name)),
             "start" => self.order(view, &Request::Start(name)),
@@ -175,17 +173,14 @@ impl Session<'_> {
         if !self.options.quiet {
             println!("{state}");
         }
-        if state == wanted { Ok(()) } else { fail(otherwise, &[]) }
+        if state == wanted { Ok(()) } else { fail(otherwise, "") }
     }
 
     fn show(&self, view: &View) {
         let asked = &self.options.properties;
         for (name, value) in view.properties() {
             if asked.is_empty() || asked.iter().any(|asked| asked == name) {
-                println!(
-                    "{}",
-                    if self.options.value { value } else { [name, "=", &value].concat() }
-                );
+                println!("{}", if self.options.value { value } else { format!("{name}={value}") });
             }
         }
     }
@@ -200,18 +195,19 @@ impl Session<'_> {
         for (index, line) in output.lines().skip(skipped).enumerate() {
             println!("{}{line}", if index == 0 { "\n" } else { "" });
         }
-        if view.states().0 == "active" { Ok(()) } else { fail(NOT_ACTIVE, &[]) }
+        if view.states().0 == "active" { Ok(()) } else { fail(NOT_ACTIVE, "") }
     }
 
     fn kill(&mut self, view: &View) -> Outcome {
         let name = self.options.signal.as_deref().unwrap_or("SIGTERM");
         let Some(signal) = signal::parse(name) else {
-            return fail(FAILURE, &["Failed to parse signal string \"", name, "\"."]);
+            return fail(FAILURE, &format!("Failed to parse signal string \"{name}\"."));
         };
         match view.job["pid"] {
-            Value::Null if self.options.main_only => {
-                fail(FAILURE, &["Failed to kill unit ", &view.unit, ": No main process to kill"])
-            }
+            Value::Null if self.options.main_only => fail(
+                FAILURE,
+                &format!("Failed to kill unit {}: No main process to kill", view.unit),
+            ),
             Value::Null => Ok(()),
             _ => self.order(view, &Request::Kill(view.name.clone(), signal as i32)),
         }
@@ -222,16 +218,12 @@ impl Session<'_> {
         match self.order(view, &Request::Reload(view.name.clone())) {
             Err(failure) if failure.message.contains("has no reload key") => fail(
                 NOT_APPLICABLE,
-                &[
-                    "Failed to reload ",
-                    unit,
-                    ": Job type reload is not applicable for unit ",
-                    unit,
-                    ".",
-                ],
+                &format!(
+                    "Failed to reload {unit}: Job type reload is not applicable for unit {unit}."
+                ),
             ),
             Err(_) if view.states().0 == "inactive" => {
-                fail(FAILURE, &[unit, " is not active, cannot reload."])
+                fail(FAILURE, &format!("{unit} is not active, cannot reload."))
             }
             outcome => outcome,
         }
@@ -246,17 +238,10 @@ impl Session<'_> {
         let cause = failure.message.lines().next().unwrap_or_default();
         fail(
             FAILURE,
-            &[
-                "Job for ",
-                &view.unit,
-                " failed because ",
-                cause,
-                ".\nSee \"stoker status ",
-                name,
-                "\" and \"stoker logs ",
-                name,
-                "\" for details.",
-            ],
+            &format!(
+                "Job for {} failed because {cause}.\nSee \"stoker status {name}\" and \"stoker logs {name}\" for details.",
+                view.unit
+            ),
         )
     }
 }
@@ -272,7 +257,7 @@ fn not_found(verb: &str, unit: &str) -> Outcome {
         _ => {
             return fail(
                 NOT_INSTALLED,
-                &["Failed to ", verb, " ", unit, ": Unit ", unit, " not found."],
+                &format!("Failed to {verb} {unit}: Unit {unit} not found."),
             );
         }
     };

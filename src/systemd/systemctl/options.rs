@@ -45,9 +45,7 @@ pub fn parse() -> Result<Options, String> {
             .map_or(given.as_str(), |(_, long)| long);
         let mut value = || match parser.value() {
             Ok(value) => Ok(value.to_string_lossy().into_owned()),
-            Err(_) => {
-                Err(["systemctl: option '", dashes, &given, "' requires an argument"].concat())
-            }
+            Err(_) => Err(format!("systemctl: option '{dashes}{given}' requires an argument")),
         };
         match name {
             "quiet" => options.quiet = true,
@@ -69,7 +67,7 @@ pub fn parse() -> Result<Options, String> {
                 _ => return Err("stoker signals only a job's main process.".into()),
             },
             _ if among(name, IGNORED) => {}
-            _ => return Err(["systemctl: unrecognized option '", dashes, &given, "'"].concat()),
+            _ => return Err(format!("systemctl: unrecognized option '{dashes}{given}'")),
         }
     }
     Ok(options)

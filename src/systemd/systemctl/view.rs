@@ -91,11 +91,11 @@ impl View {
         );
         let pid = as_text(&self.job["pid"]);
         if !pid.is_empty() {
-            let comm = files::read_line(&["/proc/", &pid, "/comm"].concat()).unwrap_or_default();
-            out += &["   Main PID: ", &pid, " (", &comm, ")\n"].concat();
+            let comm = files::read_line(&format!("/proc/{pid}/comm")).unwrap_or_default();
+            out += &format!("   Main PID: {pid} ({comm})\n");
         }
         if let Some(reason) = self.job["reason"].as_str() {
-            out += &["     Status: \"", reason, "\"\n"].concat();
+            out += &format!("     Status: \"{reason}\"\n");
         }
         out
     }

@@ -51,14 +51,14 @@ impl<'a> Name<'a> {
 
     /// The name of the template that this is an instance of.
     pub fn template(&self) -> Option<String> {
-        self.instance.map(|_| [self.prefix, "@.", self.kind].concat())
+        self.instance.map(|_| format!("{}@.{}", self.prefix, self.kind))
     }
 
     /// The path that a mount or a device unit is named after.
     pub fn path(&self) -> String {
         match self.instance.unwrap_or(self.prefix) {
             "-" => "/".into(),
-            escaped => ["/", &unescape(escaped)].concat(),
+            escaped => format!("/{}", unescape(escaped)),
         }
     }
 
