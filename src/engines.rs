@@ -1,5 +1,6 @@
 //! What `doctor` and `import` know about container engines, as tables. The supervisor uses none of it.
 
+use crate::formats::text::has_word;
 use crate::settings::{Values, as_text};
 use serde_json::Value;
 
@@ -141,9 +142,7 @@ impl Invocation {
             let runs =
                 folder.ends_with("bin") || matches!(before, "exec" | "-c" | "env" | "/usr/bin/env");
             before = word;
-            ENGINES
-                .iter()
-                .find(|engine| runs && engine.programs.split(' ').any(|name| name == program))
+            ENGINES.iter().find(|engine| runs && has_word(engine.programs, program))
         })?;
         let mut flags: Vec<Flag> = Vec::new();
         for word in words {

@@ -1,7 +1,7 @@
 //! Options and operands. An option may stand before or after the command.
 
 use crate::config::{DEFAULT_PATH, Source};
-use crate::formats::{duration, suggest::near_miss};
+use crate::formats::{duration, suggest::near_miss, text::has_word};
 use crate::protocol::Failure;
 use crate::store::paths::RuntimeDir;
 use crate::time::Span;
@@ -52,10 +52,6 @@ pub struct Args {
     options: Vec<(&'static str, String)>,
 }
 
-pub fn is_listed(list: &str, option: &str) -> bool {
-    list.split(' ').any(|name| name == option)
-}
-
 impl Args {
     pub(super) fn parse() -> Result<Self, Failure> {
         let text = |word: std::ffi::OsString| {
@@ -97,7 +93,7 @@ impl Args {
         self.options
             .iter()
             .map(|(name, _)| *name)
-            .find(|name| !is_listed(own, name) && !is_listed(COMMON, name))
+            .find(|name| !has_word(own, name) && !has_word(COMMON, name))
     }
 
     pub fn value(&self, option: &str) -> Option<&str> {

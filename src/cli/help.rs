@@ -1,7 +1,8 @@
 //! `--help`, made from the tables of commands and options.
 
-use super::args::{COMMON, OPTIONS, is_listed};
+use super::args::{COMMON, OPTIONS};
 use super::{COMMANDS, Command};
+use crate::formats::text::has_word;
 
 const EXIT_STATUS: &str = "\nExit status: 0 success, 1 failure, 2 wrong usage or invalid input,\n\
                            3 status of a system that is not ok, 4 no supervisor is running.\n";
@@ -19,7 +20,7 @@ pub fn overview() -> String {
 pub fn usage(command: &Command) -> String {
     let mut words =
         vec![format!("stoker {} {}", command.name, command.operands).trim_end().to_owned()];
-    let own = OPTIONS.iter().filter(|spec| is_listed(command.options, spec.long));
+    let own = OPTIONS.iter().filter(|spec| has_word(command.options, spec.long));
     words.extend(
         own.map(|spec| format!("[--{}]", format!("{} {}", spec.long, spec.value).trim_end())),
     );
@@ -38,7 +39,7 @@ pub fn of(command: &Command) -> String {
 fn options(own: &str) -> String {
     let mut text = String::from("\nOptions:\n");
     for spec in
-        OPTIONS.iter().filter(|spec| is_listed(own, spec.long) || is_listed(COMMON, spec.long))
+        OPTIONS.iter().filter(|spec| has_word(own, spec.long) || has_word(COMMON, spec.long))
     {
         let short = spec.short.map_or("    ".into(), |letter| format!("-{letter}, "));
         text += &row(&format!("{short}--{} {}", spec.long, spec.value), spec.help);

@@ -1,7 +1,9 @@
 //! Cgroup mounts, controllers, and caps above the engine.
 
-use super::{Exam, Level, has_word};
+use super::{Exam, Level};
 use crate::config::CgroupChoice;
+use crate::formats::text::has_word;
+use crate::sys::cgroup;
 
 const TOP: &str = "/sys/fs/cgroup";
 
@@ -107,10 +109,7 @@ fn caps(exam: &mut Exam, unified: bool, choice: &CgroupChoice) {
         else {
             continue;
         };
-        let own = membership.lines().find_map(|line| {
-            let (names, path) = line.split_once(':')?.1.split_once(':')?;
-            has_word(names, if unified { "" } else { controller }).then_some(path)
-        });
+        let own = cgroup::group_in(&membership, if unified { "" } else { controller });
         // Containers are in /docker, outside the engine's own group.
         for mut group in [own.unwrap_or("/"), chosen, "/docker"] {
             loop {

@@ -102,8 +102,3 @@ fn mount_table(root: &Sysroot) -> Vec<Mount> {
     let bytes = std::fs::read(root.locate("/proc/self/mountinfo")).unwrap_or_default();
     mounts::parse(&String::from_utf8_lossy(&bytes))
 }
-
-/// Whether `word` is in a list that has commas or white space between its items.
-fn has_word(list: &str, word: &str) -> bool {
-    list.split([' ', ',', '\t', '\n']).any(|item| item == word)
-}

@@ -1,8 +1,9 @@
 //! Overlay support, the folders that must be in RAM, and free space.
 
 use super::daemon::Daemon;
-use super::{Exam, Level, has_word};
+use super::{Exam, Level};
 use crate::config::Plan;
+use crate::formats::text::has_word;
 use crate::store::paths::state_dir;
 use crate::sys::mounts::Mount;
 use nix::sys::statvfs::statvfs;

@@ -19,20 +19,31 @@ pub fn lookup<'a>(env: &'a [(String, String)], name: &str) -> Option<&'a str> {
     env.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
 }
 
-fn within(mut word: &str, env: &[(String, String)]) -> String {
+fn within(word: &str, env: &[(String, String)]) -> String {
     let mut expanded = String::new();
+    for (text, variable) in pieces(word) {
+        expanded += &text;
+        expanded += variable.and_then(|name| lookup(env, name)).unwrap_or_default();
+    }
+    expanded
+}
+
+/// A word as runs of plain text, each but the last followed by the name in a `${NAME}`.
+pub fn pieces(mut word: &str) -> Vec<(String, Option<&str>)> {
+    let (mut pieces, mut text) = (Vec::new(), String::new());
     while let Some((before, after)) = word.split_once('$') {
-        expanded.push_str(before);
+        text.push_str(before);
         let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
         if let Some((name, rest)) = braced.filter(|(name, _)| is_name(name)) {
-            expanded.push_str(lookup(env, name).unwrap_or_default());
+            pieces.push((std::mem::take(&mut text), Some(name)));
             word = rest;
         } else {
-            expanded.push('$');
+            text.push('$');
             word = after.strip_prefix('$').unwrap_or(after);
         }
     }
-    expanded + word
+    pieces.push((text + word, None));
+    pieces
 }
 
 /// Splits at white space. Quotes group, and a backslash protects the next character.

@@ -1,4 +1,4 @@
-//! Reads text as Windows and macOS editors save it: a BOM, CRLF and UTF-16 change nothing.
+//! Plain text. Files read as Windows and macOS editors save them: a BOM, CRLF and UTF-16 change nothing.
 
 use super::{LineError, cause};
 use std::fs::File;
@@ -90,4 +90,9 @@ pub fn one_line(text: &str, limit: usize) -> String {
         line.push(if letter.is_control() { ' ' } else { letter });
     }
     line
+}
+
+/// Whether `word` is in a list that has commas or white space between its items.
+pub fn has_word(list: &str, word: &str) -> bool {
+    list.split([' ', ',', '\t', '\n']).any(|item| item == word)
 }

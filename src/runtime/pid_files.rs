@@ -3,16 +3,13 @@
 use crate::config::PidFile;
 use crate::sys::{files, process};
 
-/// The kernel keeps this much of a program's name.
-const COMM_LENGTH: usize = 15;
-
 /// Who owns the file, if its program is running. A file that names anything else is removed.
 pub fn occupant(file: &PidFile) -> Option<String> {
     let mut bytes = [0; 32];
     let mut opened = files::open(&file.path, libc::O_RDONLY | libc::O_NONBLOCK).ok()?;
     let length = std::io::Read::read(&mut opened, &mut bytes).unwrap_or(0);
     let pid = String::from_utf8_lossy(&bytes[..length]).trim().parse::<i32>().ok();
-    let comm = file.comm.get(..COMM_LENGTH).unwrap_or(&file.comm);
+    let comm = process::comm_of(&file.comm);
     // A thread has a folder in /proc too, but its id is not that of its process.
     let is_process = |pid: i32| process::status_field(pid, "Tgid:") == u64::try_from(pid).ok();
     match pid.and_then(process::stat) {

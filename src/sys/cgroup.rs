@@ -3,6 +3,7 @@
 
 use super::{Explain, files, mounts};
 use crate::config::CgroupChoice;
+use crate::formats::text::has_word;
 
 /// No job can have this name.
 const OWN_LEAF: &str = "_supervisor";
@@ -149,17 +150,22 @@ impl Tree {
 
 /// The mount point of the hierarchy to use, and this process's group below it.
 fn locate() -> Option<(String, String)> {
-    let has_pids = |list: &str| list.split(',').any(|name| name == "pids");
     let mounts = mounts::table();
-    let v1 = mounts.iter().rfind(|mount| mount.kind == "cgroup" && has_pids(&mount.options));
+    let v1 =
+        mounts.iter().rfind(|mount| mount.kind == "cgroup" && has_word(&mount.options, "pids"));
     let mount = v1.or(mounts.iter().rfind(|mount| mount.kind == "cgroup2"))?;
     let memberships = files::read_line("/proc/self/cgroup")?;
-    let own = memberships.lines().find_map(|line| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        (if v1.is_some() { has_pids(controllers) } else { controllers.is_empty() }).then_some(path)
-    })?;
+    let own = group_in(&memberships, if v1.is_some() { "pids" } else { "" })?;
     Some((
         mount.point.clone(),
         own.strip_prefix(mount.root.trim_end_matches('/')).unwrap_or(own).into(),
     ))
+}
+
+/// A process's group, by the text of its /proc/PID/cgroup. No `controller` means the v2 hierarchy.
+pub fn group_in<'a>(memberships: &'a str, controller: &str) -> Option<&'a str> {
+    memberships.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        has_word(controllers, controller).then_some(path)
+    })
 }

@@ -21,6 +21,11 @@ pub fn own_pid() -> i32 {
     Pid::this().as_raw()
 }
 
+/// As much of a program's name as the kernel keeps.
+pub fn comm_of(program: &str) -> &str {
+    program.get(..15).unwrap_or(program)
+}
+
 pub fn stat(pid: i32) -> Option<Stat> {
     let text = files::read_line(&format!("/proc/{pid}/stat"))?;
     // The name may hold anything, brackets too.

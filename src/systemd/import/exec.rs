@@ -3,6 +3,7 @@
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use crate::formats::env_file::is_name;
+use crate::formats::expand;
 use crate::formats::text::CURLY_QUOTES;
 use crate::systemd::unit::placeholder_at;
 use crate::systemd::unit::words::{self, Command};
@@ -129,24 +130,14 @@ fn shell_word(word: &str) -> String {
     if word.strip_prefix('$').is_some_and(is_name) {
         return word.into();
     }
-    let (mut out, mut text, mut rest) = (String::new(), String::new(), word);
-    while let Some((before, after)) = rest.split_once('$') {
-        text.push_str(before);
-        let braced = after.strip_prefix('{').and_then(|inside| inside.split_once('}'));
-        if let Some((name, tail)) = braced.filter(|(name, _)| is_name(name)) {
-            if !text.is_empty() {
-                out.push_str(&shell_quote(&std::mem::take(&mut text)));
-            }
-            out.push_str(&format!("\"${name}\""));
-            rest = tail;
-        } else {
-            text.push('$');
-            rest = after.strip_prefix('$').unwrap_or(after);
+    let mut out = String::new();
+    for (text, variable) in expand::pieces(word) {
+        if !text.is_empty() || word.is_empty() {
+            out += &shell_quote(&text);
         }
-    }
-    text.push_str(rest);
-    if !text.is_empty() || out.is_empty() {
-        out.push_str(&shell_quote(&text));
+        if let Some(name) = variable {
+            out += &format!("\"${name}\"");
+        }
     }
     out
 }

@@ -7,10 +7,8 @@ use super::job::{Job, array, duration, quote, quote_all, strings, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::Process;
+use crate::sys::process::comm_of;
 use crate::systemd::unit::values::{INFINITY, SECOND, among};
-
-/// The kernel keeps this much of a process's name.
-const COMM_LENGTH: usize = 15;
 
 pub fn translate(
     unit: &Unit,
@@ -29,7 +27,7 @@ pub fn translate(
     if let Some((_, path)) = unit.text("PIDFile") {
         let path = if path.starts_with('/') { path } else { format!("/run/{path}") };
         let program = start.command.words[0].rsplit('/').next().unwrap_or_default();
-        let comm = quote(program.get(..COMM_LENGTH).unwrap_or(program));
+        let comm = quote(comm_of(program));
         job.push("pid_files", table(&[("path", &quote(&path)), ("comm", &comm)]));
     }
     let restarts = "no always on-success on-failure on-abnormal on-watchdog on-abort";
