@@ -69,7 +69,7 @@ impl Launch<'_> {
     pub fn run(self) -> i32 {
         let mut keep = vec![self.channel.as_raw_fd()];
         keep.extend(self.sockets().into_iter().map(AsRawFd::as_raw_fd));
-        keep.extend(self.runtime.keeper.records.as_ref().map(|records| records.0.as_raw_fd()));
+        keep.extend(self.runtime.records.as_ref().map(|records| records.0.as_raw_fd()));
         self.child.close_all_but(&keep);
         let _ = setsid();
         let redirected = self.redirect();

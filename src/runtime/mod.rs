@@ -11,7 +11,8 @@ mod commands;
 mod control;
 mod current;
 mod events;
-mod keeper;
+mod exits;
+mod holds;
 mod listeners;
 mod loader;
 mod notes;
@@ -19,6 +20,7 @@ mod output;
 mod pid_files;
 mod processes;
 mod reexec;
+mod run_state;
 mod startup;
 mod status;
 mod survey;
@@ -31,7 +33,7 @@ pub use startup::run;
 
 use crate::config::Source;
 use crate::policy::{Event, JobId, Policy};
-use crate::store::paths::RuntimeDir;
+use crate::store::{paths::RuntimeDir, records::Records};
 use crate::sys::{cgroup, clock, process, watchdog::Watchdog};
 use crate::time::{Span, Time};
 use std::fs::File;
@@ -69,7 +71,10 @@ struct Runtime {
     workers: worker::Workers,
     loader: loader::Loader,
     transaction: Option<transaction::Transaction>,
-    keeper: keeper::Keeper,
+    records: Option<Records>,
+    /// Those whose answer waits until the holds are stored.
+    hold_clients: Vec<(control::ClientId, serde_json::Value)>,
+    exits: exits::Exits,
     upgrade: Option<control::ClientId>,
     events: events::Events,
     /// What makes the system degraded, and what is merely worth knowing.

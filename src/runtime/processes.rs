@@ -82,7 +82,7 @@ impl Runtime {
             for listen in &spec.listen {
                 self.listen(id, &spec.name, listen)?;
             }
-            if let Some(records) = self.keeper.records.as_ref().filter(|_| spec.step.is_some()) {
+            if let Some(records) = self.records.as_ref().filter(|_| spec.step.is_some()) {
                 // If this fails, no earlier result can be there either.
                 let _ = records.clear_result(id);
             }
@@ -171,7 +171,7 @@ impl Runtime {
             .job(id)
             .filter(|job| job.record.step && role == Role::Main)
             .and_then(|job| job.process(role));
-        runner.and_then(|runner| self.keeper.records.as_ref()?.result(id, runner)).unwrap_or(exit)
+        runner.and_then(|runner| self.records.as_ref()?.result(id, runner)).unwrap_or(exit)
     }
 
     /// Starts watching a process from a run record. Returns its exit if it has already ended.

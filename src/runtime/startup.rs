@@ -3,7 +3,7 @@
 use super::notes::Topic;
 use super::reexec::Handover;
 use super::token::{Timer, Token, Watcher};
-use super::{Runtime, events::Events, keeper::Keeper};
+use super::{Runtime, events::Events, exits::Exits};
 use crate::config::Source;
 use crate::protocol::object;
 use crate::store::paths::RuntimeDir;
@@ -99,7 +99,7 @@ impl Runtime {
         let now = clock::now();
         Ok(Self {
             events: Events::new(&dir),
-            keeper: Keeper::new(&dir),
+            exits: Exits::new(&dir),
             dir,
             source,
             boot_id: clock::boot_id(),
@@ -123,6 +123,8 @@ impl Runtime {
             workers: Default::default(),
             loader: Default::default(),
             transaction: None,
+            records: None,
+            hold_clients: Vec::new(),
             upgrade: None,
             problems: Default::default(),
             warnings: Default::default(),

@@ -37,7 +37,7 @@ impl Launch<'_> {
                 self.commit(journal.filter(|_| entry.is_some()), step);
             }
         }
-        if let Some(records) = &self.runtime.keeper.records {
+        if let Some(records) = &self.runtime.records {
             // Our own exit status says as much, to a supervisor that is our parent.
             let _ = records.write_result(self.job.id, process::own_pid(), exit);
         }

@@ -1,0 +1,84 @@
+//! Keeps the state folder's list of the jobs that are stopped for ever.
+
+use super::Runtime;
+use super::control::ClientId;
+use super::notes::Topic;
+use super::token::Timer;
+use super::worker::{Errand, Outcome};
+use crate::policy::Job;
+use crate::protocol::texts;
+use crate::store::device::{self, Holds};
+use crate::time::Span;
+use serde_json::Value;
+
+const HOLDS_RETRY: Span = Span::seconds(30);
+
+impl Runtime {
+    /// The jobs stopped for ever. A stored name stays until its job has heard of it.
+    fn wanted_holds(&self) -> Vec<String> {
+        let forever = |job: &Job| job.record.hold.is_some_and(|hold| hold.forever);
+        let mut names = self.current.holds.clone();
+        names.retain(|name| {
+            self.policy.find(name).is_none_or(|job| !job.record.hold_loaded || forever(job))
+        });
+        let held = self.policy.jobs().filter(|job| forever(job)).map(|job| &job.record.name);
+        names.extend(held.filter(|name| !self.current.holds.contains(name)).cloned());
+        names
+    }
+
+    /// Sends `answer` once the state folder agrees with the job's hold.
+    pub(super) fn reply_when_hold_is_stored(&mut self, client: ClientId, job: &str, answer: Value) {
+        let forever = answer["hold"]["forever"] == true;
+        let stored = self.current.holds.iter().any(|name| name == job);
+        let pending = self.workers.is_running(Errand::Holds) || stored != forever;
+        if pending && !self.current.state_known && forever {
+            self.reply(client, Err("it is stopped, but a reboot would undo that: the state folder is not there yet".into()));
+        } else if pending && self.current.state_known {
+            self.hold_clients.push((client, answer));
+            self.store_holds();
+        } else {
+            self.reply(client, Ok(answer));
+        }
+    }
+
+    pub(super) fn store_holds(&mut self) {
+        let is_reading = !self.loader.has_stored && self.loader.is_busy();
+        if self.workers.is_running(Errand::Holds) || !self.current.state_known || is_reading {
+            return;
+        }
+        let holds = Holds { jobs: self.wanted_holds() };
+        if holds.jobs != self.current.holds {
+            return self.start_worker(Errand::Holds, &|runtime| {
+                let state_dir = runtime.current.state_dir();
+                if !runtime.loader.has_stored {
+                    let known = Holds { jobs: runtime.current.holds.clone() };
+                    device::ensure_known(device::read_holds(&state_dir)?, &known)?;
+                }
+                device::write_holds(&state_dir, &holds).map(|()| holds.jobs.clone().into())
+            });
+        }
+        self.problems.clear(Topic::Holds);
+        for (client, answer) in std::mem::take(&mut self.hold_clients) {
+            self.reply(client, Ok(answer));
+        }
+    }
+
+    pub(super) fn holds_stored(&mut self, outcome: Outcome) {
+        match outcome {
+            Ok(names) => {
+                self.current.holds = texts(&names);
+                self.store_holds();
+            }
+            Err(cause) => {
+                for (client, _) in std::mem::take(&mut self.hold_clients) {
+                    self.reply(
+                        client,
+                        Err(format!("done, but a reboot would undo it: {cause}").into()),
+                    );
+                }
+                self.report(Topic::Holds, Err(cause));
+                self.wake_in(Timer::Holds, HOLDS_RETRY);
+            }
+        }
+    }
+}
