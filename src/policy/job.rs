@@ -158,10 +158,14 @@ impl Job {
             && !self.retired
             && self.is_live()
             && (self.record.spawned || running.keys != wanted.keys)
-            && (running.keys != wanted.keys
-                || running.restart != wanted.restart
-                || (running.reload != wanted.reload && self.spec.reload.is_none())
-                || self.spec.step.is_some())
+            && (self.takes_restart(running, wanted) || self.spec.step.is_some())
+    }
+
+    /// Whether a reload cannot bring the process from one revision to the other.
+    pub(super) fn takes_restart(&self, from: Revision, to: Revision) -> bool {
+        from.keys != to.keys
+            || from.restart != to.restart
+            || (from.reload != to.reload && self.spec.reload.is_none())
     }
 
     pub fn process(&self, role: Role) -> Option<Process> {

@@ -185,6 +185,14 @@ impl Policy {
 }
 
 impl Job {
+    /// What it would do to the running service, if `revision` became the wanted one.
+    pub fn preview(&self, revision: Revision) -> Option<Change> {
+        let runs = !self.record.step && !self.retired && self.process(Role::Main).is_some();
+        let restarts = self.takes_restart(self.revision, revision);
+        let change = if restarts { Change::Restarted } else { Change::Reloaded };
+        (runs && revision != self.revision).then_some(change)
+    }
+
     fn define(&mut self, wanted: Wanted, state_known: bool, turn: &mut Turn<'_>) -> Option<Change> {
         let is_new = std::mem::replace(&mut self.retired, false);
         let differs = self.revision != wanted.revision || self.spec != wanted.spec;

@@ -4,7 +4,8 @@ use super::notes::Topic;
 use super::token::{Timer, Token};
 use super::{RETRY, Runtime};
 use crate::protocol::{Failure, MAX_REQUEST, Request, TOO_LONG, object};
-use crate::sys::{Explain, files, sockets};
+use crate::sys::{Explain, cgroup, descriptors, files, sockets};
+use nix::poll::PollFlags;
 use serde_json::Value;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
@@ -128,13 +129,7 @@ impl Runtime {
                 Ok((stream, _)) => drop(self.admit(stream, true)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 // The kernel says so before it looks for a client, so there may be none.
-                Err(_)
-                    if !crate::sys::descriptors::is_ready(
-                        listener,
-                        nix::poll::PollFlags::POLLIN,
-                        0,
-                    ) =>
-                {
+                Err(_) if !descriptors::is_ready(listener, PollFlags::POLLIN) => {
                     break;
                 }
                 Err(_)
@@ -187,7 +182,7 @@ impl Runtime {
 
     /// Frees what a child may have failed for want of: pids, descriptors and memory.
     pub(super) fn make_room(&mut self) {
-        self.cgroups.iter().for_each(crate::sys::cgroup::Tree::lift_own_caps);
+        self.cgroups.iter().for_each(cgroup::Tree::lift_own_caps);
         while self.control.evict("the supervisor is short of descriptors or memory") {}
     }
 
@@ -195,7 +190,7 @@ impl Runtime {
         self.control.flush(slot);
         let Some(Some(client)) = self.control.clients.get_mut(slot) else { return };
         if client.stage != Stage::Asking {
-            if crate::sys::descriptors::is_ready(&client.stream, nix::poll::PollFlags::POLLHUP, 0) {
+            if descriptors::is_ready(&client.stream, PollFlags::POLLHUP) {
                 self.control.clients[slot] = None;
             }
             return;

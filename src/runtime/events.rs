@@ -44,7 +44,7 @@ impl Events {
         let printed = match &mut self.terminal {
             Some(terminal) => terminal.write_all(text.as_bytes()).is_ok(),
             None => {
-                descriptors::is_ready(&io::stderr(), PollFlags::POLLOUT, 0)
+                descriptors::is_ready(&io::stderr(), PollFlags::POLLOUT)
                     && io::stderr().write_all(text.as_bytes()).is_ok()
             }
         };

@@ -160,7 +160,7 @@ impl Runtime {
         let mut allowance = PIPE_SIZE.1;
         while allowance > 0
             && let Some(pipe) = self.output(id).and_then(|output| output.pipe.as_ref())
-            && descriptors::is_ready(pipe, PollFlags::POLLIN, 0)
+            && descriptors::is_ready(pipe, PollFlags::POLLIN)
         {
             allowance = allowance.saturating_sub(self.move_output(id).size.max(4096) as u64);
         }

@@ -8,16 +8,15 @@ use super::control::ClientId;
 use super::notes::Topic;
 use super::token::Timer;
 use super::worker::Errand;
-use crate::policy::{Change, Gate, Role, Trial, Verdict};
-use crate::protocol::Failure;
-use crate::settings::{Layers, Values, render};
+use crate::policy::{Change, Gate, Job, Trial, Verdict};
+use crate::protocol::{Failure, texts};
+use crate::settings::{Layers, render};
 use crate::store::device;
 use crate::time::Time;
 use serde_json::Value;
 
 pub struct Transaction {
     client: Option<ClientId>,
-
     /// The sections whose values in force change.
     sections: Vec<String>,
     trial: Trial,
@@ -27,6 +26,14 @@ pub struct Transaction {
     progress: String,
 }
 
+impl Transaction {
+    fn new(client: Option<ClientId>, sections: Vec<String>, trial: Trial, answer: Value) -> Self {
+        let (stage, progress) = (Stage::OnTrial, String::new());
+        Self { client, sections, trial, stage, answer: Ok(answer), progress }
+    }
+}
+
+/// Each that holds layers waits for a helper to store them.
 enum Stage {
     Storing(Layers),
     OnTrial,
@@ -56,7 +63,7 @@ impl Runtime {
         let (schema, layers) = (&self.current.plan.schema, &self.current.layers);
         let proposed = layers.proposed(
             schema,
-            edited(schema, &layers.stored.values, edits).map_err(Failure::invalid)?,
+            schema.edited(&layers.stored.values, edits).map_err(Failure::invalid)?,
         );
         if !self.current.state_known {
             let reason = self
@@ -83,37 +90,17 @@ impl Runtime {
             changed.into_iter().filter(|key| layers.in_force(key) != proposed.in_force(key));
         let sections =
             in_force.chain(proposed.on_trial(schema)).map(|key| key.section().into()).collect();
-
-        let stage = Stage::OnTrial;
-        self.transaction = Some(Transaction {
-            client: Some(client),
-            sections,
-            trial: Trial::default(),
-            stage,
-            answer: Ok(answer),
-            progress: String::new(),
-        });
+        self.transaction = Some(Transaction::new(Some(client), sections, Trial::default(), answer));
         self.store_settings(proposed, Stage::Storing);
         Ok(None)
     }
 
     /// The running services that `layers` would disturb, in dependency order.
     fn preview(&self, layers: &Layers) -> Vec<(String, Change)> {
-        let running = self
-            .policy
-            .jobs()
-            .filter(|job| !job.record.step && !job.retired && job.process(Role::Main).is_some());
-        let change = |job: &crate::policy::Job| {
-            let revision = self.current.revision(&job.spec, layers);
-            let reloads = revision.restart == job.revision.restart && job.spec.reload.is_some();
-            (revision != job.revision).then(|| {
-                (
-                    job.record.name.clone(),
-                    if reloads { Change::Reloaded } else { Change::Restarted },
-                )
-            })
+        let change = |job: &Job| {
+            Some((job.record.name.clone(), job.preview(self.current.revision(&job.spec, layers))?))
         };
-        running.filter_map(change).collect()
+        self.policy.jobs().filter_map(change).collect()
     }
 
     /// Tries the values that an earlier supervisor, or an earlier boot, left unproven.
@@ -123,15 +110,7 @@ impl Runtime {
             layers.on_trial(schema).iter().map(|key| key.section().into()).collect();
         if self.transaction.is_none() && self.current.gate == Gate::Open && !sections.is_empty() {
             let trial = Trial::begin(&self.policy, &[], &sections);
-            let stage = Stage::OnTrial;
-            self.transaction = Some(Transaction {
-                client: None,
-                sections,
-                trial,
-                stage,
-                answer: Ok(Value::Null),
-                progress: String::new(),
-            });
+            self.transaction = Some(Transaction::new(None, sections, trial, Value::Null));
         }
     }
 
@@ -177,10 +156,7 @@ impl Runtime {
         match stage {
             Stage::Storing(layers) => {
                 self.warnings.clear(Topic::Settings);
-                let changed = transaction
-                    .answer
-                    .as_ref()
-                    .map(|answer| crate::protocol::texts(&answer["changed"]));
+                let changed = transaction.answer.as_ref().map(|answer| texts(&answer["changed"]));
                 self.log(
                     None,
                     "settings",
@@ -283,28 +259,4 @@ impl Runtime {
             self.reply(client, transaction.answer);
         }
     }
-}
-
-fn edited(
-    schema: &crate::settings::Schema,
-    values: &Values,
-    edits: &[String],
-) -> Result<Values, String> {
-    let mut values = values.clone();
-    for edit in edits {
-        match edit.split_once('=') {
-            Some((name, text)) => {
-                let value = schema
-                    .key(name)?
-                    .kind
-                    .parse(text)
-                    .map_err(|cause| format!("{name}: {cause}"))?;
-                values.insert(name.into(), value);
-            }
-            // A value that this image does not know can still be removed by name.
-            None if values.remove(edit).is_some() => {}
-            None => schema.key(edit).map(|_| ())?,
-        }
-    }
-    Ok(values)
 }

@@ -94,6 +94,27 @@ impl Schema {
         })
     }
 
+    /// `values` after `edits`: `KEY=VALUE` sets, and a bare `KEY` unsets.
+    pub fn edited(&self, values: &Values, edits: &[String]) -> Result<Values, String> {
+        let mut values = values.clone();
+        for edit in edits {
+            match edit.split_once('=') {
+                Some((name, text)) => {
+                    let value = self
+                        .key(name)?
+                        .kind
+                        .parse(text)
+                        .map_err(|cause| format!("{name}: {cause}"))?;
+                    values.insert(name.into(), value);
+                }
+                // A value that this image does not know can still be removed by name.
+                None if values.remove(edit).is_some() => {}
+                None => self.key(edit).map(|_| ())?,
+            }
+        }
+        Ok(values)
+    }
+
     /// The keys of the sections that a job subscribes to.
     pub fn keys_of<'a>(&'a self, sections: &'a [String]) -> impl Iterator<Item = &'a Key> {
         self.keys.iter().filter(|key| sections.iter().any(|name| name == key.section()))

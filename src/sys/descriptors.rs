@@ -4,6 +4,7 @@
 use super::files;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 /// Proof of being in a forked child that will exec or exit, so that no owner of a descriptor
@@ -77,9 +78,9 @@ pub fn take_inherited() -> Vec<OwnedFd> {
     open_numbers("self").into_iter().filter(inherited).map(take).collect()
 }
 
-/// Whether `poll` reports one of `events` within `milliseconds`.
-pub fn is_ready(descriptor: &dyn AsFd, events: nix::poll::PollFlags, milliseconds: u16) -> bool {
-    let mut watched = [nix::poll::PollFd::new(descriptor.as_fd(), events)];
-    nix::poll::poll(&mut watched, milliseconds).is_ok()
+/// Whether `poll` reports one of `events` now.
+pub fn is_ready(descriptor: &dyn AsFd, events: PollFlags) -> bool {
+    let mut watched = [PollFd::new(descriptor.as_fd(), events)];
+    poll(&mut watched, PollTimeout::ZERO).is_ok()
         && watched[0].revents().is_some_and(|seen| seen.intersects(events))
 }

@@ -123,7 +123,7 @@ fn linger_for_output() {
     for pause in
         (0..13).map(|doublings| Duration::from_millis(1 << doublings).min(Duration::from_secs(1)))
     {
-        if is_pipe && descriptors::is_ready(&std::io::stderr(), PollFlags::POLLIN, 0) {
+        if is_pipe && descriptors::is_ready(&std::io::stderr(), PollFlags::POLLIN) {
             std::thread::sleep(pause);
         }
     }
