@@ -21,8 +21,9 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitStatus, wait};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, wait, waitid};
 use nix::unistd::Pid;
 
 use request::Request;
@@ -90,11 +91,10 @@ fn reap() {
 
 /// Kills one generation at a time. As in a power cut, no process lives to see another die.
 fn kill_everything() {
-    loop {
+    // The kernel says when none is left. A walk through /proc can miss an orphan on its way here.
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    while waitid(Id::All, peek) != Err(Errno::ECHILD) {
         let children = procfs::children(Pid::this());
-        if children.is_empty() {
-            return;
-        }
         // An adopted service is of the same generation as the supervisor that would restart it.
         for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
             for child in &children {
