@@ -3,7 +3,6 @@
 use rstest::rstest;
 
 use crate::fixtures::{Kernel::*, *};
-use crate::sockets::LISTEN;
 
 #[rstest]
 fn a_service_is_adopted_and_supervised(
@@ -52,8 +51,7 @@ fn a_stranger_with_the_recorded_pid_is_left_alone(#[values(Current, Old)] kernel
     until("the clock to tick", || procfs::uptime() > started + 1);
     signal(old, SIGKILL);
     s.wait_gone(old);
-    let stranger = s.spawn_with_pid(&["~/engine", "as=stranger"], Some(old));
-    skip_if!(stranger.is_err(), "choosing a pid needs CAP_SYS_ADMIN and Linux 5.5");
+    or_skip!(s.spawn_with_pid(&["~/engine", "as=stranger"], old));
     assert_eq!(s.wait_trace("stranger", "idle", 1), old);
     s.run();
     s.ready_after("a", old);
@@ -74,17 +72,6 @@ fn no_log_line_is_lost_while_stoker_is_away(#[values(SIGKILL, SIGTERM)] how: Sig
     s.touch("enough");
     assert_counted_without_a_gap(&s.wait_log("a", "lines in all\n"));
     assert_undisturbed(&s, "a", pid);
-}
-
-/// Checks the log of the stand-in's action `count`.
-#[track_caller]
-pub fn assert_counted_without_a_gap(log: &str) {
-    let lines: Vec<_> = log.lines().collect();
-    let (last, counted) = lines.split_last().unwrap();
-    for (line, number) in counted.iter().zip(1..) {
-        assert_eq!(*line, format!("line {number}"));
-    }
-    assert_eq!(*last, format!("{} lines in all", counted.len()));
 }
 
 #[test]

@@ -176,14 +176,6 @@ fn limits_take_a_number_or_a_pair() {
     assert_eq!(dump["limits"]["core"], json!([0, 0]));
 }
 
-/// A sandbox whose stand-in any user can run.
-pub fn open_to_all(config: &str) -> Sandbox {
-    let s = Sandbox::new(config);
-    s.install(&programs::stand_in(), "engine");
-    s.execute(&["chmod", "-R", "a+rwX", "trace", "etc"]).exits(0);
-    s
-}
-
 #[test]
 fn a_user_by_name_gets_its_identity_and_can_notify_and_log() {
     skip_if!(!is_root(), "changing user needs root");

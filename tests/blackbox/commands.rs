@@ -10,9 +10,9 @@ fn every_command_is_listed_and_has_its_own_help() {
     let s = sandbox(&[]);
     let help = s.ok("--help");
     let names = "run check status start stop restart wait logs events history reload reload-config \
-        reexec shutdown get set unset kill notify";
+        reexec shutdown get set unset kill notify import doctor";
     for name in names.split(' ') {
-        assert_has(&help, name);
+        assert_has(&help, &format!("\n  {name} "));
         assert_has(s.ok(&format!("{name} --help")), &format!("stoker {name}"));
     }
     assert!(!s.exists("run"));
@@ -229,7 +229,7 @@ fn another_user_is_refused_even_if_the_socket_is_open_to_all() {
 #[test]
 fn an_ordinary_user_can_run_it_in_the_xdg_runtime_folder() {
     skip_if!(!is_root(), "acting as another user needs root");
-    let mut s = crate::children::open_to_all(&(plain() + &step("m", "", &[])));
+    let mut s = open_to_all(&(plain() + &step("m", "", &[])));
     s.install(&programs::binary(), "stoker-copy");
     s.execute(&["chown", "65534", "."]).exits(0);
     s.launch.binary = Some(s.path("stoker-copy"));

@@ -145,9 +145,11 @@ fn wait_for_is_checked_at_every_start() {
 
 #[test]
 fn wait_for_a_mount_is_not_satisfied_by_its_folder() {
-    let s = Sandbox::with_mounts(&service("a", "", &["wait_for = [{ mount = '~/my data' }]"]));
-    skip_if!(s.is_none(), NEEDS_MOUNTS);
-    let s = s.unwrap();
+    let s = or_skip!(Sandbox::with_mounts(&service(
+        "a",
+        "",
+        &["wait_for = [{ mount = '~/my data' }]"]
+    )));
     s.touch("my data/file");
     s.run();
     assert_eq!(s.wait_age("a", "waiting", 300)["reason_code"], "wait_for");

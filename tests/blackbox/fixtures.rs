@@ -1,5 +1,8 @@
 //! Short ways to write a configuration.
 
+use std::io::Read;
+use std::os::unix::net::UnixStream;
+
 use serde_json::Value;
 
 pub use crate::support::*;
@@ -8,8 +11,7 @@ pub use crate::support::*;
 pub const QUICK: &str = "backoff = { min = '5ms', max = '40ms' }";
 /// For a job that must not come back by itself while the test looks at it.
 pub const NO_RETRY: &str = "backoff = { min = '1h', max = '1h', reset = '1h' }";
-
-pub const NEEDS_MOUNTS: &str = "a mount namespace needs CAP_SYS_ADMIN";
+pub const LISTEN: &str = "listen = [{ path = '~/api.sock' }]";
 
 /// The command for a stand-in with these actions, as a TOML array.
 pub fn engine(actions: &str) -> String {
@@ -71,4 +73,41 @@ pub fn assert_undisturbed(s: &Sandbox, name: &str, pid: Pid) {
     assert!(procfs::is_alive(pid));
     assert_eq!(s.pids(name, "start").last(), Some(&pid));
     assert!(!s.pids(name, "SIGTERM").contains(&pid));
+}
+
+/// A sandbox whose stand-in any user can run.
+pub fn open_to_all(config: &str) -> Sandbox {
+    let s = Sandbox::new(config);
+    s.install(&programs::stand_in(), "engine");
+    s.execute(&["chmod", "-R", "a+rwX", "trace", "etc"]).exits(0);
+    s
+}
+
+pub fn connect(s: &Sandbox) -> UnixStream {
+    let stream = UnixStream::connect(s.path("run/control")).unwrap();
+    stream.set_read_timeout(Some(DEADLINE)).unwrap();
+    stream.set_write_timeout(Some(DEADLINE)).unwrap();
+    stream
+}
+
+/// What stoker says before it hangs up.
+pub fn reply(mut stream: UnixStream) -> String {
+    let mut bytes = Vec::new();
+    let result = stream.read_to_end(&mut bytes);
+    assert!(
+        !result.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock),
+        "still open"
+    );
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Checks the log of the stand-in's action `count`.
+#[track_caller]
+pub fn assert_counted_without_a_gap(log: &str) {
+    let lines: Vec<_> = log.lines().collect();
+    let (last, counted) = lines.split_last().unwrap();
+    for (line, number) in counted.iter().zip(1..) {
+        assert_eq!(*line, format!("line {number}"));
+    }
+    assert_eq!(*last, format!("{} lines in all", counted.len()));
 }

@@ -63,12 +63,12 @@ fn check_agrees_with_the_gate() {
 }
 
 #[rstest]
-fn no_command_gets_a_job_past_the_gate(
-    #[values("start runtime --no-wait", "restart runtime --no-wait", "set proxy.port=1")]
-    command: &str,
-) {
+#[case("start runtime --no-wait", 1)]
+#[case("restart runtime --no-wait", 1)]
+#[case("set proxy.port=1", 0)]
+fn no_command_gets_a_job_past_the_gate(#[case] command: &str, #[case] status: i32) {
     let s = gated();
-    s.stoker(command);
+    s.stoker(command).exits(status);
     kill_and_await(&s, "ssh");
     assert_eq!(s.count("runtime", "start"), 0);
 }

@@ -1,4 +1,4 @@
-//! Health checks, `recover`, and the hardware watchdog.
+//! Health checks.
 //!
 //! Where a test needs a healthy service to stay, a miss cannot come from a slow machine: the
 //! timeout is long, or the service is allowed to have been restarted.
@@ -6,7 +6,6 @@
 use rstest::rstest;
 
 use crate::fixtures::*;
-use crate::sockets::LISTEN;
 
 fn http(keys: &str) -> String {
     format!("health = [{{ http = '/_ping', socket = '~/api.sock', interval = '30ms', {keys} }}]")
@@ -136,11 +135,7 @@ fn a_hung_request_is_closed() {
 
 #[test]
 fn a_check_that_a_dead_stoker_left_does_not_stay() {
-    let s = start(&[&service(
-        "a",
-        "ready",
-        &[&command("await=never", "timeout = '1s', failures = 1000")],
-    )]);
+    let s = start(&[&service("a", "ready", &[&command("await=never", "timeout = '1h'")])]);
     let check = s.wait_trace("check", "await never", 1);
     s.crash_and_respawn();
     s.wait_gone(check);
@@ -199,53 +194,4 @@ fn checks_go_on_after_adoption() {
     s.crash_and_respawn();
     s.remove("well");
     s.wait_trace("a", "SIGTERM", 1);
-}
-
-fn needs_repair(max: u32, repair: &str) -> String {
-    let recover = format!("recover = {{ failures = 3, step = 'repair', max = {max} }}");
-    service("a", "require=repaired ready", &[&recover, QUICK])
-        + &step("repair", repair, &["run = 'on-demand'", QUICK])
-}
-
-#[test]
-fn recover_runs_the_repair_while_the_service_is_down() {
-    let s = start(&[&needs_repair(1, "await=repaired")]);
-    s.wait_trace("repair", "await repaired", 1);
-    assert_eq!(s.wait_age("a", "waiting", 200)["reason_code"], "recover");
-    assert_eq!(s.order("start"), ["a", "a", "a", "repair"]);
-    s.touch("repaired");
-    s.ready("a");
-}
-
-#[rstest]
-fn recover_runs_at_most_max_times_a_boot(#[values("exit=0", "exit=1")] repair: &str) {
-    let s = start(&[&needs_repair(2, repair)]);
-    s.wait_trace("a", "start", 12);
-    s.crash_and_respawn();
-    s.wait_trace("a", "start", s.count("a", "start") + 6);
-    assert_eq!(s.count("repair", "start"), 2);
-    s.reboot();
-    s.wait_trace("repair", "start", 3);
-}
-
-/// A plain file stands in for the device.
-const DEVICE: &str = "[supervisor]\nwatchdog = '~/dog'";
-
-#[test]
-fn the_hardware_watchdog_is_fed_and_is_disarmed_at_a_clean_exit() {
-    let s = sandbox(&[DEVICE, &plain()]);
-    s.touch("dog");
-    s.run();
-    until("a feed", || !s.read("dog").is_empty());
-    assert_lacks(s.read("dog"), "V");
-    s.end_stoker(SIGTERM);
-    assert!(s.read("dog").ends_with('V'));
-}
-
-#[test]
-fn a_missing_hardware_watchdog_is_reported_and_stops_nothing() {
-    let s = start(&[DEVICE, &plain()]);
-    s.ready("a");
-    s.wait_complaint("/dog");
-    assert!(!s.exists("dog"));
 }

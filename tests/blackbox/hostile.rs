@@ -1,29 +1,11 @@
 //! Floods, rude clients, no descriptors, no console, and a clock that jumps.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 
 use rstest::rstest;
 
 use crate::fixtures::*;
-
-pub fn connect(s: &Sandbox) -> UnixStream {
-    let stream = UnixStream::connect(s.path("run/control")).unwrap();
-    stream.set_read_timeout(Some(DEADLINE)).unwrap();
-    stream.set_write_timeout(Some(DEADLINE)).unwrap();
-    stream
-}
-
-/// What stoker says before it hangs up.
-pub fn reply(mut stream: UnixStream) -> String {
-    let mut bytes = Vec::new();
-    let result = stream.read_to_end(&mut bytes);
-    assert!(
-        !result.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock),
-        "still open"
-    );
-    String::from_utf8_lossy(&bytes).into_owned()
-}
 
 #[test]
 fn a_log_flood_starves_nothing() {

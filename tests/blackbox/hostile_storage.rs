@@ -31,9 +31,7 @@ fn only_a_once_step_waits_for_a_state_folder_that_is(
 ) {
     let config =
         [plain(), step("once", "", &[QUICK]), step("boot", "", &["run = 'boot'"])].concat();
-    let s = Sandbox::with_mounts(&config);
-    skip_if!(s.is_none(), NEEDS_MOUNTS);
-    let s = s.unwrap();
+    let s = or_skip!(Sandbox::with_mounts(&config));
     s.mount("state", "256k");
     spoil(&s);
     s.run();
@@ -53,11 +51,9 @@ fn a_change_is_refused_by_a_state_folder_that_is(
     #[case] mend: fn(&Sandbox),
     #[case] cause: &str,
 ) {
-    let s = Sandbox::with_mounts(
-        &[SCHEMA, &service("a", "dump ready", &["settings = ['proxy']", BRIEF_TRIAL])].concat(),
-    );
-    skip_if!(s.is_none(), NEEDS_MOUNTS);
-    let s = s.unwrap();
+    let s = or_skip!(Sandbox::with_mounts(
+        &[SCHEMA, &service("a", "dump ready", &["settings = ['proxy']", BRIEF_TRIAL])].concat()
+    ));
     s.mount("state", "256k");
     s.run();
     s.ok("set proxy.port=1");
@@ -74,10 +70,9 @@ fn a_change_is_refused_by_a_state_folder_that_is(
 
 #[test]
 fn a_step_that_fills_the_disk_is_not_taken_for_done_without_its_record() {
-    let s =
-        Sandbox::with_mounts(&(step("m", "await=go", &[QUICK, "needed_by = ['a']"]) + &plain()));
-    skip_if!(s.is_none(), NEEDS_MOUNTS);
-    let s = s.unwrap();
+    let s = or_skip!(Sandbox::with_mounts(
+        &(step("m", "await=go", &[QUICK, "needed_by = ['a']"]) + &plain())
+    ));
     s.mount("state", "256k");
     s.run();
     s.wait_trace("m", "await go", 1);
@@ -138,9 +133,11 @@ fn a_late_state_folder_is_waited_for_and_no_step_is_repeated() {
 fn supervision_goes_on_with_a_runtime_folder_that_is_full(
     #[values(false, true)] from_the_start: bool,
 ) {
-    let s = Sandbox::with_mounts(&service("a", "lock await=go flood=3000000 ready", &[QUICK]));
-    skip_if!(s.is_none(), NEEDS_MOUNTS);
-    let s = s.unwrap();
+    let s = or_skip!(Sandbox::with_mounts(&service(
+        "a",
+        "lock await=go flood=3000000 ready",
+        &[QUICK]
+    )));
     s.mount("run", "512k");
     if !from_the_start {
         s.run();
@@ -162,9 +159,7 @@ fn supervision_goes_on_with_a_runtime_folder_that_is_full(
 
 #[test]
 fn a_full_runtime_folder_does_not_cost_the_next_stoker_its_records() {
-    let s = Sandbox::with_mounts(&service("a", "lock ready", &[QUICK]));
-    skip_if!(s.is_none(), NEEDS_MOUNTS);
-    let s = s.unwrap();
+    let s = or_skip!(Sandbox::with_mounts(&service("a", "lock ready", &[QUICK])));
     s.mount("run", "512k");
     s.run();
     s.ready("a");

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant, SystemTime};
 use rstest::rstest;
 
 use crate::fixtures::*;
-use crate::sockets::LISTEN;
 
 /// Longer than any polling period that stoker has.
 const QUIET: Duration = Duration::from_secs(3);

@@ -6,7 +6,6 @@ use rstest::rstest;
 
 use crate::device::device;
 use crate::fixtures::*;
-use crate::hostile::{connect, reply};
 
 const MIB: usize = 1024 * 1024;
 

@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 use rstest::rstest;
 
 use crate::fixtures::*;
-use crate::sockets::LISTEN;
 
 const NO_EXEC: &str = "under qemu-user, exec of a foreign binary goes to the host kernel";
 
@@ -88,7 +87,7 @@ fn repeated_upgrades_lose_no_line_and_leak_no_descriptor() {
         s.ok("reexec");
     }
     s.touch("enough");
-    crate::adoption::assert_counted_without_a_gap(&s.wait_log("a", "lines in all\n"));
+    assert_counted_without_a_gap(&s.wait_log("a", "lines in all\n"));
     until("the old count", || procfs::descriptor_count(s.supervisor().pid) <= before);
 }
 

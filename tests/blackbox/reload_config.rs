@@ -116,7 +116,7 @@ fn a_removed_service_is_still_stopped_if_stoker_dies_meanwhile() {
 
 #[test]
 fn a_renamed_service_gets_the_socket_of_the_old_name() {
-    let config = |name| service(name, "serve ready", &[crate::sockets::LISTEN, QUICK]);
+    let config = |name| service(name, "serve ready", &[LISTEN, QUICK]);
     let s = start(&[&config("old")]);
     s.ready("old");
     s.configure(&config("new"));

@@ -162,7 +162,7 @@ fn many_exits_at_once_are_all_noticed() {
 
 #[test]
 fn restarts_leak_no_descriptor() {
-    let keys = [QUICK, "listen = [{ path = '~/api.sock' }]", &hook("pre_start", "")];
+    let keys = [QUICK, LISTEN, &hook("pre_start", "")];
     let s = start(&[&service("a", "serve ready", &keys)]);
     kill_and_await(&s, "a");
     let before = procfs::descriptor_count(s.supervisor().pid);

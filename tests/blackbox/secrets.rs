@@ -16,7 +16,9 @@ fn assert_masked_everywhere(s: &Sandbox) {
         ["get", "get proxy.http", "status", "status engine", "events", "history", "check"]
     {
         for format in ["", "--json"] {
-            assert_lacks(s.stoker(&format!("{command} {format}")).text(), PASSWORD);
+            let output = s.stoker(&format!("{command} {format}"));
+            assert!(matches!(output.code, Some(0 | 3)), "{command}: {output:?}");
+            assert_lacks(output.text(), PASSWORD);
         }
     }
     assert_lacks(s.supervisor().output(), PASSWORD);

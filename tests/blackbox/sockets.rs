@@ -6,7 +6,6 @@ use rstest::rstest;
 
 use crate::fixtures::*;
 
-pub const LISTEN: &str = "listen = [{ path = '~/api.sock' }]";
 const PID_FILE: &str = "pid_files = [{ path = '~/engine.pid', comm = 'engine' }]";
 
 #[test]

@@ -228,9 +228,7 @@ fn a_failed_fork_sweeps_no_stranger_in_the_session_of_an_earlier_run() {
     // It starts as the leader of a group, and no such process can begin a session.
     let script = "setpgrp 0, getpgrp getppid; setsid; fork or exec @ARGV";
     let daemon = ["perl", "-MPOSIX", "-e", script, "~/engine", "as=stranger"];
-    let leader = s.spawn_with_pid(&daemon, Some(runner));
-    skip_if!(leader.is_err(), "choosing a pid needs CAP_SYS_ADMIN and Linux 5.5");
-    leader.unwrap().wait();
+    or_skip!(s.spawn_with_pid(&daemon, runner)).wait();
     let stranger = s.wait_trace("stranger", "idle", 1);
     assert_eq!(nix::unistd::getsid(Some(stranger)), Ok(runner));
     s.touch(FAIL_FORKS);

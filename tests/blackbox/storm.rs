@@ -6,9 +6,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rstest::rstest;
 
-use crate::adoption::assert_counted_without_a_gap;
 use crate::fixtures::*;
-use crate::sockets::LISTEN;
 
 /// For each of the four cases, which makes 1,000 natively.
 fn kills() -> usize {

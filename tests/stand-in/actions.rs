@@ -43,10 +43,7 @@ pub fn perform(engine: &'static Engine, action: &str, value: &str, inherited: Op
         "shim" => leave_shim(engine),
         "setsid" => drop(nix::unistd::setsid()),
         "lock" => lock(engine),
-        "dump" => match (inherited.unwrap_or_default(), &engine.trace) {
-            (json, Some(_)) => engine.trace(&format!("dump {json}")),
-            (json, None) => println!("{json}"),
-        },
+        "dump" => engine.trace(&format!("dump {}", inherited.unwrap_or_default())),
         "read" => read(engine),
         "sleep" => thread::sleep(Duration::from_millis(value.parse().expect("milliseconds"))),
         "exit" => engine.exit(value.parse().expect("an exit code")),
@@ -84,7 +81,7 @@ fn ping_watchdog(engine: &'static Engine) {
     });
 }
 
-pub fn become_busy(engine: &'static Engine) {
+fn become_busy(engine: &'static Engine) {
     let scratch = tempfile::tempfile_in(engine.path(".")).expect("a scratch file");
     engine.hung.store(true, Relaxed);
     thread::spawn(move || {

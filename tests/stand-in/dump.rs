@@ -6,12 +6,10 @@ use std::{env, fs};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use serde_json::json;
 
-const LIMITS: [(&str, Resource); 6] = [
+const LIMITS: [(&str, Resource); 4] = [
     ("nofile", Resource::RLIMIT_NOFILE),
     ("nproc", Resource::RLIMIT_NPROC),
     ("core", Resource::RLIMIT_CORE),
-    ("memlock", Resource::RLIMIT_MEMLOCK),
-    ("stack", Resource::RLIMIT_STACK),
     ("fsize", Resource::RLIMIT_FSIZE),
 ];
 

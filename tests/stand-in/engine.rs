@@ -18,7 +18,7 @@
 //! | `shim` | leaves a child in a session of its own, which holds the same output |
 //! | `setsid` | starts a session of its own |
 //! | `lock` | takes a lock named for the job; traces `duplicate` and exits 99 if it is held |
-//! | `dump` | traces what it inherited, as JSON (prints it, when there is no trace) |
+//! | `dump` | traces what it inherited, as JSON |
 //! | `read=FILE` | traces the JSON in FILE, now and at each SIGHUP |
 //! | `sleep=MS`, `exit=CODE` | |
 //! | `as=LABEL` | traces under LABEL, not under `$STOKER_JOB` |
@@ -26,8 +26,8 @@
 //! | `--` | ends the actions; the rest only shows in `dump` |
 //!
 //! If a file named `trace` is in that folder, each event is added to it as `LABEL PID EVENT`, and
-//! signals are caught and traced: SIGTERM and SIGINT exit 0, SIGUSR1 is `hang`, SIGUSR2 is `busy`.
-//! Without one, no thread is started and no signal is caught unless an action needs it.
+//! signals are caught and traced: SIGTERM and SIGINT exit 0, and SIGUSR1 is `hang`.
+//! Without one, no signal is caught, and no thread is started unless an action needs it.
 
 // Rust's own start-up code ignores SIGPIPE, which would hide what the supervisor passed on.
 #![no_main]
@@ -114,7 +114,7 @@ extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     let inherited = inherited.then(|| dump::inherited(&args));
 
     let engine: &'static Engine = Box::leak(Box::new(Engine::new(args)));
-    if engine.trace.is_some() || engine.option("linger").is_some() {
+    if engine.trace.is_some() {
         signals::catch(engine);
     }
     engine.trace("start");

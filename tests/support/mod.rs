@@ -64,3 +64,14 @@ macro_rules! skip_if {
     };
 }
 pub(crate) use skip_if;
+
+/// The value of a result. An error is the reason to skip the test.
+macro_rules! or_skip {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(reason) => return $crate::support::report_skip(reason),
+        }
+    };
+}
+pub(crate) use or_skip;

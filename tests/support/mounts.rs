@@ -5,17 +5,17 @@ use std::fs;
 use super::Sandbox;
 
 impl Sandbox {
-    /// Like [`Sandbox::new`], with mounts allowed. `None` without the privilege.
+    /// Like [`Sandbox::new`], with mounts allowed. Fails without the privilege.
     #[allow(unsafe_code)]
-    pub fn with_mounts(config: &str) -> Option<Self> {
+    pub fn with_mounts(config: &str) -> Result<Self, &'static str> {
         // SAFETY: the call takes flags only. It moves this thread, which runs one test, and the
         // processes that it starts from now on.
         if unsafe { libc::unshare(libc::CLONE_NEWNS) } != 0 {
-            return None;
+            return Err("a mount namespace needs CAP_SYS_ADMIN");
         }
         let sandbox = Self::new(config);
         sandbox.execute(&["mount", "--make-rprivate", "/"]).exits(0);
-        Some(sandbox)
+        Ok(sandbox)
     }
 
     /// Mounts an empty tmpfs, of a size such as `64k`.

@@ -147,11 +147,21 @@ impl Sandbox {
 
     /// Starts a program that stoker knows nothing of.
     pub fn spawn(&self, argv: &[&str]) -> Process {
-        self.spawn_with_pid(argv, None).expect("start a program")
+        self.spawn_as(argv, None).expect("start a program")
     }
 
-    /// Choosing the pid needs root, and fails if it is in use.
-    pub fn spawn_with_pid(&self, argv: &[&str], pid: Option<Pid>) -> Result<Process, String> {
+    /// The same, under a pid that is free. Fails only where pids cannot be chosen.
+    pub fn spawn_with_pid(&self, argv: &[&str], pid: Pid) -> Result<Process, &'static str> {
+        let refusals = [libc::EPERM, libc::ENOSYS, libc::E2BIG];
+        match self.spawn_as(argv, Some(pid)) {
+            Err(cause) if refusals.iter().any(|code| cause.contains(&format!("code: {code},"))) => {
+                Err("choosing a pid needs CAP_SYS_ADMIN and Linux 5.5")
+            }
+            other => Ok(other.expect("start a program")),
+        }
+    }
+
+    fn spawn_as(&self, argv: &[&str], pid: Option<Pid>) -> Result<Process, String> {
         let argv = argv.iter().map(|word| self.expand(word)).collect();
         self.ask_keeper(argv, None, Kernel::Current, pid)
     }
