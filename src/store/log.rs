@@ -1,4 +1,4 @@
-//! Bounded logs: the two newest of the files `log.0`, `log.1`, ... in a folder.
+//! Bounded logs: the two newest of the numbered files `log.N` in a folder.
 //!
 //! Output moves from a job's pipe to its file by `splice`, in one step that a SIGKILL cannot
 //! split. So no byte is lost or doubled, and none passes through the supervisor's memory.
@@ -37,8 +37,9 @@ pub struct Batch {
     pub is_full: bool,
 }
 
+/// Padded, so that `cat log.*` reads from old to new.
 fn path(folder: &str, generation: u64) -> String {
-    format!("{folder}/log.{generation}")
+    format!("{folder}/log.{generation:012}")
 }
 
 /// The oldest and the newest file.

@@ -1,5 +1,6 @@
 //! `logs`, `events` and `history`.
 
+use rstest::rstest;
 use serde_json::Value;
 
 use crate::fixtures::*;
@@ -48,6 +49,17 @@ fn bytes_that_are_not_text_do_no_harm() {
     let lines = s.ok("logs a --json");
     assert_eq!(lines.lines().filter(|line| serde_json::from_str::<Value>(line).is_ok()).count(), 2);
     until("the exit in the history", || s.ok("history a").contains("after"));
+}
+
+/// The presets' hooks read the log with `cat log.*`.
+#[rstest]
+#[case::ninth_and_tenth(5_400)]
+#[case::ninety_ninth_and_hundredth(51_500)]
+fn the_files_of_a_log_sort_by_name_from_old_to_new(#[case] bytes: usize) {
+    let s = start(&[&service("a", &format!("flood={bytes} say=last"), &["log_size = '1K'"])]);
+    s.wait_log("a", "last\n");
+    let joined = s.execute(&["sh", "-c", "cat run/jobs/a/log.*"]).exits(0).stdout;
+    assert!(joined.len() > 512 && joined.ends_with("last\n"), "{joined}");
 }
 
 #[test]
