@@ -50,6 +50,11 @@ pub enum StopFor {
 }
 
 impl Request {
+    /// It changes nothing, so it can be asked at any time, and twice.
+    pub fn is_question(&self) -> bool {
+        matches!(self, Self::Status { .. } | Self::Logs(_) | Self::Get(_))
+    }
+
     pub fn encode(&self) -> String {
         let optional = |text: &Option<String>| text.clone().unwrap_or_default();
         let (verb, mut words) = match self {

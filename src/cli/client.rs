@@ -92,11 +92,10 @@ impl Client {
             }
             other => other.cannot("connect to", &path)?,
         };
-        let gone = match request {
-            Request::Status { .. } | Request::Logs(_) | Request::Get(_) => {
-                Failure::busy("the supervisor is restarting")
-            }
-            _ => absent(": it went away before it answered; see stoker status"),
+        let gone = if request.is_question() {
+            Failure::busy("the supervisor is restarting")
+        } else {
+            absent(": it went away before it answered; see stoker status")
         };
         // A supervisor that refuses us closes early, and says why.
         let _ = stream.write_all(line.as_bytes());

@@ -16,12 +16,11 @@ impl Runtime {
         client: ClientId,
         request: Request,
     ) -> Result<Option<Value>, Failure> {
-        let only_looks = matches!(
-            request,
-            Request::Status { .. } | Request::Logs(_) | Request::Get(_) | Request::Shutdown
-        );
-        if self.policy.shutdown().is_some() && !only_looks {
-            return Err("the system is shutting down, or has stopped".into());
+        if !request.is_question() && request != Request::Shutdown {
+            if self.policy.shutdown().is_some() {
+                return Err("the system is shutting down, or has stopped".into());
+            }
+            self.control.has_room_to_wait()?;
         }
         match request {
             Request::Status { name, seen } => self.send_status(client, name, seen),

@@ -12,6 +12,8 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
 const MAX_CLIENTS: usize = 64;
+/// A client that waits for a helper is never evicted, so some places are kept from those.
+const MAX_SERVED: usize = 56;
 const ACCEPTS_PER_TURN: usize = 16;
 /// Progress beyond this is not queued for a client that does not read.
 const MAX_PROGRESS_BACKLOG: usize = 16 << 10;
@@ -54,6 +56,14 @@ impl Control {
 
     pub fn is_connected(&self, id: ClientId) -> bool {
         self.slot_of(id).is_some()
+    }
+
+    pub fn has_room_to_wait(&self) -> Result<(), Failure> {
+        let served = self.clients.iter().flatten().filter(|client| client.stage == Stage::Served);
+        if served.count() > MAX_SERVED {
+            return Err(Failure::busy("too many commands are under way: the limit is 56"));
+        }
+        Ok(())
     }
 
     pub fn stream(&self, id: ClientId) -> Option<&UnixStream> {

@@ -72,8 +72,7 @@ struct Runtime {
     loader: loader::Loader,
     transaction: Option<transaction::Transaction>,
     records: Option<Records>,
-    /// Those whose answer waits until the holds are stored.
-    hold_clients: Vec<(control::ClientId, serde_json::Value)>,
+    hold_writer: holds::HoldWriter,
     exits: exits::Exits,
     upgrade: Option<control::ClientId>,
     events: events::Events,

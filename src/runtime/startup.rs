@@ -124,7 +124,7 @@ impl Runtime {
             loader: Default::default(),
             transaction: None,
             records: None,
-            hold_clients: Vec::new(),
+            hold_writer: Default::default(),
             upgrade: None,
             problems: Default::default(),
             warnings: Default::default(),

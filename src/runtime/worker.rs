@@ -131,7 +131,7 @@ impl Runtime {
             Errand::Config => self.config_read(outcome),
             Errand::Survey => self.surveyed(outcome),
             Errand::Settings => self.settings_stored(outcome.map(drop)),
-            Errand::Holds => self.holds_stored(outcome),
+            Errand::Holds => self.holds_stored(outcome.map(drop)),
             Errand::History => self.history_flushed(outcome),
             Errand::Upgrade => self.upgrade_checked(outcome.map(drop)),
         }

@@ -1,5 +1,7 @@
 //! Full, read-only, slow, late and damaged storage.
 
+use std::io::Write;
+
 use rstest::rstest;
 
 use crate::device::*;
@@ -98,6 +100,46 @@ fn a_stalled_flush_holds_up_nothing_else() {
     assert_eq!(set.exit_code(), None);
     s.remove(STALL_FLUSHES);
     assert_eq!(set.wait(), 0);
+}
+
+/// A stoker with the services `a` and `b`, whose hold of `a` is stuck on its way to the disk.
+fn storing_a_hold() -> (Sandbox, Process) {
+    let s = start_on(Kernel::Faulty, &[&plain(), &service("b", "ready", &[])]);
+    s.ok("wait");
+    s.touch(STALL_FLUSHES);
+    let stop = s.background("stop a --for forever");
+    until("a flush", || !s.read(STALL_FLUSHES).is_empty());
+    (s, stop)
+}
+
+#[test]
+fn a_stalled_hold_delays_only_the_orders_for_its_own_job() {
+    let (s, stop) = storing_a_hold();
+    s.ok("restart b");
+    // Undoing the hold is not safe until the write that is under way has been undone too.
+    let start = s.background("start a");
+    s.wait_trace("a", "ready", 2);
+    s.wait_age("a", "ready", 200);
+    assert_eq!((stop.exit_code(), start.exit_code()), (None, None));
+    s.remove(STALL_FLUSHES);
+    assert_eq!(start.wait(), 0);
+    s.reboot();
+    s.ready("a");
+}
+
+#[test]
+fn clients_that_wait_for_a_stalled_disk_do_not_crowd_out_status() {
+    let (s, stop) = storing_a_hold();
+    let mut crowd = Vec::new();
+    for _ in 0..70 {
+        crowd.push(connect(&s));
+        // One that is turned away may have been closed already.
+        let _ = crowd.last().unwrap().write_all(b"[\"stop\",\"a\",\"forever\"]\n");
+    }
+    assert_has(reply(crowd.pop().unwrap()), "too many");
+    s.ok("status");
+    s.remove(STALL_FLUSHES);
+    assert_eq!(stop.wait(), 0);
 }
 
 #[test]
