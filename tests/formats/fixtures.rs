@@ -17,7 +17,10 @@ const STEP: &[u8] = include_bytes!("v1/step.json");
 const SETTINGS: &[u8] = include_bytes!("v1/settings.json");
 const HOLDS: &[u8] = include_bytes!("v1/holds.json");
 const HISTORY: &[u8] = include_bytes!("v1/history.json");
-pub const ALL: [&[u8]; 6] = [RECORDS, PLAN, STEP, SETTINGS, HOLDS, HISTORY];
+const PLAN_ON_TRIAL: &[u8] = include_bytes!("v1/plan-on-trial.json");
+const SETTINGS_ON_TRIAL: &[u8] = include_bytes!("v1/settings-on-trial.json");
+pub const ALL: [&[u8]; 8] =
+    [RECORDS, PLAN, STEP, SETTINGS, HOLDS, HISTORY, PLAN_ON_TRIAL, SETTINGS_ON_TRIAL];
 
 #[test]
 fn run_records_of_version_1_lose_no_field() {
@@ -88,6 +91,17 @@ fn the_state_folder_of_version_1_reads_whole() {
         (&exit["job"], &exit["cause"], &exit["lines"]),
         (&json!("engine"), &json!("was killed by SIGKILL"), &json!(["listening"]))
     );
+}
+
+#[test]
+fn a_change_on_trial_of_version_1_can_be_undone_and_stays_masked() {
+    let accepted = accepted::decode(PLAN_ON_TRIAL).unwrap();
+    let (schema, layers) = (&accepted.plan.schema, &accepted.facts.layers);
+    assert_eq!(versioned::decode(SETTINGS_ON_TRIAL).as_ref(), Some(&layers.stored));
+    assert_eq!(layers.stored.before.as_ref().unwrap()["fleet.token"], "first");
+    let restored = layers.rolled_back(schema);
+    assert_eq!(restored.stored.values["fleet.token"], "first");
+    assert_eq!(restored.mask(schema, "second"), "********");
 }
 
 /// As when a device falls back to its older image.
