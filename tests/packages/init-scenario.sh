@@ -36,7 +36,8 @@ busybox) same "$(cat /proc/1/comm)" init ;;
 esac
 same "$(cat "/proc/$engine/cgroup")" 0::/stoker/engine
 same "$(cat /sys/fs/cgroup/stoker/engine/memory.max)" max
-must not prints note: stoker status
+must stoker status
+lacks note:
 
 check 'after each of 12 SIGKILLs and a SIGTERM, stoker is back and the service has the same pid'
 for signal in KILL KILL KILL KILL KILL KILL KILL KILL KILL KILL KILL KILL TERM; do

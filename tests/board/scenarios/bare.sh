@@ -27,5 +27,6 @@ mv /usr/bin/docker /root/
 must stoker shutdown
 must not pidof dockerd containerd containerd-shim-runc-v2
 must not test -d "/proc/$app"
-must not prints 'did not confirm' stoker logs docker
+must stoker logs docker
+lacks 'did not confirm'
 next_boot reboot

@@ -21,7 +21,8 @@ same "$(cat /var/lib/migrated)" ran
 check "live-restore is on, and the user's daemon.json and /etc/default/docker are honoured"
 must docker info -f '{{.LiveRestoreEnabled}} {{.Labels}}'
 shows 'true [from=default-file]'
-must not prints bridge docker network ls
+must docker network ls
+lacks bridge
 
 check 'a client that connects while dockerd is down is answered'
 must stoker stop docker

@@ -30,6 +30,8 @@ $1 == "found" {
 $1 != "waiting:" { print }
 
 END {
+    if (!resumed) untold = " no step was interrupted"
+    if (!stores) torn = " no change was stored"
     print "# " resumed + 0 " steps were interrupted and run again; " stores + 0 " changes of settings were stored"
     verdict("no finished step is lost", lost)
     verdict("no unfinished step is skipped", skipped)

@@ -10,6 +10,15 @@ await answering
 value=$(stoker get pair.first)
 echo "found $value $(stoker get pair.second) $(find /var/lib/stoker -name '*.damaged*' 2>/dev/null | wc -l)"
 
+change_settings() {
+    value=$((value + 1))
+    must stoker set pair.first=$value pair.second=$value
+    echo "board-says stored $value" >/dev/console
+}
+
+# So that there is a confirmed value to lose, however soon the cuts come.
+[ "$BOOT" != 1 ] || change_settings
+
 if [ "$BOOT" -gt "$cuts" ]; then
     echo none >/run/cut
     current=''
@@ -30,7 +39,5 @@ esac >/run/cut
 # Its flushes would also carry a step's data to the disk, so only every other boot has them.
 [ $((BOOT % 4)) -lt 2 ] || { current=""; next_boot true; }
 while :; do
-    value=$((value + 1))
-    must stoker set pair.first=$value pair.second=$value
-    echo "board-says stored $value" >/dev/console
+    change_settings
 done

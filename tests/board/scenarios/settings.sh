@@ -51,7 +51,7 @@ second_boot() {
     check 'after a reboot the registry change is in force, and the proxy is kept'
     ready docker
     same "$(info '{{.RegistryConfig.Mirrors}} {{.HTTPProxy}}')" "[$mirror] $proxy"
-    must is '' reboot_required ''
+    must prints '"reboot_required":\[\]' stoker status --json
     printf '[engine]\ndebug = "perhaps"\n' >/boot/stoker.toml
 }
 

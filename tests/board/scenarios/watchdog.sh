@@ -24,7 +24,8 @@ check 'stoker arms the watchdog and feeds it, and no service holds the device'
 same "$(watchdog state)" inactive
 start_stoker
 outlast_timeout
-must not prints watchdog ls -l "/proc/$(field daemon pid)/fd"
+must ls -l "/proc/$(field daemon pid)/fd"
+lacks watchdog
 
 check 'it stays armed and fed across reexec'
 upgrade_stoker

@@ -72,6 +72,13 @@ shows() {
     esac
 }
 
+# lacks TEXT: the last command's output did not hold it.
+lacks() {
+    case $output in
+    *"$1"*) fail "expected no '$1' in: $output" ;;
+    esac
+}
+
 # Whether a command's output matches: prints PATTERN COMMAND...
 prints() {
     local pattern=$1
@@ -94,8 +101,6 @@ field() {
         print
     }'
 }
-
-is() { [ "$(field "$1" "$2")" = "$3" ]; }
 
 answering() { stoker events >/dev/null; }
 
