@@ -2,7 +2,7 @@
 # How the parts state their checks, and what they share. Sourced.
 
 passed=0 failed=0
-version=$(sed -n '0,/^version = /s/^version = "\(.*\)"/\1/p' Cargo.toml)
+version=$(stoker_version)
 
 # check TITLE COMMAND...: runs it in a new, empty folder. Any command that fails in it fails the check.
 check() {

@@ -1,16 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # The archives, the Debian packages and `cargo install`, outside the checkout. Sourced.
 
-# The oldest processor that a target is for.
-runner_of() {
-    case $1 in
-    armv6) echo qemu-arm-static -cpu arm1176 ;;
-    armv7) echo qemu-arm-static -cpu cortex-a7 ;;
-    aarch64) echo qemu-aarch64-static -cpu cortex-a53 ;;
-    x86_64) [[ $(uname -m) == x86_64 ]] && echo env || echo qemu-x86_64-static ;;
-    esac
-}
-
 engine_is_new() {
     local pid
     pid=$(engine_pid) && [[ $pid != "$1" ]]

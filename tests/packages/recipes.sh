@@ -59,9 +59,7 @@ buildroot_with_openrc() {
 }
 
 install_oelint() {
-    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
-    python3 -m venv "$1"
-    "$1/bin/pip" install -q "oelint-adv==$oelint_version" >&2
+    make_venv "$1" "oelint-adv==$oelint_version"
 }
 
 yocto_layer_is_lint_clean() {
