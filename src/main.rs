@@ -1,4 +1,5 @@
 //! stoker keeps a container engine running on a small Linux board. docs/architecture.md is the map.
+#![cfg_attr(not(test), warn(clippy::print_stdout, clippy::print_stderr))]
 
 mod cli;
 mod config;

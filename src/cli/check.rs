@@ -1,5 +1,6 @@
 //! `stoker check`: starts nothing and writes nothing.
 
+use super::print::{remark, say};
 use super::{Args, Outcome};
 use crate::config::{self, Loaded};
 use crate::protocol::Failure;
@@ -11,8 +12,8 @@ pub fn run(args: &Args) -> Outcome {
         config::user_files::check(&plan, &mut errors, &mut warnings);
         warnings.extend(config::host::warnings(&plan));
     }
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    errors.iter().for_each(|error| eprintln!("{error}"));
+    warnings.iter().for_each(|warning| remark!("warning: {warning}"));
+    errors.iter().for_each(|error| remark!("{error}"));
     if !errors.is_empty() {
         return Err(Failure::invalid(""));
     }
@@ -20,11 +21,11 @@ pub fn run(args: &Args) -> Outcome {
         for key in plan.schema.keys.iter().filter(|key| key.secret && key.default.is_some()) {
             tree["settings"][key.section()]["keys"][key.short_name()]["default"] = MASK.into();
         }
-        println!("{tree:#}");
+        say!("{tree:#}");
     } else {
         let steps = plan.jobs.iter().filter(|job| job.step.is_some()).count();
         let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        println!("ok: {}, {}", counted(plan.jobs.len() - steps, "service"), counted(steps, "step"));
+        say!("ok: {}, {}", counted(plan.jobs.len() - steps, "service"), counted(steps, "step"));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The client's end of the control socket.
 
+use super::print::remark;
 use crate::protocol::{Failure, MAX_REQUEST, NOT_RUNNING, Request, TOO_LONG};
 use crate::store::paths::RuntimeDir;
 use crate::sys::{Explain, clock};
@@ -67,7 +68,7 @@ impl Client {
         let news =
             self.progress.split("; next try in").next() != self.shown.split("; next try in").next();
         if news && clock::now() >= self.quiet_until {
-            eprintln!("{}", self.progress);
+            remark!("{}", self.progress);
             self.shown.clone_from(&self.progress);
         }
     }

@@ -1,6 +1,7 @@
 //! `stoker doctor`
 
 use super::client::Client;
+use super::print::say;
 use super::{Args, Outcome};
 use crate::config::{self, DEFAULT_PATH, Loaded};
 use crate::doctor::{Finding, Level, examine};
@@ -31,11 +32,11 @@ pub fn run(args: &Args) -> Outcome {
             ]));
         } else {
             let lead = if fix.is_empty() { "" } else { "\n         fix: " };
-            println!("{:<8} {check}: {message}{lead}{fix}", level.name());
+            say!("{:<8} {check}: {message}{lead}{fix}", level.name());
         }
     }
     if args.flag("json") {
-        println!("{}", object(&mut [("ok", is_ok.into()), ("findings", Value::Array(list))]));
+        say!("{}", object(&mut [("ok", is_ok.into()), ("findings", Value::Array(list))]));
     }
     if is_ok { Ok(()) } else { Err(Failure::new(FAILURE, "")) }
 }

@@ -1,6 +1,7 @@
 //! `stoker history`. It works without a supervisor too, as on a card taken out of a dead board.
 
 use super::client::{Client, text};
+use super::print::say;
 use super::{Args, Outcome, events::date};
 use crate::config;
 use crate::protocol::{NOT_RUNNING, Request, texts};
@@ -19,12 +20,12 @@ pub fn run(args: &Args) -> Outcome {
     let mut exits = History::read(&state_dir, &dir).exits;
     exits.retain(|exit| args.name().is_none_or(|name| exit["job"] == name));
     if args.flag("json") {
-        println!("{}", Value::Array(exits));
+        say!("{}", Value::Array(exits));
         return Ok(());
     }
     for exit in &exits {
-        println!("{} {}: {}", date(exit), text(&exit["job"]), text(&exit["cause"]));
-        texts(&exit["lines"]).iter().for_each(|line| println!("    {line}"));
+        say!("{} {}: {}", date(exit), text(&exit["job"]), text(&exit["cause"]));
+        texts(&exit["lines"]).iter().for_each(|line| say!("    {line}"));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! `stoker import`: the TOML goes to standard output, and the notes to standard error.
 
+use super::print::{self, remark, say};
 use super::{Args, Outcome};
 use crate::protocol::{Failure, object};
 use crate::systemd::import::{Note, import};
@@ -13,12 +14,12 @@ pub fn run(args: &Args) -> Outcome {
             ("notes", to_json(&result.notes)),
             ("refusals", to_json(&result.refusals)),
         ]);
-        println!("{report}");
+        say!("{report}");
     } else {
-        print!("{}", result.toml);
-        result.notes.iter().for_each(|note| eprintln!("{note}"));
+        print::out(result.toml.as_bytes());
+        result.notes.iter().for_each(|note| remark!("{note}"));
     }
-    result.refusals.iter().for_each(|note| eprintln!("stoker: {note}"));
+    result.refusals.iter().for_each(|note| remark!("stoker: {note}"));
     if result.refusals.is_empty() { Ok(()) } else { Err(Failure::invalid("")) }
 }
 

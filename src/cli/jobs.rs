@@ -1,6 +1,7 @@
 //! `start`, `stop`, `restart`, `reload` and `kill`: give an order, and wait for its result.
 
 use super::client::{Client, job_in, text};
+use super::print::say;
 use super::wait::{is_up, until};
 use super::{Args, Outcome};
 use crate::formats::signal;
@@ -40,12 +41,12 @@ fn run(args: &Args, request: &Request) -> Outcome {
     let name = &args.words[0];
     let job = order(&mut Client::new(args.runtime_dir()), name, request, !args.flag("no-wait"))?;
     if args.flag("json") {
-        println!("{job}");
+        say!("{job}");
     } else if let Some(hold) = job.get("hold").filter(|hold| !hold.is_null()) {
         let until = hold["ends_in_ms"].as_u64().map_or(Time::NEVER, Time);
-        println!("{name}: {}", Hold { until, forever: hold["forever"] == true }.describe(Time(0)));
+        say!("{name}: {}", Hold { until, forever: hold["forever"] == true }.describe(Time(0)));
     } else if !matches!(request, Request::Kill(..)) {
-        println!("{name}: {}", text(&job["state"]));
+        say!("{name}: {}", text(&job["state"]));
     }
     Ok(())
 }

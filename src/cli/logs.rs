@@ -1,11 +1,11 @@
 //! `stoker logs`. It reads the files itself, so a slow reader costs the supervisor nothing.
 
 use super::client::Client;
+use super::print::{self, remark};
 use super::{Args, Outcome};
 use crate::protocol::{Failure, NOT_RUNNING, Request, object, texts};
 use crate::store::log;
 use crate::sys::files;
-use std::io::Write;
 use std::time::Duration;
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(100);
@@ -54,7 +54,7 @@ pub fn print_logs(
     let count = count.map_err(|_| Failure::invalid("--lines: expected a number of lines"))?;
     let follow = may_follow && args.flag("follow");
     // Prints the whole lines, and leaves the rest for later if there is a later.
-    let print = |index, bytes: &mut Vec<u8>, count: usize| {
+    let show = |index, bytes: &mut Vec<u8>, count: usize| {
         let whole = bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
         let ready = if follow && bytes.len() - whole < MAX_LINE { whole } else { bytes.len() };
         let lines = bytes[..ready].split_inclusive(|byte| *byte == b'\n');
@@ -64,12 +64,12 @@ pub fn print_logs(
             page.push(b'\n');
         }
         bytes.drain(..ready);
-        std::io::stdout().write_all(&page).map_err(|error| crate::formats::cause(&error))
+        print::out(&page);
     };
     let mut followed = Vec::new();
     for (index, folder) in folders.iter().enumerate() {
         let (mut bytes, end) = log::tail(folder, usize::MAX);
-        print(index, &mut bytes, count)?;
+        show(index, &mut bytes, count);
         followed.push((bytes, end));
     }
     if !follow {
@@ -80,11 +80,11 @@ pub fn print_logs(
         for (index, (rest, at)) in followed.iter_mut().enumerate() {
             let (bytes, skipped) = log::read_on(&folders[index], at);
             if skipped {
-                eprintln!("stoker: some output was dropped: it came faster than it was read");
+                remark!("stoker: some output was dropped: it came faster than it was read");
                 rest.clear();
             }
             rest.extend(bytes);
-            print(index, rest, usize::MAX)?;
+            show(index, rest, usize::MAX);
         }
     }
 }

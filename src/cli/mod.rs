@@ -11,6 +11,7 @@ mod import;
 pub mod jobs;
 mod logs;
 mod notify;
+pub mod print;
 mod reload_config;
 mod run;
 mod settings;
@@ -22,6 +23,7 @@ pub use args::{Args, runtime_dir, source};
 
 use crate::protocol::Failure;
 use crate::systemd::systemctl;
+use print::{remark, say};
 use std::ops::RangeInclusive;
 
 pub type Outcome = Result<(), Failure>;
@@ -85,7 +87,7 @@ pub fn main() -> u8 {
     }
     let Err(failure) = dispatch() else { return 0 };
     if !failure.message.is_empty() {
-        eprintln!("stoker: {}", failure.message);
+        remark!("stoker: {}", failure.message);
     }
     failure.exit
 }
@@ -93,7 +95,7 @@ pub fn main() -> u8 {
 fn dispatch() -> Outcome {
     let mut args = Args::parse()?;
     if args.flag("version") {
-        println!(concat!("stoker ", env!("CARGO_PKG_VERSION")));
+        say!("stoker {}", env!("CARGO_PKG_VERSION"));
         return Ok(());
     }
     let wants_help = args.words.first().is_some_and(|word| word == "help");
@@ -108,7 +110,7 @@ fn dispatch() -> Outcome {
                 help::overview().trim_end()
             )));
         }
-        print!("{}", help::overview());
+        print::out(help::overview().as_bytes());
         return Ok(());
     }
     let name = args.words.remove(0);
@@ -120,7 +122,7 @@ fn dispatch() -> Outcome {
         )));
     };
     if wants_help {
-        print!("{}", help::of(command));
+        print::out(help::of(command).as_bytes());
         return Ok(());
     }
     let misuse =

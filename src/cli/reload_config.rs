@@ -1,6 +1,7 @@
 //! `stoker reload-config`
 
 use super::client::Client;
+use super::print::say;
 use super::{Args, Outcome};
 use crate::protocol::{Request, texts};
 use serde_json::Value;
@@ -22,20 +23,16 @@ pub fn report(args: &Args, answer: &Value) {
         ("reboot_required", "waiting for a reboot", "would wait for a reboot"),
     ];
     if args.flag("json") {
-        return println!("{answer}");
+        return say!("{answer}");
     }
     if LINES[..LINES.len() - 1].iter().all(|(key, ..)| texts(&answer[key]).is_empty()) {
-        println!("nothing changed");
+        say!("nothing changed");
     }
     for (key, did, would) in LINES {
         let names = texts(&answer[key]);
         if !names.is_empty() {
-            println!(
-                "{}: {}",
-                if answer["dry_run"] == true { would } else { did },
-                names.join(", ")
-            );
+            say!("{}: {}", if answer["dry_run"] == true { would } else { did }, names.join(", "));
         }
     }
-    answer["waiting"].as_str().inspect(|reason| println!("still {reason}"));
+    answer["waiting"].as_str().inspect(|reason| say!("still {reason}"));
 }

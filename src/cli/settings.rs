@@ -1,6 +1,7 @@
 //! `get`, `set` and `unset`.
 
 use super::client::Client;
+use super::print::{remark, say};
 use super::reload_config::report;
 use super::{Args, Outcome};
 use crate::protocol::{Failure, Request};
@@ -9,18 +10,18 @@ use crate::settings::as_text;
 pub fn get(args: &Args) -> Outcome {
     let settings = Client::new(args.runtime_dir()).ask(&Request::Get(args.name()))?;
     if args.flag("json") {
-        println!("{settings}");
+        say!("{settings}");
         return Ok(());
     }
     for (key, setting) in settings.as_object().into_iter().flatten() {
         let value = as_text(&setting["value"]);
         if args.words.contains(key) {
-            println!("{value}")
+            say!("{value}")
         } else {
-            println!("{key}={value}")
+            say!("{key}={value}")
         }
         if setting["pending"] == true {
-            eprintln!("{key} takes effect at the next boot");
+            remark!("{key} takes effect at the next boot");
         }
     }
     Ok(())

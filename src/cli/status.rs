@@ -1,6 +1,7 @@
 //! `stoker status`
 
 use super::client::{Client, job_in, text};
+use super::print::{self, say};
 use super::{Args, Outcome};
 use crate::protocol::{Failure, NOT_OK, Request, texts};
 use crate::time::Span;
@@ -10,9 +11,9 @@ pub fn run(args: &Args) -> Outcome {
     let status =
         Client::new(args.runtime_dir()).ask(&Request::Status { name: args.name(), seen: None })?;
     if args.flag("json") {
-        println!("{status}");
+        say!("{status}");
     } else {
-        print!("{}", render(&status));
+        print::out(render(&status).as_bytes());
     }
     if status["state"] == "ok" { Ok(()) } else { Err(Failure::new(NOT_OK, "")) }
 }

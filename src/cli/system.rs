@@ -1,6 +1,7 @@
 //! `reexec` and `shutdown`: orders for the supervisor itself.
 
 use super::client::{Client, text};
+use super::print::say;
 use super::{Args, Outcome, wait};
 use crate::protocol::Request;
 use crate::runtime;
@@ -10,9 +11,9 @@ pub fn reexec(args: &Args) -> Outcome {
     client.show("waiting for the new binary".into());
     let answer = client.ask(&Request::Reexec)?;
     if args.flag("json") {
-        println!("{answer}")
+        say!("{answer}")
     } else {
-        println!("now running stoker {}", text(&answer["release"]))
+        say!("now running stoker {}", text(&answer["release"]))
     }
     Ok(())
 }
@@ -20,7 +21,7 @@ pub fn reexec(args: &Args) -> Outcome {
 /// What a running supervisor asks of the binary that it is about to become.
 pub fn check_state(args: &Args) -> Outcome {
     runtime::check_state(&args.runtime_dir())?;
-    println!("{}", runtime::STATE_IS_READABLE);
+    say!("{}", runtime::STATE_IS_READABLE);
     Ok(())
 }
 
@@ -31,9 +32,9 @@ pub fn shutdown(args: &Args) -> Outcome {
         args.flag("no-wait") || status["state"] == "stopped"
     })?;
     if args.flag("json") {
-        println!("{status}")
+        say!("{status}")
     } else {
-        println!("{}", text(&status["state"]))
+        say!("{}", text(&status["state"]))
     }
     Ok(())
 }

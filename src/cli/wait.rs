@@ -1,6 +1,7 @@
 //! `stoker wait`, and the waiting that other commands do.
 
 use super::client::{Client, job_in, text};
+use super::print::say;
 use super::{Args, Outcome};
 use crate::protocol::{Failure, Request, texts};
 use crate::sys::clock;
@@ -23,7 +24,7 @@ pub fn run(args: &Args) -> Outcome {
         None => until(&mut client, None, &|status| status["state"] == "ok")?,
     };
     if args.flag("json") {
-        println!("{status}");
+        say!("{status}");
     }
     Ok(())
 }

@@ -16,7 +16,6 @@ use crate::sys::descriptors::{self, Child};
 use crate::sys::{Explain, accounts, files, limits, process, sockets, spawn};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{Uid, chdir, chown, setsid};
-use std::io::Write;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// Sent by the supervisor once the child is on record. If the channel closes first, the child
@@ -62,7 +61,7 @@ pub struct Launch<'a> {
 
 /// Also for the job's log, which is standard error by now.
 fn say(text: &str) {
-    let _ = std::io::stderr().write_all(format!("stoker: {text}\n").as_bytes());
+    files::write_error(&format!("stoker: {text}"));
 }
 
 impl Launch<'_> {

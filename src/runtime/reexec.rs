@@ -11,8 +11,7 @@ use super::worker::Errand;
 use crate::formats::text::one_line;
 use crate::protocol::Failure;
 use crate::store::{accepted, paths::RuntimeDir, records, versioned};
-use crate::sys::descriptors;
-use crate::sys::{Explain, process, spawn};
+use crate::sys::{Explain, descriptors, files, process, sockets, spawn};
 use crate::time::Span;
 use std::fs::File;
 use std::io::Read;
@@ -44,9 +43,9 @@ impl Handover {
                 Some(0) => handover.lock = Some(descriptor.into()),
                 Some(1) => handover.client = Some(descriptor),
                 Some(2) => handover.watchdog = Some(descriptor.into()),
-                _ => handover.sockets.extend(
-                    crate::sys::sockets::bound_name(&descriptor).map(|name| (name, descriptor)),
-                ),
+                _ => handover
+                    .sockets
+                    .extend(sockets::bound_name(&descriptor).map(|name| (name, descriptor))),
             }
         }
         handover
@@ -110,7 +109,7 @@ impl Runtime {
             if spawn::die_with(worker)
                 && child.place(&writer, 1).and(child.place(&writer, 2)).is_ok()
             {
-                eprintln!("{}", spawn::exec(&self.program, &words, &own_variables()));
+                files::write_error(&spawn::exec(&self.program, &words, &own_variables()));
             }
             1
         })?;

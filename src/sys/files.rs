@@ -30,6 +30,11 @@ pub fn write_line(path: &str, value: &str) -> io::Result<()> {
     open(path, libc::O_WRONLY)?.write_all(value.as_bytes())
 }
 
+/// A line for standard error, in one write. If that fails, there is nowhere to say so.
+pub fn write_error(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
 /// The names in a folder; none if it cannot be read.
 pub fn list(path: &str) -> Vec<String> {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();

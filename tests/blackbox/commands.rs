@@ -18,6 +18,33 @@ fn every_command_is_listed_and_has_its_own_help() {
     assert!(!s.exists("run"));
 }
 
+#[rstest]
+fn output_that_cannot_be_written_is_a_failure_with_its_cause(
+    #[values("--help", "status", "status --json", "check", "logs a", "events")] line: &str,
+) {
+    let s = start(&[&service("a", "say=hello ready", &[])]);
+    s.wait_log("a", "hello");
+    let argv = redirected(&s, line, ">/dev/full");
+    s.execute(&argv).exits(1).says("cannot write to standard output: No space left");
+}
+
+#[test]
+fn a_wait_outlasts_a_console_that_cannot_be_written() {
+    let s = start(&[&service("a", "linger=go ready", &[])]);
+    s.ready("a");
+    let argv = redirected(&s, "shutdown", "2>/dev/full");
+    let shutdown = s.spawn(&argv.iter().map(String::as_str).collect::<Vec<_>>());
+    // Long enough for it to say what it is waiting for.
+    s.wait_age("a", "stopping", 600);
+    s.touch("go");
+    assert_eq!(shutdown.wait(), 0);
+}
+
+fn redirected(s: &Sandbox, line: &str, redirection: &str) -> Vec<String> {
+    let shell = ["sh", "-c", &format!("exec \"$@\" {redirection}"), "sh"].map(String::from);
+    [shell.into(), s.stoker_argv(&line.split(' ').collect::<Vec<_>>())].concat()
+}
+
 #[test]
 fn version() {
     assert_has(sandbox(&[]).ok("--version"), env!("CARGO_PKG_VERSION"));

@@ -6,6 +6,7 @@ mod view;
 
 use super::unit::values::among;
 use crate::cli::client::{Client, job_in};
+use crate::cli::print::{self, remark, say};
 use crate::cli::{Outcome, jobs, runtime_dir, source};
 use crate::config;
 use crate::formats::signal;
@@ -40,7 +41,7 @@ pub fn main() -> u8 {
 
 fn report(failure: Failure) -> u8 {
     if !failure.message.is_empty() {
-        eprintln!("{}", failure.message);
+        remark!("{}", failure.message);
     }
     failure.exit
 }
@@ -57,7 +58,7 @@ fn plain(failure: Failure) -> Failure {
 fn run(options: Options) -> Outcome {
     let usage = format!("This is stoker, not systemd. As systemctl, stoker answers: {VERBS}");
     if options.help || options.version {
-        println!("{usage}");
+        say!("{usage}");
         return Ok(());
     }
     let Some((verb, units)) = options.words.split_first() else { return Err(usage.into()) };
@@ -93,7 +94,7 @@ impl Session<'_> {
         for (index, unit) in units.iter().enumerate() {
             let view = self.look(unit)?;
             if index > 0 && among(self.verb, "show status") {
-                println!();
+                say!("");
             }
             match self.answer(&view) {
                 Ok(()) => any_success = true,
@@ -171,7 +172,7 @@ impl Session<'_> {
 
     fn tell(&self, state: &str, wanted: &str, otherwise: u8) -> Outcome {
         if !self.options.quiet {
-            println!("{state}");
+            say!("{state}");
         }
         if state == wanted { Ok(()) } else { fail(otherwise, "") }
     }
@@ -180,20 +181,20 @@ impl Session<'_> {
         let asked = &self.options.properties;
         for (name, value) in view.properties() {
             if asked.is_empty() || asked.iter().any(|asked| asked == name) {
-                println!("{}", if self.options.value { value } else { format!("{name}={value}") });
+                say!("{}", if self.options.value { value } else { format!("{name}={value}") });
             }
         }
     }
 
     fn status(&mut self, view: &View) -> Outcome {
-        print!("{}", view.summary());
+        print::out(view.summary().as_bytes());
         self.client.ask(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
         let (bytes, _) = log::tail(&self.client.dir.job(&view.name), usize::MAX);
         let output = String::from_utf8_lossy(&bytes);
         let skipped =
             output.lines().count().saturating_sub(self.options.lines.unwrap_or(STATUS_LINES));
         for (index, line) in output.lines().skip(skipped).enumerate() {
-            println!("{}{line}", if index == 0 { "\n" } else { "" });
+            say!("{}{line}", if index == 0 { "\n" } else { "" });
         }
         if view.states().0 == "active" { Ok(()) } else { fail(NOT_ACTIVE, "") }
     }
