@@ -18,8 +18,9 @@ runtime_is_full() {
 ticks_pass() { [ "$(wc -l </run/ticks)" -gt "$1" ]; }
 
 check 'no step runs before the state folder is mounted'
-await answering
-must prints /state stoker status
+ready talker
+must prints 'waiting for mount /state' stoker status
+same "$(field migrate reason_code)" state
 must not test -e /run/migrated
 
 check 'on a read-only state folder services run, a step that could not be recorded does not, and status says why'
@@ -29,7 +30,6 @@ must mke2fs -F -m 0 /root/state.img
 must mount -t ext4 -o loop /root/state.img /mnt
 must mount -o remount,ro /mnt
 must mount -o bind /mnt /state
-ready talker
 await prints '[Rr]ead-only' stoker status
 kill_job KILL talker
 must not test -e /run/migrated

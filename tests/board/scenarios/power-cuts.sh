@@ -6,7 +6,8 @@ cuts=$(sed 's/.*board.cuts=\([0-9]*\).*/\1/' /proc/cmdline)
 last=$(cat /run/last-step)
 
 current='stoker answers after a power cut'
-await answering
+# It answers before it has read its settings.
+await stoker get pair
 value=$(stoker get pair.first)
 echo "found $value $(stoker get pair.second) $(find /var/lib/stoker -name '*.damaged*' 2>/dev/null | wc -l)"
 
