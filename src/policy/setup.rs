@@ -161,8 +161,8 @@ impl Policy {
         }
     }
 
-    /// Schedules every job, and brings every outlook up to date before any job acts on one: `rolling` flows down the
-    /// order, and `occupied` flows up.
+    /// Schedules every job, and brings every outlook up to date before any job acts on one:
+    /// `rolling` flows down the order, and `occupied` flows up.
     pub(super) fn refresh_outlooks(&mut self, now: Time) {
         self.schedule_all();
         let order = self.order.clone();

@@ -4,7 +4,7 @@ use super::Runtime;
 use super::control::ClientId;
 use crate::formats::suggest::near_miss;
 use crate::policy::{Gate, Hold, Job, JobEvent, Order, Role};
-use crate::protocol::{Failure, Request, StopFor, object};
+use crate::protocol::{Failure, NO_RELOAD, Request, StopFor, object};
 use crate::time::Span;
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -92,9 +92,7 @@ impl Runtime {
                     |error| format!("cannot start while the configuration is invalid: {error}"),
                 )
             }
-            Order::Reload if job.spec.reload.is_none() => {
-                Some("has no reload key in its configuration".into())
-            }
+            Order::Reload if job.spec.reload.is_none() => Some(NO_RELOAD.into()),
             Order::Reload if job.is_at_rest() => Some("is not running".into()),
             Order::Kill(_) if job.process(Role::Main).is_none() => Some("is not running".into()),
             Order::Start | Order::Restart | Order::Reload | Order::Stop(_) | Order::Kill(_) => None,

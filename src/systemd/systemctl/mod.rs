@@ -10,7 +10,9 @@ use crate::cli::print::{self, remark, say};
 use crate::cli::{Outcome, jobs, runtime_dir, source};
 use crate::config;
 use crate::formats::signal;
-use crate::protocol::{FAILURE, Failure, INVALID, NOT_RUNNING, Request, StopFor, object};
+use crate::protocol::{
+    FAILURE, Failure, INVALID, NO_RELOAD, NOT_RUNNING, Request, StopFor, object,
+};
 use crate::store::log;
 use options::Options;
 use serde_json::Value;
@@ -217,7 +219,7 @@ impl Session<'_> {
     fn reload(&mut self, view: &View) -> Outcome {
         let unit = view.unit.as_str();
         match self.order(view, &Request::Reload(view.name.clone())) {
-            Err(failure) if failure.message.contains("has no reload key") => fail(
+            Err(failure) if failure.message.contains(NO_RELOAD) => fail(
                 NOT_APPLICABLE,
                 &format!(
                     "Failed to reload {unit}: Job type reload is not applicable for unit {unit}."
