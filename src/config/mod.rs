@@ -37,7 +37,12 @@ pub struct Loaded {
 pub fn load(source: &Source) -> Loaded {
     let mut errors = Vec::new();
     let documents = files::read(source, &mut errors);
-    from_documents(&documents, errors)
+    let mut loaded = from_documents(&documents, errors);
+    // It is valid, but it is also what a power cut leaves of a file that was not flushed.
+    if loaded.errors.is_empty() && loaded.plan.jobs.is_empty() {
+        loaded.warnings.push(format!("{}: no service or step is defined", source.path));
+    }
+    loaded
 }
 
 /// Like [`load`], for one file's text.

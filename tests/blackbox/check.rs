@@ -134,6 +134,16 @@ fn a_preset_is_built_in_and_valid(#[values("docker", "balena-engine", "container
 }
 
 #[test]
+fn a_configuration_with_no_job_is_valid_and_remarked_on() {
+    let s = start(&[]);
+    s.stoker("check").exits(0).says("etc: no service or step is defined");
+    s.wait_complaint("no service or step is defined");
+    s.configure(&plain());
+    s.ok("reload-config");
+    assert_lacks(s.stoker("check").exits(0).text() + &s.status().to_string(), "no service");
+}
+
+#[test]
 fn a_file_says_only_what_differs_from_its_preset() {
     let s = sandbox(&["preset = 'docker'\n[service.docker]\nmax_stop = '1m'"]);
     let docker = &s.stoker("check --json").exits(0).json()["service"]["docker"];
