@@ -5,7 +5,7 @@ SECTION = "base"
 LICENSE = "Apache-2.0 | MIT"
 LIC_FILES_CHKSUM = "\
     file://LICENSE-APACHE;md5=3b83ef96387f14655fc854ddc3c6bd57 \
-    file://LICENSE-MIT;md5=f01cd257716bf5fdb9d26d791944a322 \
+    file://LICENSE-MIT;md5=5490ddd2652d14bd153addf7d8439c0e \
 "
 
 # The git checkout to build (by default, the one that holds this layer), and a commit, tag or branch of it.
