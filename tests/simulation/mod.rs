@@ -15,6 +15,8 @@ use design::Design;
 use machine::Machine;
 
 const EVENTS: u64 = 1_000_000;
+/// Fixed, so that every machine runs the same seeds.
+const THREADS: u64 = 2;
 const FAULTS_PER_SEED: usize = 150;
 
 fn number_from(variable: &str) -> Option<u64> {
@@ -59,10 +61,17 @@ fn the_policy_keeps_its_promises_through_any_faults() {
         run(seed, true);
         return;
     }
-    let (mut events, mut seeds) = (0, 0);
-    while events < number_from("SIMULATION_EVENTS").unwrap_or(EVENTS) {
-        events += run(seeds, false);
-        seeds += 1;
-    }
-    println!("{events} events from {seeds} seeds");
+    let share = number_from("SIMULATION_EVENTS").unwrap_or(EVENTS).div_ceil(THREADS);
+    std::thread::scope(|scope| {
+        for first_seed in 0..THREADS {
+            scope.spawn(move || {
+                let (mut events, mut seed) = (0, first_seed);
+                while events < share {
+                    events += run(seed, false);
+                    seed += THREADS;
+                }
+                println!("{events} events from {} seeds", seed / THREADS);
+            });
+        }
+    });
 }
