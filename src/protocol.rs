@@ -30,7 +30,7 @@ pub enum Request {
     Stop(String, StopFor),
     Reload(String),
     Kill(String, i32),
-    /// Brings the log files up to date, and names the jobs and the state folder.
+    /// Brings the log files up to date, and names the jobs, the state folder and the configuration.
     Logs(Option<String>),
     ReloadConfig,
     Reexec,

@@ -3,10 +3,9 @@
 use super::client::Client;
 use super::print::say;
 use super::{Args, Outcome};
-use crate::config::{self, DEFAULT_PATH, Loaded};
+use crate::config::{self, DEFAULT_PATH, Loaded, Source};
 use crate::doctor::{Finding, Level, examine};
 use crate::protocol::{FAILURE, Failure, Request, object};
-use crate::store::accepted;
 use crate::sys::{clock, files};
 use crate::sysroot::Sysroot;
 use crate::time::Span;
@@ -17,8 +16,8 @@ const PATIENCE: Span = Span::seconds(5);
 
 pub fn run(args: &Args) -> Outcome {
     let root = Sysroot::new(args.root()?.unwrap_or("/".as_ref()));
-    let supervisor = if args.flag("root") { None } else { supervisor(args) };
-    let loaded = load(args, &root, supervisor.is_some());
+    let (supervisor, given) = if args.flag("root") { (None, None) } else { ask_supervisor(args) };
+    let loaded = load(args.source(), given, &root);
     let findings = examine(&root, &loaded, &args.runtime_dir().0, supervisor);
     let is_ok = findings.iter().all(|finding| finding.level != Level::Problem);
     let mut list = Vec::new();
@@ -41,19 +40,20 @@ pub fn run(args: &Args) -> Outcome {
     if is_ok { Ok(()) } else { Err(Failure::new(FAILURE, "")) }
 }
 
-fn supervisor(args: &Args) -> Option<u64> {
+/// Its pid, and the configuration that it was given.
+fn ask_supervisor(args: &Args) -> (Option<u64>, Option<Source>) {
     let mut client = Client::new(args.runtime_dir());
     client.deadline = clock::now() + PATIENCE;
-    client.ask(&Request::Status { name: None, seen: None }).ok()?["pid"].as_u64()
+    let status = client.ask(&Request::Status { name: None, seen: None }).unwrap_or_default();
+    let places = client.ask(&Request::Logs(None)).unwrap_or_default();
+    let place = |key: &str| places[key].as_str().map(String::from);
+    (status["pid"].as_u64(), place("config").map(|path| Source { path, preset: place("preset") }))
 }
 
 /// The configuration that was named, or else the one that the supervisor was given.
-fn load(args: &Args, root: &Sysroot, is_running: bool) -> Loaded {
-    let mut source = args.source();
-    if is_running && source.path == DEFAULT_PATH && source.preset.is_none() {
-        let bytes = std::fs::read(accepted::path(&args.runtime_dir())).unwrap_or_default();
-        source = accepted::decode(&bytes).map_or(source, |accepted| accepted.facts.source);
-    }
+fn load(named: Source, given: Option<Source>, root: &Sysroot) -> Loaded {
+    let mut source =
+        given.filter(|_| named.path == DEFAULT_PATH && named.preset.is_none()).unwrap_or(named);
     if source.path != DEFAULT_PATH {
         return config::load(&source);
     }

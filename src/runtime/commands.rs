@@ -5,9 +5,29 @@ use super::control::ClientId;
 use crate::formats::suggest::near_miss;
 use crate::policy::{Gate, Hold, Job, JobEvent, Order, Role};
 use crate::protocol::{Failure, NO_RELOAD, Request, StopFor, object};
+use crate::store::paths;
 use crate::time::Span;
 use nix::sys::signal::Signal;
 use serde_json::Value;
+
+/// The others are of use while a configuration is slow to read.
+fn needs_plan(request: &Request) -> bool {
+    match request {
+        Request::Start(_)
+        | Request::Restart(_)
+        | Request::Reload(_)
+        | Request::Stop(..)
+        | Request::Logs(None)
+        | Request::Get(_)
+        | Request::Change { .. } => true,
+        Request::Status { .. }
+        | Request::Kill(..)
+        | Request::Logs(Some(_))
+        | Request::ReloadConfig
+        | Request::Reexec
+        | Request::Shutdown => false,
+    }
+}
 
 impl Runtime {
     /// `None` means that the answer is sent some other way.
@@ -21,6 +41,9 @@ impl Runtime {
                 return Err("the system is shutting down, or has stopped".into());
             }
             self.control.has_room_to_wait()?;
+        }
+        if needs_plan(&request) {
+            self.has_plan()?;
         }
         match request {
             Request::Status { name, seen } => self.send_status(client, name, seen),
@@ -62,10 +85,21 @@ impl Runtime {
         Ok(None)
     }
 
+    /// Until the first reading ends the plan is blank, and an answer from it would be wrong.
+    fn has_plan(&self) -> Result<(), Failure> {
+        match (self.current.gate, self.policy.shutdown()) {
+            (Gate::Reading, None) => Err(Failure::busy("the configuration is being read")),
+            (Gate::Reading, Some(_)) => {
+                Err("the system was shut down before its configuration was read".into())
+            }
+            (Gate::Closed | Gate::Open, _) => Ok(()),
+        }
+    }
+
     pub(super) fn job_named(&self, name: &str) -> Result<&Job, Failure> {
         self.policy.find(name).ok_or_else(|| {
-            if self.current.gate == Gate::Reading {
-                return Failure::busy("the configuration is being read");
+            if let Err(failure) = self.has_plan() {
+                return failure;
             }
             let known: Vec<&str> = self.policy.jobs().map(|job| job.record.name.as_str()).collect();
             let error = self
@@ -122,15 +156,24 @@ impl Runtime {
             ("jobs", names),
             ("last_lines", last_lines.into()),
             ("state_dir", self.current.state_dir().into()),
+            ("state_doubt", self.doubt_of_state_dir().into()),
+            ("config", self.source.path.as_str().into()),
+            ("preset", self.source.preset.as_deref().into()),
         ]))
+    }
+
+    /// Why the state folder may not be the true one.
+    fn doubt_of_state_dir(&self) -> Option<String> {
+        let current = &self.current;
+        let waiting = self.loader.waiting.as_ref().filter(|_| !current.state_known);
+        let cause =
+            waiting.or(paths::doubt_of_state_dir(&current.plan.supervisor, &current.errors));
+        cause.map(|cause| current.mask(cause))
     }
 
     /// `wanted` is a key, a whole section, or nothing for all.
     fn get(&self, wanted: Option<&str>) -> Result<Value, Failure> {
         let (schema, layers) = (&self.current.plan.schema, &self.current.layers);
-        if self.current.gate == Gate::Reading {
-            return Err(Failure::busy("the configuration is being read"));
-        }
         if let Some(name) = wanted.filter(|name| schema.section(name).is_none()) {
             schema.key(name).map_err(Failure::invalid)?;
         }

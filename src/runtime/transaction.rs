@@ -57,9 +57,6 @@ impl Runtime {
         edits: &[String],
         dry_run: bool,
     ) -> Result<Option<Value>, Failure> {
-        if self.current.gate == Gate::Reading {
-            return Err(Failure::busy("the configuration is being read"));
-        }
         let (schema, layers) = (&self.current.plan.schema, &self.current.layers);
         let proposed = layers.proposed(
             schema,

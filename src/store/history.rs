@@ -47,13 +47,17 @@ impl History {
         fresh
     }
 
-    /// All that is known, stored or not. Changes nothing.
-    pub fn read(state_dir: &str, runtime: &RuntimeDir) -> Self {
-        let bytes = versioned::read_bytes(&path(state_dir)).ok().flatten();
-        let mut history: Self =
-            bytes.and_then(|bytes| versioned::decode(&bytes)).unwrap_or_default();
+    /// All that is known, stored or not, and why the stored part is left out if it is. Changes nothing.
+    pub fn read(state_dir: &str, runtime: &RuntimeDir) -> (Self, Option<String>) {
+        let path = path(state_dir);
+        let stored = versioned::read_bytes(&path).and_then(|bytes| match bytes {
+            Some(bytes) => versioned::decode(&bytes).ok_or(format!("{path} is damaged")),
+            None => Ok(Self::default()),
+        });
+        let problem = stored.as_ref().err().cloned();
+        let mut history = stored.unwrap_or_default();
         history.absorb(runtime);
-        history
+        (history, problem)
     }
 
     pub fn flush(

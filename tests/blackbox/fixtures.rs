@@ -111,3 +111,7 @@ pub fn assert_counted_without_a_gap(log: &str) {
     }
     assert_eq!(*last, format!("{} lines in all", counted.len()));
 }
+
+pub fn bytes_below(s: &Sandbox, folder: &str) -> u64 {
+    s.files(folder).iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+}

@@ -1,13 +1,9 @@
-//! `logs`, `events` and `history`.
+//! `logs` and `events`.
 
 use rstest::rstest;
 use serde_json::Value;
 
 use crate::fixtures::*;
-
-fn bytes_below(s: &Sandbox, folder: &str) -> u64 {
-    s.files(folder).iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
-}
 
 #[test]
 fn both_streams_are_kept_in_order_and_stay_off_the_console() {
@@ -130,45 +126,4 @@ fn events_can_be_followed() {
     follow.wait_output("ready");
     kill_and_await(&s, "a");
     follow.wait_output("SIGKILL");
-}
-
-#[test]
-fn an_exit_and_its_last_lines_outlast_a_power_cut() {
-    let s = start(&[&service("a", "say=database-is-corrupt exit=42", &[NO_RETRY])]);
-    until("the history on disk", || s.read("state/history.json").contains("corrupt"));
-    s.configure(&plain());
-    s.reboot();
-    s.stoker("history a").exits(0).says("database-is-corrupt").says("42");
-}
-
-#[test]
-fn shutdown_saves_the_latest_exits() {
-    let s = start(&[
-        &service("a", "await=go exit=41", &[NO_RETRY]),
-        &service("b", "exit=42", &[NO_RETRY]),
-    ]);
-    until("the history on disk", || s.exists("state/history.json"));
-    s.touch("go");
-    s.wait_state("a", "backoff");
-    s.ok("shutdown");
-    s.configure(&plain());
-    s.reboot();
-    s.stoker("history a").exits(0).says("41");
-}
-
-#[test]
-fn a_crash_loop_neither_wears_the_flash_nor_fills_the_ram() {
-    let s = start(&[&service(
-        "a",
-        "flood=2000 exit=1",
-        &["backoff = { min = '1ms', max = '1ms' }", "log_size = '16K'"],
-    )]);
-    let mut versions = std::collections::BTreeSet::new();
-    until("many exits", || {
-        versions.insert(s.read("state/history.json"));
-        s.count("a", "exit 1") > if programs::is_emulated() { 60 } else { 400 }
-    });
-    assert!(versions.len() <= 4, "{} versions of the history", versions.len());
-    assert!(bytes_below(&s, "state") < 256 * 1024);
-    assert!(bytes_below(&s, "run") < 512 * 1024);
 }

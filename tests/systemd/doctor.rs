@@ -203,3 +203,11 @@ fn people_read_the_problem_and_then_the_fix() {
     assert_has(lines.next().expect("a problem"), "memory controller");
     assert_has(lines.next().expect("a fix"), "cmdline.txt");
 }
+
+#[test]
+fn the_supervisors_configuration_is_examined_though_its_gate_is_shut() {
+    let s = Sandbox::start("garbage");
+    let mut argv = vec!["env".into(), "-u".into(), "STOKER_CONFIG".into()];
+    argv.extend(s.stoker_argv(&["doctor"]));
+    s.execute(&argv).exits(1).says("50-test.toml");
+}
