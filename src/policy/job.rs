@@ -142,8 +142,13 @@ impl Job {
 
     /// Wanted for its own sake; a `recover` step may also be called for.
     pub(super) fn is_wanted(&self) -> bool {
+        self.record.hold.is_none() && self.is_expected()
+    }
+
+    /// Wanted, or will be when a stop has run out.
+    pub(super) fn is_expected(&self) -> bool {
         !self.retired
-            && self.record.hold.is_none()
+            && !self.record.hold.is_some_and(|hold| hold.forever)
             && (self.spec.autostart || self.record.requested)
     }
 

@@ -18,11 +18,25 @@ struct Witness {
     name: String,
     failed: u32,
     reloads: u32,
+    /// It was down, and not for the sake of a change.
+    absent: bool,
 }
 
 impl Witness {
     fn of(job: &Job) -> Self {
-        Self { name: job.record.name.clone(), failed: job.record.failed, reloads: job.reloads }
+        Self {
+            name: job.record.name.clone(),
+            failed: job.record.failed,
+            reloads: job.reloads,
+            absent: !job.is_live() && !job.record.renewing,
+        }
+    }
+
+    /// It is stopped, or has yet to make its first attempt.
+    fn is_away(&self, job: &Job) -> bool {
+        let has_tried = job.is_live() || job.record.failed != self.failed;
+        job.record.hold.is_some()
+            || (self.absent && !has_tried && job.record.phase != Phase::Backoff)
     }
 }
 
@@ -33,6 +47,11 @@ pub enum Verdict {
         job: String,
         wake: Time,
     },
+    /// The others have passed, but this job has not started yet. Nobody should wait for it: whoever
+    /// made the change may be the step that it needs, or the script that has stopped it.
+    Adjourned {
+        job: String,
+    },
     Passed,
     Failed {
         job: String,
@@ -41,13 +60,13 @@ pub enum Verdict {
 }
 
 impl Trial {
-    /// Call it before the new values are configured. A subscriber that is down or already failing
+    /// Call it before the new values are configured. A subscriber that is already failing
     /// could only blame the `changed` sections for an old fault. But it is a witness for the
     /// `unproven` ones, which are in force already and may be that fault.
     pub fn begin(policy: &Policy, changed: &[String], unproven: &[String]) -> Self {
         let is_witness = |job: &&Job| {
             let failing = job.record.failures > 0 && job.record.phase != Phase::Ready;
-            let sound = job.record.renewing || (job.is_live() && !failing);
+            let sound = job.record.renewing || !failing;
             let counts = |name| unproven.contains(name) || (sound && changed.contains(name));
             !job.record.step && job.spec.settings.iter().any(counts)
         };
@@ -64,7 +83,7 @@ impl Trial {
     pub fn verdict(&self, policy: &Policy, now: Time) -> Verdict {
         let mut verdict = Verdict::Passed;
         for witness in self.witnesses.iter().rev() {
-            let Some(job) = policy.find(&witness.name).filter(|job| job.is_wanted()) else {
+            let Some(job) = policy.find(&witness.name).filter(|job| job.is_expected()) else {
                 continue;
             };
             let name = witness.name.clone();
@@ -75,6 +94,12 @@ impl Trial {
                 job.reload_failure.as_ref().filter(|_| job.reloads != witness.reloads)
             {
                 return Verdict::Failed { job: name, cause: format!("reload: {cause}") };
+            }
+            if witness.is_away(job) {
+                if verdict == Verdict::Passed {
+                    verdict = Verdict::Adjourned { job: name };
+                }
+                continue;
             }
             let settled = job.record.phase == Phase::Ready
                 && job.record.revision == job.revision

@@ -205,6 +205,7 @@ impl Runtime {
         match (verdict, &transaction.stage) {
             (Verdict::Pending { job, wake }, _) => self.wait_for(transaction, &job, wake),
             (_, Stage::Recovering) => self.end(transaction),
+            (Verdict::Adjourned { job }, _) => self.adjourn(transaction, &job),
             // The survey's result would overwrite ours. Its end brings us back here.
             _ if self.loader.is_busy() => self.transaction = Some(transaction),
             (Verdict::Passed, _) => {
@@ -247,6 +248,18 @@ impl Runtime {
         if let Some(client) = transaction.client.filter(|_| progress != transaction.progress) {
             self.show_progress(client, &progress);
             transaction.progress = progress;
+        }
+        self.transaction = Some(transaction);
+    }
+
+    /// Lets the client go. The trial goes on without it.
+    fn adjourn(&mut self, mut transaction: Transaction, name: &str) {
+        if let Some((client, answer)) =
+            transaction.client.take().zip(transaction.answer.as_ref().ok())
+        {
+            let mut answer = answer.clone();
+            answer["waiting"] = format!("on trial until {name} has started").into();
+            self.reply(client, Ok(answer));
         }
         self.transaction = Some(transaction);
     }

@@ -35,4 +35,5 @@ mod sockets;
 mod steps;
 mod stopping;
 mod storm;
+mod trials;
 mod watchdog;
