@@ -99,8 +99,19 @@ fn judge(listener: c_int, folder: &Path) {
             });
         } else {
             let fails = folder.join(FAIL_FORKS).exists();
-            answer(listener, call.id, fails.then_some(libc::EAGAIN));
+            answer(listener, call.id, fork_error(&call).filter(|_| fails));
         }
+    }
+}
+
+/// Threads are let through, since qemu-user cannot start without one. The flags of `clone3` are out
+/// of sight in the caller's memory, so the C library is sent back to `clone`.
+fn fork_error(call: &seccomp_notif) -> Option<c_int> {
+    let is_thread = call.data.args[0] & u64::from(libc::CLONE_THREAD.cast_unsigned()) != 0;
+    match call.data.nr.into() {
+        libc::SYS_clone3 => Some(libc::ENOSYS),
+        libc::SYS_clone if is_thread => None,
+        _ => Some(libc::EAGAIN),
     }
 }
 
