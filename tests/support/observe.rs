@@ -1,6 +1,6 @@
 //! What stoker reports, what the stand-ins saw, and waiting for either.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use serde_json::Value;
@@ -21,8 +21,14 @@ impl Sandbox {
         self.execute(&[&[programs::NATIVE], args].concat())
     }
 
+    /// The most frequent poll, so it starts no program at all. `None` unless stoker gives a status.
     pub fn try_status(&self) -> Option<Value> {
-        serde_json::from_str(&self.probe(&["status", "--json"]).stdout).ok()
+        let mut stream = UnixStream::connect(self.path("run/control")).ok()?;
+        stream.set_read_timeout(Some(DEADLINE)).expect("a timeout");
+        stream.write_all(b"[\"status\",\"\",\"\"]\n").ok()?;
+        let mut line = String::new();
+        BufReader::new(stream).read_line(&mut line).ok()?;
+        serde_json::from_str(&line).ok().filter(|answer: &Value| answer["error"].is_null())
     }
 
     #[track_caller]
