@@ -36,6 +36,16 @@ first_boot() {
     same "$(stoker get engine.labels)" fleet=orchard
     same "$(field docker pid)" "$pid"
 
+    check 'and so is one that was set while dockerd was stopped'
+    must stoker stop docker
+    must stoker set engine.labels=no-equals-sign
+    shows 'on trial until docker has started'
+    must stoker start docker --no-wait
+    ready docker
+    must prints 'the old values are back' stoker status
+    same "$(info '{{.Labels}}')" '[fleet=orchard]'
+    container_untouched
+
     check 'a proxy reaches dockerd and containerd, and the container has the same pid'
     must stoker set proxy.http=$proxy
     same "$(info '{{.HTTPProxy}}')" $proxy
