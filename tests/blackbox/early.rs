@@ -16,10 +16,7 @@ fn run_unread(s: &mut Sandbox) {
 fn ask_early(s: &mut Sandbox, line: &str) -> Process {
     run_unread(s);
     let command = s.background(line);
-    until("the command to say something", || {
-        command.exit_code().is_some() || !command.output().is_empty()
-    });
-    assert_has(command.output(), "the configuration is being read");
+    command.wait_output("the configuration is being read");
     s.remove(FAIL_FORKS);
     command
 }
