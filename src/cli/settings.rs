@@ -4,6 +4,7 @@ use super::client::Client;
 use super::print::{remark, say};
 use super::reload_config::report;
 use super::{Args, Outcome};
+use crate::formats::text::printable;
 use crate::protocol::{Failure, Request};
 use crate::settings::as_text;
 
@@ -14,7 +15,7 @@ pub fn get(args: &Args) -> Outcome {
         return Ok(());
     }
     for (key, setting) in settings.as_object().into_iter().flatten() {
-        let value = as_text(&setting["value"]);
+        let value = printable(&as_text(&setting["value"]));
         if args.words.contains(key) {
             say!("{value}")
         } else {

@@ -92,6 +92,15 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
+/// `text` with its control characters spelt out, so that it stays one line and moves no cursor.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for letter in text.chars() {
+        if letter.is_control() { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+    }
+    shown
+}
+
 /// Whether `word` is in a list that has commas or white space between its items.
 pub fn has_word(list: &str, word: &str) -> bool {
     list.split([' ', ',', '\t', '\n']).any(|item| item == word)

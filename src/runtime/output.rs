@@ -168,8 +168,9 @@ impl Runtime {
 
     /// The end of a job's log, fit to be shown and stored.
     pub(super) fn last_lines(&self, name: &str) -> Vec<String> {
-        let bytes = log::tail(&self.dir.job(name), LAST_BYTES).0;
-        let text = self.current.mask(&String::from_utf8_lossy(&bytes));
+        let secrets = self.current.layers.secrets(&self.current.plan.schema);
+        let bytes = log::tail(&self.dir.job(name), LAST_BYTES + secrets.reach()).0;
+        let text = secrets.mask_excerpt(&bytes, bytes.len().saturating_sub(LAST_BYTES));
         let skip = text.lines().count().saturating_sub(LAST_LINES);
         text.lines().skip(skip).map(|line| one_line(line, LAST_BYTES)).collect()
     }

@@ -1,7 +1,7 @@
 //! The layers of values, and what follows from them: what is wanted, what is in force, and what
 //! waits for a reboot.
 
-use super::{Apply, Key, MASK, Schema, Values, as_text};
+use super::{Apply, Key, Schema, Secrets, Values, as_text};
 use crate::formats::fingerprint;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -147,22 +147,28 @@ impl Layers {
         })
     }
 
-    /// Hides every secret value, old or new, in text that a job wrote.
+    /// Every secret value, old or new.
+    pub fn secrets(&self, schema: &Schema) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.secret_values(schema).iter().chain(&self.seen).for_each(|value| secrets.add(value));
+        secrets
+    }
+
+    /// Hides them in text that a job wrote.
     pub fn mask(&self, schema: &Schema, text: &str) -> String {
-        let secrets = self.secrets(schema);
-        secrets.iter().chain(&self.seen).fold(text.into(), |text, secret| hide(&text, secret))
+        self.secrets(schema).mask(text)
     }
 
     /// Makes `mask` hide the present secrets even after they have been replaced.
     pub fn note_secrets(&mut self, schema: &Schema) {
-        for secret in self.secrets(schema) {
+        for secret in self.secret_values(schema) {
             self.seen.retain(|other| *other != secret);
             self.seen.insert(0, secret);
         }
         self.seen.truncate(MAX_SEEN);
     }
 
-    fn secrets(&self, schema: &Schema) -> Vec<String> {
+    fn secret_values(&self, schema: &Schema) -> Vec<String> {
         let mut secrets = Vec::new();
         for key in schema.keys.iter().filter(|key| key.secret) {
             let layers = [
@@ -187,13 +193,4 @@ fn copy(key: &Key, from: &Values, to: &mut Values) {
         Some(value) => to.insert(key.name.clone(), value.clone()),
         None => to.remove(&key.name),
     };
-}
-
-/// Programs often print a URL reworded, so its password is hidden by itself as well.
-fn hide(text: &str, secret: &str) -> String {
-    let credentials = secret.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    let password =
-        credentials.and_then(|(user, _)| user.split_once(':')).map(|(_, password)| password);
-    let parts = secret.lines().chain(password).filter(|part| !part.is_empty());
-    parts.fold(text.into(), |text, part| text.replace(part, MASK))
 }

@@ -2,10 +2,12 @@
 
 mod kind;
 mod layers;
+mod mask;
 pub mod render;
 
 pub use kind::Kind;
 pub use layers::{Layers, Stored};
+pub use mask::Secrets;
 
 use crate::formats::suggest::near_miss;
 use serde_json::Value;

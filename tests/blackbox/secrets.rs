@@ -139,3 +139,48 @@ fn a_former_secret_that_is_still_in_the_log_is_masked(#[case] url: &str) {
     assert_has(s.ok("logs engine"), PASSWORD);
     assert_masked_everywhere(&s);
 }
+
+/// What the history keeps of a service that prints its secret with `script`, and fails.
+fn kept_of(secret: &str, script: &str) -> String {
+    let s = sandbox(&[
+        "[supervisor]\nuser_data = '~/user.toml'",
+        "[settings.a]\napply = 'restart'\nkeys.key = { type = 'string', env = 'KEY', secret = true }",
+        &format!("[service.a]\ncommand = ['sh', '~/script']\nsettings = ['a']\n{NO_RETRY}"),
+    ]);
+    s.write("user.toml", &format!("[a]\nkey = '{secret}'"));
+    s.write("script", &format!("{script}\nexit 1"));
+    s.run();
+    until("the history on disk", || s.exists("state/history.json"));
+    s.read_json("state/history.json")["exits"][0]["lines"].to_string()
+}
+
+#[test]
+fn a_secret_that_is_printed_as_json_is_masked() {
+    let script = r#"printf '%s\n' "$KEY" | sed 's/["\\]/\\&/g; s/.*/is &./'"#;
+    assert_eq!(kept_of(r#"hun"ter\2"#, script), r#"["is ********."]"#);
+}
+
+#[test]
+fn the_tail_of_a_long_secret_is_masked() {
+    let secret: String = (0..1500).map(|number| format!("{number:04}")).collect();
+    assert_eq!(kept_of(&secret, "echo \"$KEY\""), r#"["********"]"#);
+}
+
+#[test]
+fn a_secret_that_straddles_the_start_of_the_last_lines_is_masked() {
+    let kept = kept_of("correct-horse-battery", "printf '%s%2039s\\n' \"$KEY\" end");
+    assert!(kept.starts_with("[\"******** ") && kept.ends_with(" end\"]"), "{kept}");
+}
+
+#[test]
+fn a_mask_is_not_masked_again() {
+    assert_eq!(kept_of("*", "echo '<*****>'"), r#"["<********>"]"#);
+}
+
+#[test]
+fn get_spells_out_control_characters() {
+    let s = running_device();
+    s.stoker_with(&["set", "fleet.name=a\nb=\x1b[2J"]).exits(0);
+    assert_eq!(s.ok("get fleet.name"), "a\\nb=\\u{1b}[2J\n");
+    assert_eq!(s.stoker("get --json").json()["fleet.name"]["value"], "a\nb=\x1b[2J");
+}
