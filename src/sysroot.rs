@@ -1,12 +1,15 @@
 //! A folder that stands for `/`: an image's tree, or `/` itself.
 
 use crate::formats::{env_file, text};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
+/// The longest path that the kernel takes.
+const MAX_PATH: usize = 4096;
 
 #[derive(Clone)]
 pub struct Sysroot(PathBuf);
@@ -19,6 +22,9 @@ impl Sysroot {
     /// Where `path` really is. Links are followed as if this folder were `/`, so that an image's
     /// absolute links never lead to the files of its build host. The path need not exist.
     pub fn locate(&self, path: &str) -> PathBuf {
+        if path.len() > MAX_PATH {
+            return PathBuf::new();
+        }
         let mut found = self.0.clone();
         let mut pending = Vec::new();
         push_parts(&mut pending, Path::new(path));
@@ -62,16 +68,26 @@ impl Sysroot {
     /// The names in a folder, in order, less hidden ones. None, if it cannot be read.
     pub fn list(&self, path: &str) -> Vec<String> {
         let entries = fs::read_dir(self.locate(path)).into_iter().flatten().flatten();
-        let mut names: Vec<String> = Vec::new();
-        for entry in entries {
-            match entry.file_name().into_string() {
-                Ok(name) if !name.starts_with('.') => {
-                    names.insert(names.partition_point(|other| *other < name), name);
-                }
-                _ => {}
+        let mut names = BTreeMap::new();
+        for name in entries.filter_map(|entry| entry.file_name().into_string().ok()) {
+            if !name.starts_with('.') {
+                names.insert(name, 0_usize);
             }
         }
-        names
+        names.into_keys().collect()
+    }
+
+    /// The mount points that /etc/fstab mounts at boot, less `/`.
+    pub fn fstab(&self) -> Vec<String> {
+        let point = |line: &str| {
+            let mut fields = line.split_ascii_whitespace();
+            let (source, point) = (fields.next()?, fields.next()?);
+            let is_manual = fields.nth(1).is_some_and(|options| text::has_word(options, "noauto"));
+            let point = point.trim_end_matches('/');
+            (!source.starts_with('#') && point.starts_with('/') && !is_manual)
+                .then(|| point.replace("\\040", " "))
+        };
+        self.read("/etc/fstab").unwrap_or_default().lines().filter_map(point).collect()
     }
 }
 

@@ -3,6 +3,8 @@
 mod cgroups;
 mod daemon;
 mod limits;
+mod netfilter;
+mod partitions;
 mod storage;
 
 use crate::config::Loaded;
@@ -63,7 +65,9 @@ pub fn examine(
     } else {
         cgroups::check(&mut exam, &loaded.plan.supervisor.cgroup);
         limits::check(&mut exam, &daemons);
+        partitions::check(&mut exam, &loaded.plan, &daemons);
         storage::check(&mut exam, &loaded.plan, &daemons, runtime_dir);
+        netfilter::check(&mut exam, &daemons);
     }
     daemon::check(&mut exam, &daemons);
     exam.findings

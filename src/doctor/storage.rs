@@ -86,7 +86,8 @@ fn space(exam: &mut Exam, folder: &str, least: [u64; 2]) {
     let Some(disk) = place.ancestors().find_map(|path| statvfs(path).ok()) else { return };
     // Their types differ between targets.
     #[allow(clippy::useless_conversion)]
-    let [blocks, size, inodes, all_inodes] = [
+    let [all_blocks, blocks, size, inodes, all_inodes] = [
+        u64::from(disk.blocks()),
         u64::from(disk.blocks_available()),
         u64::from(disk.fragment_size()),
         u64::from(disk.files_available()),
@@ -94,13 +95,11 @@ fn space(exam: &mut Exam, folder: &str, least: [u64; 2]) {
     ];
     let fix = "free some space (unused images are the usual cause), or move the folder to a larger partition";
     let free = blocks.saturating_mul(size);
-    if let Some(level) = judge(free, least) {
-        exam.add(
-            "disk",
-            level,
-            &format!("{folder} is low on disk space: {} MiB free", free / MIB),
-            fix,
-        );
+    if let Some(level) = judge(free, all_blocks.saturating_mul(size), least) {
+        let full = 100 - blocks.min(all_blocks).saturating_mul(100) / all_blocks.max(1);
+        let message =
+            format!("{folder} is low on disk space: {} MiB free, {full}% full", free / MIB);
+        exam.add("disk", level, &message, fix);
     }
     // Some file systems count no inodes.
     if all_inodes > 0 && inodes < FEWEST_INODES {
@@ -108,6 +107,22 @@ fn space(exam: &mut Exam, folder: &str, least: [u64; 2]) {
     }
 }
 
-fn judge(free: u64, [problem, warning]: [u64; 2]) -> Option<Level> {
-    (free < warning).then_some(if free < problem { Level::Problem } else { Level::Warning })
+/// A large disk gets its warning at 90%, while there is still time to act.
+fn judge(free: u64, size: u64, [problem, warning]: [u64; 2]) -> Option<Level> {
+    let level = if free < problem { Level::Problem } else { Level::Warning };
+    (free < warning.max(size / 10)).then_some(level)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{FOR_IMAGES, MIB, judge};
+
+    #[rstest::rstest]
+    #[case(3_300, 32_000, None)]
+    #[case(3_100, 32_000, Some("warning"))]
+    #[case(255, 1_000, Some("warning"))]
+    #[case(63, 100, Some("problem"))]
+    fn a_disk_is_judged(#[case] free: u64, #[case] size: u64, #[case] level: Option<&str>) {
+        assert_eq!(judge(free * MIB, size * MIB, FOR_IMAGES).map(super::Level::name), level);
+    }
 }

@@ -22,6 +22,7 @@ const HEALTHY: &[(&str, &str)] = &[
     ("/proc/sys/fs/nr_open", "1048576\n"),
     ("/proc/sys/kernel/osrelease", "6.1.0\n"),
     (CONTROLLERS, "cpuset cpu io memory pids\n"),
+    ("/usr/sbin/iptables", ""),
     ("/sys/fs/cgroup/init/pids.max", "max\n"),
     ("/sys/fs/cgroup/init/cpu.max", "max 100000\n"),
 ];
@@ -116,6 +117,14 @@ fn a_healthy_board_has_no_trouble() {
 #[case("/run/systemd/system/.keep", "", "/run/systemd/system exists", "remove")]
 #[case(CONFIG, "service.docker.kill = \"all\"", "shims", "kill = \"main\"")]
 #[case(CONFIG, "service.docker.listen = []", "fd://", "listen")]
+#[case(
+    CONFIG,
+    "supervisor.wait_for = [{ mount = \"/data\" }]",
+    "every job waits for /data, which is not mounted",
+    "partition"
+)]
+#[case("/etc/fstab", "/dev/b /var/lib/docker ext4 defaults", "but is not mounted", "partition")]
+#[case("/proc/net/dev", "", "the kernel has no netfilter", "CONFIG_NETFILTER")]
 #[case(CONFIG, "service.other.comand = []", "10-more.toml:1", "stoker check")]
 fn a_problem_is_named_with_its_fix(
     #[case] path: &str,
@@ -163,6 +172,29 @@ fn overlay_may_be_a_module_or_not_needed() {
     board.write("/lib/modules/6.1.0/kernel/fs/overlayfs/overlay.ko.xz", "");
     board.has_only("warning", "not loaded", "modprobe overlay");
     board.write(JSON, r#"{"storage-driver": "btrfs"}"#);
+    assert_eq!(board.troubles(), Vec::<Value>::new());
+}
+
+#[test]
+fn the_bridge_network_needs_a_firewall_and_its_modules() {
+    let board = Board::new();
+    board.write("/lib/modules/6.1.0/modules.builtin", "kernel/net/bridge.ko\nkernel/veth.ko\n");
+    let modules = "a/nf_nat.ko.xz:\na/nft_compat.ko:\na/xt_conntrack.ko:\na/xt_MASQUERADE.ko:\n";
+    board.write("/lib/modules/6.1.0/modules.dep", modules);
+    board.has_only("problem", "no xt_addrtype", "CONFIG_NETFILTER_XT_MATCH_ADDRTYPE");
+    board.0.remove("board/usr/sbin/iptables");
+    board.has_only("warning", "iptables is not installed", "install it");
+    board.write(JSON, r#"{"iptables": false}"#);
+    assert_eq!(board.troubles(), Vec::<Value>::new());
+}
+
+#[test]
+fn a_state_folder_on_an_absent_partition_is_a_problem() {
+    let board = Board::new();
+    board.write(CONFIG, "supervisor.state_dir = \"/data/stoker\"");
+    board.write("/etc/fstab", "/dev/b /data ext4 nofail 0 0\n/dev/c /other ext4 defaults\n");
+    board.has_only("problem", "/data/stoker belongs on /data", "mounted at boot");
+    board.write(MOUNTS, &format!("{USUAL_MOUNTS}; /data ext4 rw"));
     assert_eq!(board.troubles(), Vec::<Value>::new());
 }
 
