@@ -33,7 +33,10 @@ pub fn pieces(mut word: &str) -> Vec<(String, Option<&str>)> {
     let (mut pieces, mut text) = (Vec::new(), String::new());
     while let Some((before, after)) = word.split_once('$') {
         text.push_str(before);
-        let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+        let braced = after.strip_prefix('{').and_then(|inner| {
+            let (name, rest) = inner.split_at(inner.find(['}', '$'])?);
+            Some((name, rest.strip_prefix('}')?))
+        });
         if let Some((name, rest)) = braced.filter(|(name, _)| is_name(name)) {
             pieces.push((std::mem::take(&mut text), Some(name)));
             word = rest;

@@ -10,6 +10,7 @@ mod unit;
 mod doctor;
 mod finding;
 mod image;
+mod large;
 mod notes;
 mod parser;
 mod real_units;

@@ -103,6 +103,15 @@ fn a_socket_that_cannot_be_held_is_noted(#[case] lines: &str, #[case] text: &str
 }
 
 #[test]
+fn an_engine_that_binds_its_own_held_socket_is_noted() {
+    let image = Image::with("ExecStart=/bin/dockerd -H fd:// -H unix:///var/run/a.sock");
+    image.0.write(&place("app.socket"), "[Socket]\nListenStream=/run/a.sock\n");
+    image.import("app").notes("app.service:2: ExecStart=", "replace the socket that stoker holds");
+    image.0.write(&place("app.socket"), "[Socket]\nListenStream=/run/b.sock\n");
+    assert_lacks(image.import("app").notes, "replace the socket");
+}
+
+#[test]
 fn lost_confinement_shows_in_the_toml_too() {
     let import = Image::with("PrivateTmp=yes\nNoNewPrivileges=yes").import("app");
     assert_has(import.toml, "# NOT CONFINED as it was by: PrivateTmp, NoNewPrivileges");

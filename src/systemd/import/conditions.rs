@@ -34,8 +34,7 @@ pub fn conditions(unit: &Unit) -> Vec<Condition<'_>> {
     for family in ["Condition", "Assert"] {
         for (name, operator) in TESTS {
             for from in unit.list(&[family, name].concat()) {
-                // An empty condition of any kind resets them all.
-                if unit.is_reset(from, &|key| key.starts_with(family)) {
+                if from.is_reset {
                     continue;
                 }
                 if from.value.starts_with('|') {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::index::Index;
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use crate::formats::text;
@@ -104,9 +105,9 @@ impl Finder {
 
     /// The names of all the units of one kind.
     pub fn units(&self, kind: &str) -> Vec<String> {
-        let mut names = Vec::new();
+        let (mut names, mut seen) = (Vec::new(), Index::default());
         for name in self.folders.iter().flat_map(Folder::list) {
-            if Name::new(&name).kind == kind && !names.contains(&name) {
+            if Name::new(&name).kind == kind && seen.add(&name) {
                 names.push(name);
             }
         }
@@ -149,10 +150,11 @@ impl Finder {
         if file.is_masked() {
             return Err(Note::at(asked, 0, "is masked (a link to /dev/null): unmask it first"));
         }
-        let mut unit = Unit { name: self.real_name(asked), ..Unit::default() };
+        let mut unit = Unit::default();
+        unit.name = self.real_name(asked);
         for other in self.units(unit.name().kind) {
             if other != unit.name && self.real_name(&other) == unit.name {
-                unit.aliases.push(other);
+                unit.add_alias(other);
             }
         }
         read(&mut unit, &file.place())?;
@@ -169,8 +171,9 @@ impl Finder {
                     .push(Directive::new(folder, Assignment { line: 0, section, key, value }));
             }
         }
+        unit.find_resets();
         let aliases: Vec<String> = unit.names("Alias").into_iter().map(|(_, name)| name).collect();
-        unit.aliases.extend(aliases);
+        aliases.into_iter().for_each(|alias| unit.add_alias(alias));
         Ok(unit)
     }
 

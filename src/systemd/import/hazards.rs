@@ -1,12 +1,13 @@
 //! What imports cleanly, and then breaks without systemd or breaks live-restore.
 
 use super::exec::Exec;
+use super::index::Index;
 use super::loaded::Unit;
 use super::process::Process;
 use crate::engines::{DRIVERS, Invocation};
-use crate::formats::{expand, json::read_object};
+use crate::formats::{env_file::is_name, expand, json::read_object};
 use crate::sysroot::Sysroot;
-use crate::systemd::unit::placeholder;
+use crate::systemd::unit::{placeholder, values::among};
 
 /// Programs that come with systemd, and what to do about a call to them.
 const TOOLS: [(&str, &str); 5] = [
@@ -17,71 +18,120 @@ const TOOLS: [(&str, &str); 5] = [
     ("healthdog", "healthdog stops for good after one lost message: use a `health` command"),
 ];
 
-/// The variables of a unit, and where each was set.
+/// The variables of a unit: each one's last value, and where that was set.
 #[derive(Default)]
 struct Environment {
+    names: Index,
     values: Vec<(String, String)>,
-    places: Vec<String>,
+    /// Those that have been expanded. Doing so again could show nothing new, only more of it.
+    used: Index,
+}
+
+/// A command line with its variables replaced.
+#[derive(Default)]
+struct Expanded {
+    line: String,
+    /// The values that went into it, each with a remark on where it is from.
+    values: Vec<(String, String)>,
 }
 
 impl Environment {
     fn new(process: &Process, root: &Sysroot) -> Self {
         let mut env = Self::default();
         for (from, name, value) in &process.variables {
-            env.values.push((name.clone(), value.clone()));
-            env.places.push(format!("{}:{}", from.file, from.line));
+            env.set(name, value.clone(), format!("{}:{}", from.file, from.line));
         }
         for path in &process.env_files {
-            for assignment in root.env_file(path) {
-                env.values.push(assignment);
-                env.places.push(root.place(path));
+            let place = root.place(path);
+            for (name, value) in root.env_file(path) {
+                env.set(&name, value, place.clone());
             }
         }
         env
     }
 
-    /// Notes `message` if the expanded command `has` something, with the variable that hides it.
+    fn set(&mut self, name: &str, value: String, place: String) {
+        if let Some(at) = self.names.find(name) {
+            self.values[at] = (value, place);
+        } else {
+            self.names.add(name);
+            self.values.push((value, place));
+        }
+    }
+
+    fn expand(&mut self, exec: &Exec) -> Expanded {
+        let mut out = Expanded::default();
+        for word in exec.argv() {
+            let whole = word.strip_prefix('$').filter(|name| is_name(name));
+            let pieces = whole.map(|name| vec![(String::new(), Some(name))]);
+            for (text, name) in pieces.unwrap_or_else(|| expand::pieces(&word)) {
+                out.line += &text;
+                let Some(name) = name.filter(|name| self.used.add(name)) else { continue };
+                let Some((value, place)) = self.names.find(name).map(|at| &self.values[at]) else {
+                    continue;
+                };
+                out.line += value;
+                out.values.push((value.clone(), format!(" (it is in ${name}, from {place})")));
+            }
+            out.line.push(' ');
+        }
+        out
+    }
+}
+
+impl Expanded {
+    /// Notes `message` if the command `has` something, with the variable that hides it.
     fn flag(&self, exec: &Exec, has: &dyn Fn(&str) -> bool, message: &str) {
-        let words = exec.argv();
-        let written = words.join(" ");
-        let hidden = self.values.iter().zip(&self.places).rfind(|((name, value), _)| {
-            let is_used =
-                ["$", "${"].iter().any(|open| written.contains(&[open, name.as_str()].concat()));
-            is_used && has(value) && expand::lookup(&self.values, name) == Some(value)
-        });
-        if let Some(((name, _), place)) = hidden {
-            exec.from.note(&format!("{message} (it is in ${name}, from {place})"));
-        } else if has(&expand::command(&words, &self.values).join(" ")) {
+        if let Some((_, remark)) = self.values.iter().rfind(|(value, _)| has(value)) {
+            exec.from.note(&[message, remark].concat());
+        } else if has(&self.line) {
             exec.from.note(message);
         }
     }
 }
 
-pub fn flag(unit: &Unit, start: &[Exec], process: &Process, root: &Sysroot, holds_socket: bool) {
-    let env = Environment::new(process, root);
+pub fn flag(unit: &Unit, start: &[Exec], process: &Process, root: &Sysroot, held: &[String]) {
+    let mut env = Environment::new(process, root);
+    let mut is_engine = false;
     for exec in start {
+        let command = env.expand(exec);
         for driver in &DRIVERS {
-            env.flag(
-                exec,
-                &|text| driver.is_in(text),
-                &format!("{}: {}", driver.problem, driver.fix),
-            );
+            let message = format!("{}: {}", driver.problem, driver.fix);
+            command.flag(exec, &|text| driver.is_in(text), &message);
         }
-        if !holds_socket {
+        if held.is_empty() {
             let message = "fd:// needs a socket, and none was imported: \
                            put the .socket unit beside this one, or add `listen`";
-            env.flag(exec, &|text| text.contains("fd://"), message);
+            command.flag(exec, &|text| text.contains("fd://"), message);
         }
-        if let Some(invocation) = Invocation::of(&expand::command(&exec.argv(), &env.values)) {
+        let invocation = Invocation::of(std::slice::from_ref(&command.line));
+        for path in held.iter().filter(|_| invocation.is_some()).take(64) {
+            let message = format!(
+                "unix://{path} makes the engine replace the socket that stoker holds, so clients \
+                 fail while it restarts: use fd:// alone"
+            );
+            command.flag(exec, &|text| binds(text, path), &message);
+        }
+        if let Some(invocation) = invocation.filter(|_| !is_engine) {
+            is_engine = true;
             engine(unit, exec, &invocation, root);
         }
     }
 }
 
+/// Whether `text` has the socket `path` as an address to listen on.
+fn binds(text: &str, path: &str) -> bool {
+    let hosts = text.split([' ', '"', '\'']).filter_map(|word| word.split_once("unix://"));
+    let short = |path: &str| path.strip_prefix("/var").unwrap_or(path).to_owned();
+    hosts
+        .into_iter()
+        .any(|(flag, host)| among(flag, " -H -H= --host=") && short(host) == short(path))
+}
+
 /// Flags build placeholders, and commands that call one of systemd's own programs.
 pub fn flag_words(unit: &Unit) {
     for directive in &unit.directives {
-        if unit.is_reset(directive, &|key| key == directive.key) {
+        if directive.is_reset {
             continue;
         }
         if let Some(placeholder) = placeholder(&directive.value) {

@@ -1,5 +1,6 @@
 //! A job in the making, and its TOML.
 
+use super::index::Index;
 use crate::systemd::unit::values::{INFINITY, SECOND};
 
 /// A longer array has one item a line.
@@ -12,8 +13,11 @@ pub struct Job {
     pub comments: Vec<String>,
     /// Keys, and their values as TOML.
     keys: Vec<(String, String)>,
+    key_index: Index,
     /// Keys, and their items as TOML.
     lists: Vec<(&'static str, Vec<String>)>,
+    /// What `add` has added, each after its key.
+    added: Index,
     /// Directives that ask for what stoker does anyway.
     pub implied: Vec<String>,
 }
@@ -21,14 +25,18 @@ pub struct Job {
 impl Job {
     pub fn new(name: &str) -> Self {
         // The command is found last, and printed first.
-        Self { name: name.into(), keys: vec![("command".into(), String::new())], ..Self::default() }
+        let mut job = Self { name: name.into(), ..Self::default() };
+        job.set("command", String::new());
+        job
     }
 
     /// Sets `key` to a value that is TOML already.
     pub fn set(&mut self, key: &str, value: String) {
-        match self.keys.iter_mut().find(|(known, _)| known == key) {
-            Some(entry) => entry.1 = value,
-            None => self.keys.push((key.into(), value)),
+        if let Some(at) = self.key_index.find(key) {
+            self.keys[at].1 = value;
+        } else {
+            self.key_index.add(key);
+            self.keys.push((key.into(), value));
         }
     }
 
@@ -46,7 +54,7 @@ impl Job {
 
     /// Like `push`, for an array that needs no item twice.
     pub fn add(&mut self, key: &'static str, item: String) {
-        if !self.lists.iter().any(|(known, items)| *known == key && items.contains(&item)) {
+        if self.added.add(&[key, &item].concat()) {
             self.push(key, item);
         }
     }

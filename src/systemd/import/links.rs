@@ -1,6 +1,7 @@
 //! Dependencies: on other imported units, on mounts and devices, and on what is left behind.
 
 use super::Imported;
+use super::index::Index;
 use super::job::{Job, quote, table};
 use super::loaded::{Directive, Unit};
 use crate::systemd::unit::name::Name;
@@ -27,12 +28,16 @@ pub fn translate(imported: &[Imported], jobs: &mut [Job]) {
         ["After Before Wants Upholds WantedBy Also", "Requires Requisite BindsTo BindTo RequiredBy"]
     {
         for (index, this) in imported.iter().enumerate() {
+            let mut required = Index::default();
+            for (_, name) in this.units().flat_map(|unit| unit.names(REQUIRES)) {
+                required.add(&name);
+            }
             for unit in this.units() {
                 for (directive, name) in unit.names(keys) {
                     match imported.iter().position(|other| other.is_called(&name)) {
                         Some(other) if other == index => {}
                         Some(other) => connect(&mut edges, directive, &name, index, other),
-                        None => outside(this, directive, &name, &mut jobs[index]),
+                        None => outside(directive, &name, required.has(&name), &mut jobs[index]),
                     }
                 }
             }
@@ -82,7 +87,7 @@ fn reaches(edges: &[Edge], start: usize, goal: usize) -> bool {
 }
 
 /// A dependency on a unit that is not being imported.
-fn outside(this: &Imported, directive: &Directive, name: &str, job: &mut Job) {
+fn outside(directive: &Directive, name: &str, is_required: bool, job: &mut Job) {
     let (key, parts) = (directive.key.as_str(), Name::new(name));
     let message = match parts.kind {
         _ if among(key, "WantedBy RequiredBy") && among(name, AT_BOOT) => {
@@ -96,8 +101,7 @@ fn outside(this: &Imported, directive: &Directive, name: &str, job: &mut Job) {
             "is not imported, and the job starts at boot: set `autostart = false` if it should not"
         }
         "mount" | "device" if !among(key, "Before Also") => {
-            let mut required = this.units().flat_map(|unit| unit.names(REQUIRES));
-            let timeout = if required.any(|(_, other)| other == name) { "" } else { PATIENCE };
+            let timeout = if is_required { "" } else { PATIENCE };
             let what = if parts.kind == "mount" { "mount" } else { "path" };
             job.add("wait_for", table(&[(what, &quote(&parts.path())), ("timeout", timeout)]));
             return;
@@ -115,13 +119,13 @@ fn outside(this: &Imported, directive: &Directive, name: &str, job: &mut Job) {
 
 /// `RequiresMountsFor=` names any path, and `wait_for` a mount point.
 fn mounts_for(this: &Imported, unit: &Unit, job: &mut Job) {
+    let mut points: Vec<String> =
+        this.finder.units("mount").iter().map(|name| Name::new(name).path()).collect();
+    let fstab = this.finder.root.read("/etc/fstab").unwrap_or_default();
+    for line in fstab.lines().filter(|line| !line.trim_ascii_start().starts_with('#')) {
+        points.extend(line.split_ascii_whitespace().nth(1).map(String::from));
+    }
     for directive in unit.all("RequiresMountsFor WantsMountsFor") {
-        let mut points: Vec<String> =
-            this.finder.units("mount").iter().map(|name| Name::new(name).path()).collect();
-        let fstab = this.finder.root.read("/etc/fstab").unwrap_or_default();
-        for line in fstab.lines().filter(|line| !line.trim_ascii_start().starts_with('#')) {
-            points.extend(line.split_ascii_whitespace().nth(1).map(String::from));
-        }
         for path in unit.words(directive) {
             let is_below =
                 |point: &str| point != "/" && std::path::Path::new(&path).starts_with(point);

@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::advice;
+use super::index::Index;
 use super::note::Note;
 use crate::systemd::unit::Assignment;
 use crate::systemd::unit::name::{Name, Unresolved};
@@ -16,12 +17,17 @@ const IN_UNIT: &str = "Description Documentation Requires Requisite BindsTo Bind
                        After Before RequiresMountsFor WantsMountsFor DefaultDependencies";
 const IN_INSTALL: &str = "Alias WantedBy RequiredBy Also DefaultInstance";
 
+/// For one directive. A last one says that there are more.
+const MAX_NOTES: usize = 64;
+
 pub struct Directive {
     pub file: String,
     pub line: usize,
     section: String,
     pub key: String,
     pub value: String,
+    /// It is empty, or a later empty one undoes it.
+    pub is_reset: bool,
     handled: Cell<bool>,
     notes: RefCell<Vec<String>>,
 }
@@ -29,12 +35,14 @@ pub struct Directive {
 impl Directive {
     pub fn new(file: &str, Assignment { line, section, key, value }: Assignment) -> Self {
         let (handled, notes) = Default::default();
-        Self { file: file.into(), line, section, key, value, handled, notes }
+        Self { file: file.into(), line, section, key, value, is_reset: false, handled, notes }
     }
 
     pub fn note(&self, message: &str) {
         self.handled.set(true);
         let mut notes = self.notes.borrow_mut();
+        let is_full = notes.len() >= MAX_NOTES;
+        let message = if is_full { "has more notes than are shown" } else { message };
         if !notes.iter().any(|note| note == message) {
             notes.push(message.into());
         }
@@ -56,6 +64,7 @@ pub struct Unit {
     pub name: String,
     /// Its other names, from links and from `Alias=`.
     pub aliases: Vec<String>,
+    alias_index: Index,
     /// The unit file, then the drop-ins.
     pub files: Vec<String>,
     pub directives: Vec<Directive>,
@@ -69,7 +78,13 @@ impl Unit {
     }
 
     pub fn is_called(&self, name: &str) -> bool {
-        self.name == name || self.aliases.iter().any(|alias| alias == name)
+        self.name == name || self.alias_index.has(name)
+    }
+
+    pub fn add_alias(&mut self, name: String) {
+        if self.alias_index.add(&name) {
+            self.aliases.push(name);
+        }
     }
 
     /// Every directive with one of the space-separated `keys`, for what is never reset.
@@ -181,12 +196,18 @@ impl Unit {
         Some(text)
     }
 
-    /// Whether `directive` is empty, or is followed by an empty one with a key that `resets` it.
-    pub fn is_reset(&self, directive: &Directive, resets: &dyn Fn(&str) -> bool) -> bool {
-        let mut rest = self.directives.iter().skip_while(|other| !std::ptr::eq(*other, directive));
-        rest.any(|other| {
-            other.value.is_empty() && other.section == directive.section && resets(&other.key)
-        })
+    /// Marks the directives that are undone, once all files are read.
+    pub fn find_resets(&mut self) {
+        let mut emptied = Index::default();
+        for directive in self.directives.iter_mut().rev() {
+            // An empty condition of any kind resets them all.
+            let family = ["Condition", "Assert"].into_iter().find(|f| directive.key.starts_with(f));
+            let key = [&directive.section, " ", family.unwrap_or(&directive.key)].concat();
+            if directive.value.is_empty() {
+                emptied.add(&key);
+            }
+            directive.is_reset = emptied.has(&key);
+        }
     }
 
     /// Gives advice on each directive that the translation did not ask for. Returns the keys of
@@ -194,9 +215,8 @@ impl Unit {
     pub fn advise(&self) -> Vec<String> {
         let mut confining = Vec::new();
         for directive in self.directives.iter().filter(|directive| !directive.handled.get()) {
-            let is_reset = self.is_reset(directive, &|key| key == directive.key);
             // An empty set of capabilities is the strictest one, and no reset.
-            if is_reset && directive.key != "CapabilityBoundingSet" {
+            if directive.is_reset && directive.key != "CapabilityBoundingSet" {
                 continue;
             }
             let message = advice::on(&directive.section, &directive.key, &directive.value);

@@ -5,6 +5,7 @@ mod conditions;
 mod exec;
 mod find;
 mod hazards;
+mod index;
 mod job;
 mod links;
 mod loaded;
@@ -18,6 +19,7 @@ pub use note::Note;
 
 use super::unit::values::among;
 use crate::config;
+use crate::formats::text::MAX_FILE_SIZE;
 use find::Finder;
 use job::Job;
 use loaded::Unit;
@@ -104,6 +106,11 @@ pub fn import(arguments: &[String], root: Option<&Path>) -> Import {
             toml.push('\n');
         }
         job.write(&mut toml);
+    }
+    if toml.len() as u64 > MAX_FILE_SIZE {
+        let cause = "the translation is too large for a configuration file: the limit is 1 MiB";
+        result.refusals.push(Note::at(&arguments.join(" "), 0, cause));
+        return result;
     }
     // What systemd allows and stoker does not, such as a socket path that is too long.
     for error in config::load_text("the translation", toml.clone()).errors {
@@ -206,13 +213,15 @@ fn translate(Imported { finder, service: unit, sockets }: &Imported) -> Result<J
         _ => {}
     }
     let process = process::translate(unit, &finder.root, &mut job);
-    let mut holds_socket = false;
+    let mut held = Vec::new();
     for socket in sockets {
         describe(socket, &mut job);
-        holds_socket |= !job.is_step && sockets::translate(socket, &mut job);
+        if !job.is_step {
+            held.extend(sockets::translate(socket, &mut job));
+        }
     }
     sockets::note_missing(unit, sockets);
-    hazards::flag(unit, &start, &process, &finder.root, holds_socket);
+    hazards::flag(unit, &start, &process, &finder.root, &held);
     if unit.all("WantedBy RequiredBy").is_empty() {
         let off = if job.is_step { "`run = \"on-demand\"`" } else { "`autostart = false`" };
         let advice = format!(

@@ -1,5 +1,6 @@
 //! What services and steps share: identity, environment, limits and folders.
 
+use super::index::Index;
 use super::job::{Job, quote};
 use super::loaded::{Directive, Unit};
 use crate::formats::env_file::is_name;
@@ -27,6 +28,7 @@ pub struct Process<'a> {
     pub setup: Vec<(&'a Directive, Vec<String>)>,
     /// Names and values, in rising precedence.
     pub variables: Vec<(&'a Directive, String, String)>,
+    /// Each file once.
     pub env_files: Vec<String>,
 }
 
@@ -192,6 +194,7 @@ fn environment<'a>(unit: &'a Unit, job: &mut Job, process: &mut Process<'a>) {
 }
 
 fn env_files(unit: &Unit, root: &Sysroot, job: &mut Job, process: &mut Process) {
+    let mut seen = Index::default();
     for directive in unit.list("EnvironmentFile") {
         let Some(text) = unit.expand(directive, &directive.value) else { continue };
         let (dash, path) = text.split_at(usize::from(text.starts_with('-')));
@@ -205,7 +208,9 @@ fn env_files(unit: &Unit, root: &Sysroot, job: &mut Job, process: &mut Process) 
         }
         for path in paths {
             job.push("env_files", quote(&[dash, &path].concat()));
-            process.env_files.push(path);
+            if seen.add(&path) {
+                process.env_files.push(path);
+            }
         }
     }
 }

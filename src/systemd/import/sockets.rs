@@ -1,6 +1,7 @@
 //! The socket units of a service, as its `listen` entries.
 
 use super::find::Finder;
+use super::index::Index;
 use super::job::{Job, quote, table};
 use super::loaded::Unit;
 use super::note::Note;
@@ -27,14 +28,18 @@ pub fn named_by(service: &Unit) -> Vec<String> {
 
 /// Loads the sockets that belong to `service`.
 pub fn find(finder: &Finder, service: &Unit) -> Result<Vec<Unit>, Note> {
-    let (named, listed) = (named_by(service), service.names("Sockets"));
+    let (named, mut listed, mut tried) = (named_by(service), Index::default(), Index::default());
+    for (_, name) in service.names("Sockets") {
+        listed.add(&name);
+    }
     let mut sockets: Vec<Unit> = Vec::new();
-    for name in named.iter().chain(&finder.units("socket")) {
+    for (at, name) in named.iter().chain(&finder.units("socket")).enumerate() {
         let parts = Name::new(name);
-        if parts.kind != "socket" || parts.instance == Some("") || !finder.has(name) {
+        let is_socket = parts.kind == "socket" && parts.instance != Some("");
+        if !is_socket || !tried.add(name) || !finder.has(name) {
             continue;
         }
-        let is_named = named.contains(name);
+        let is_named = at < named.len();
         let socket = match finder.load(name) {
             Ok(socket) => socket,
             Err(fault) if is_named && !finder.is_masked(name) => return Err(fault),
@@ -43,9 +48,7 @@ pub fn find(finder: &Finder, service: &Unit) -> Result<Vec<Unit>, Note> {
         let starts = service_of(&socket);
         // `Requires=dbus.socket` names another service's socket.
         let is_orphan = socket.list("Service").is_empty() && !finder.has(&starts);
-        let belongs = service.is_called(&starts)
-            || listed.iter().any(|(_, listed)| listed == name)
-            || (is_named && is_orphan);
+        let belongs = service.is_called(&starts) || listed.has(name) || (is_named && is_orphan);
         if belongs && !sockets.iter().any(|known| known.name == socket.name) {
             sockets.push(socket);
         }
@@ -61,24 +64,25 @@ pub fn note_missing(service: &Unit, sockets: &[Unit]) {
     }
 }
 
-/// Returns whether the job now holds a socket.
-pub fn translate(socket: &Unit, job: &mut Job) -> bool {
+/// Returns the addresses that the job now holds.
+pub fn translate(socket: &Unit, job: &mut Job) -> Vec<String> {
     if let Some(directive) = socket.enabled("Accept") {
         directive.note("stoker starts no process for each connection: use inetd or socat");
-        return false;
+        return Vec::new();
     }
     let text = |key: &str| socket.text(key).map(|(_, text)| quote(&text));
     let mode = quote(&socket.mode("SocketMode").unwrap_or("0666".into()));
     let (user, group) =
         (text("SocketUser").unwrap_or_default(), text("SocketGroup").unwrap_or_default());
     let name = text("FileDescriptorName").unwrap_or(quote(&socket.name));
-    let mut holds = false;
+    let mut holds = Vec::new();
     for directive in socket.list("ListenStream") {
         let Some(path) = socket.expand(directive, &directive.value) else { continue };
         if !path.starts_with('/') {
             directive.note_on(&path, "is dropped: stoker holds only sockets with a path; have the service listen there itself");
             continue;
         }
+        holds.push(path.clone());
         let path = quote(&path);
         job.push(
             "listen",
@@ -90,7 +94,6 @@ pub fn translate(socket: &Unit, job: &mut Job) -> bool {
                 ("name", &name),
             ]),
         );
-        holds = true;
     }
     holds
 }
