@@ -150,6 +150,9 @@ impl<'a> Field<'a> {
     pub fn command(&self) -> Option<Command> {
         let example = "a list of words, as in [\"/bin/sleep\", \"10\"]; there is no shell";
         let program = self.value.get(0).filter(|program| *program != "");
+        if let Some(Err(cause)) = program.and_then(Value::as_str).map(super::builtin::check) {
+            self.error(&cause);
+        }
         self.expect(program, example).map(|_| self.texts())
     }
 

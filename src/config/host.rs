@@ -24,7 +24,7 @@ fn missing(job: &Job) -> Vec<String> {
     let mut causes = Vec::new();
     let path = expand::lookup(&context.env, "PATH").unwrap_or(DEFAULT_PATH_VARIABLE);
     for program in commands(job).into_iter().filter_map(|command| command.first()) {
-        if find_program(program, path).is_none() {
+        if !super::builtin::is_builtin(program) && find_program(program, path).is_none() {
             causes.push(format!("the program {program} is not on this machine"));
         }
     }

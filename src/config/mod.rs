@@ -4,6 +4,7 @@
 //! merged tree is also what the supervisor keeps as its accepted plan, so the stored form is as
 //! stable as the configuration format itself.
 
+pub mod builtin;
 mod document;
 mod field;
 mod files;

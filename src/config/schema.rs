@@ -39,6 +39,7 @@ fn check_name(name: &str, field: &Field<'_>) {
 fn json_file(table: &Table<'_>) -> Option<JsonFile> {
     let base = table.read("base", Field::path);
     let defaults = table.read("defaults", |field| field.expect(field.value.as_object(), "a table"));
+    let adjust = table.read("adjust", Field::path);
     let explicit_empty = table.read("explicit_empty", Field::flag).unwrap_or(false);
     let path = table.require("path")?;
     let path = path.expect(
@@ -47,7 +48,7 @@ fn json_file(table: &Table<'_>) -> Option<JsonFile> {
     )?;
     let defaults = defaults.into_iter().flatten();
     let defaults = defaults.map(|(key, value)| (key.clone(), value.clone())).collect();
-    Some(JsonFile { name: String::new(), path, base, defaults, explicit_empty })
+    Some(JsonFile { name: String::new(), path, base, defaults, adjust, explicit_empty })
 }
 
 fn decode_key(table: &Table<'_>, name: String, apply: Apply, files: &[&str]) -> Option<Key> {

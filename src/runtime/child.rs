@@ -8,7 +8,7 @@ mod runner;
 pub use runner::RUNNER_NAME;
 
 use super::Runtime;
-use crate::config::{Command, Control, DEFAULT_PATH_VARIABLE, Probe};
+use crate::config::{Command, Control, DEFAULT_PATH_VARIABLE, Probe, builtin};
 use crate::formats::expand;
 use crate::policy::{Job, Role, Task};
 use crate::settings::render;
@@ -191,7 +191,11 @@ impl Launch<'_> {
         if self.task == Task::Main {
             self.render(uid)?;
         }
-        let env = self.environment(account.as_ref(), extra)?;
+        let mut env = self.environment(account.as_ref(), extra)?;
+        if builtin::is_builtin(&command[0]) {
+            let main = expand::command(&self.job.spec.command, &env);
+            env.push(("STOKER_COMMAND".into(), main.join("\n")));
+        }
         // The sockets take the lowest numbers, and the channel may have one of them.
         let count = RawFd::try_from(self.sockets().len()).unwrap_or_default();
         let channel =
@@ -216,7 +220,7 @@ impl Launch<'_> {
             }
             let directory = context.directory.as_deref().unwrap_or("/");
             chdir(directory).cannot("change to the directory", directory)?;
-            let words = expand::command(command, &env);
+            let words = builtin::words(expand::command(command, &env));
             let path = expand::lookup(&env, "PATH").unwrap_or(DEFAULT_PATH_VARIABLE);
             let program = process::find_program(&words[0], path)
                 .or(words[0].contains('/').then(|| words[0].clone()));

@@ -80,6 +80,8 @@ pub struct JsonFile {
     pub path: String,
     pub base: Option<String>,
     pub defaults: Vec<(String, Value)>,
+    /// A JSON file of further defaults, in which `null` takes one away.
+    pub adjust: Option<String>,
     /// The program keeps the old value of a key that is gone when it reloads.
     pub explicit_empty: bool,
 }

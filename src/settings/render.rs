@@ -17,8 +17,12 @@ fn keys_in<'a>(
 
 fn content(file: &JsonFile, schema: &Schema, layers: &Layers) -> Result<Values, String> {
     let mut object = file.base.as_deref().map(read_object).transpose()?.unwrap_or_default();
-    for (key, value) in &file.defaults {
-        object.entry(key).or_insert_with(|| value.clone());
+    let adjusted = file.adjust.as_deref().map(read_object).transpose()?.unwrap_or_default();
+    let defaults = file.defaults.iter().map(|(key, value)| (key, value));
+    for (key, value) in defaults.chain(&adjusted) {
+        if !adjusted.get(key).is_some_and(Value::is_null) {
+            object.entry(key).or_insert_with(|| value.clone());
+        }
     }
     for (key, json_key) in keys_in(file, schema) {
         if let Some(value) = layers.in_force(key) {

@@ -4,6 +4,7 @@
 mod support;
 
 mod adoption;
+mod builtin;
 mod check;
 mod children;
 mod commands;

@@ -17,7 +17,18 @@ check 'the task outlives SIGKILL of containerd'
 kill_job KILL containerd
 same "$(task_pid)" "$app"
 
-check 'shutdown asks the task to stop, and leaves no shim'
+check "the preset's health check passes with a damaged uuid file, which \`ctr version\` does not"
+must ctr version
+head -c 36 /dev/zero >/var/lib/containerd/io.containerd.grpc.v1.introspection/uuid
+exits 1 ctr version
+probe=$(stoker check --json | tr -d ' \n' | grep -o '"ctr"[^]]*' | tr '",' '  ')
+# shellcheck disable=SC2086
+must $probe
+shows apps
+
+check 'shutdown asks a paused task to stop, which the restart monitor does not undo, and leaves no shim'
+must ctr -n apps container label app containerd.io/restart.status=running
+must ctr -n apps task pause app
 must stoker shutdown
 same "$(cat /root/task/stops)" stopped
 must not pidof containerd containerd-shim-runc-v2

@@ -31,9 +31,11 @@ first_boot() {
     same "$(field docker pid)" "$pid"
 
     check 'a label that dockerd refuses is rolled back, so it cannot stop the next start'
-    exits 1 stoker set engine.labels=no-equals-sign
-    shows 'the old values are back'
-    same "$(stoker get engine.labels)" fleet=orchard
+    for labels in no-equals-sign a=1,a=2; do
+        exits 1 stoker set engine.labels=$labels
+        shows 'the old values are back'
+        same "$(stoker get engine.labels)" fleet=orchard
+    done
     same "$(field docker pid)" "$pid"
 
     check 'and so is one that was set while dockerd was stopped'
