@@ -1,10 +1,13 @@
 //! Options and operands. An option may stand before or after the command.
 
-use crate::config::{DEFAULT_PATH, Source};
-use crate::formats::{duration, suggest::near_miss, text::has_word};
+use crate::base::duration;
+use crate::base::suggest::near_miss;
+use crate::base::text::has_word;
+use crate::base::time::Span;
+use crate::client::{runtime_dir, source};
+use crate::config::Source;
 use crate::protocol::Failure;
 use crate::store::paths::RuntimeDir;
-use crate::time::Span;
 use lexopt::Arg;
 use std::path::Path;
 
@@ -135,20 +138,4 @@ impl Args {
     pub fn runtime_dir(&self) -> RuntimeDir {
         runtime_dir(self.value("runtime-dir"))
     }
-}
-
-pub fn source(config: Option<&str>, preset: Option<&str>) -> Source {
-    let path = path_from(config, "STOKER_CONFIG").unwrap_or(DEFAULT_PATH.into());
-    Source { path, preset: preset.map(String::from) }
-}
-
-pub fn runtime_dir(option: Option<&str>) -> RuntimeDir {
-    RuntimeDir(path_from(option, "STOKER_RUNTIME_DIR").unwrap_or_else(RuntimeDir::usual))
-}
-
-/// Absolute, because jobs start in another directory.
-fn path_from(option: Option<&str>, variable: &str) -> Option<String> {
-    let given = option.map(String::from).or_else(|| std::env::var(variable).ok())?;
-    let path = std::path::absolute(given).ok()?.to_string_lossy().into_owned();
-    Some(path.strip_suffix('/').filter(|path| !path.is_empty()).map_or(path.clone(), String::from))
 }

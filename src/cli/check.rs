@@ -1,10 +1,10 @@
 //! `stoker check`: starts nothing and writes nothing.
 
-use super::print::{remark, say};
 use super::{Args, Outcome};
+use crate::base::print::{remark, say};
 use crate::config::{self, Loaded};
+use crate::plan::settings::MASK;
 use crate::protocol::Failure;
-use crate::settings::MASK;
 
 pub fn run(args: &Args) -> Outcome {
     let Loaded { mut tree, plan, mut errors, mut warnings } = config::load(&args.source());

@@ -1,14 +1,14 @@
 //! `stoker doctor`
 
-use super::client::Client;
-use super::print::say;
 use super::{Args, Outcome};
+use crate::base::print::say;
+use crate::base::time::Span;
+use crate::client::Client;
 use crate::config::{self, DEFAULT_PATH, Loaded, Source};
-use crate::doctor::{Finding, Level, examine};
 use crate::protocol::{FAILURE, Failure, Request, object};
 use crate::sys::{clock, files};
-use crate::sysroot::Sysroot;
-use crate::time::Span;
+use crate::tools::doctor::{Finding, Level, examine};
+use crate::tools::sysroot::Sysroot;
 use serde_json::Value;
 
 /// A supervisor that is stuck must not hold up the diagnosis.

@@ -1,8 +1,8 @@
 //! `stoker events`
 
-use super::client::{Client, text};
 use super::logs::print_logs;
 use super::{Args, Outcome};
+use crate::client::{Client, text};
 use crate::protocol::{NOT_RUNNING, Request};
 use serde_json::Value;
 use std::time::{Duration, UNIX_EPOCH};

@@ -2,7 +2,7 @@
 
 use super::args::{COMMON, OPTIONS};
 use super::{COMMANDS, Command};
-use crate::formats::text::has_word;
+use crate::base::text::has_word;
 
 const EXIT_STATUS: &str = "\nExit status: 0 success, 1 failure, 2 wrong usage or invalid input,\n\
                            3 status of a system that is not ok, 4 no supervisor is running.\n";

@@ -1,8 +1,8 @@
 //! `stoker history`. It works without a supervisor too, as on a card taken out of a dead board.
 
-use super::client::{Client, text};
-use super::print::{remark, say};
 use super::{Args, Outcome, events::date};
+use crate::base::print::{remark, say};
+use crate::client::{Client, text};
 use crate::config::{self, Loaded};
 use crate::protocol::{NOT_RUNNING, Request, texts};
 use crate::store::{history::History, paths};

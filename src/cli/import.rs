@@ -1,9 +1,9 @@
 //! `stoker import`: the TOML goes to standard output, and the notes to standard error.
 
-use super::print::{self, remark, say};
 use super::{Args, Outcome};
+use crate::base::print::{self, remark, say};
 use crate::protocol::{Failure, object};
-use crate::systemd::import::{Note, import};
+use crate::tools::import::{Note, import};
 use serde_json::Value;
 
 pub fn run(args: &Args) -> Outcome {

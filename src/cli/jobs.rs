@@ -1,14 +1,12 @@
 //! `start`, `stop`, `restart`, `reload` and `kill`: give an order, and wait for its result.
 
-use super::client::{Client, job_in, text};
-use super::print::say;
-use super::wait::{is_up, until};
 use super::{Args, Outcome};
-use crate::formats::signal;
+use crate::base::print::say;
+use crate::base::signal;
+use crate::base::time::Time;
+use crate::client::{Client, order, text};
 use crate::policy::Hold;
-use crate::protocol::{Failure, Request, StopFor, texts};
-use crate::time::Time;
-use serde_json::Value;
+use crate::protocol::{Failure, Request, StopFor};
 
 pub fn start(args: &Args) -> Outcome {
     run(args, &Request::Start(args.words[0].clone()))
@@ -49,46 +47,4 @@ fn run(args: &Args, request: &Request) -> Outcome {
         say!("{name}: {}", text(&job["state"]));
     }
     Ok(())
-}
-
-/// Gives an order for the job `name`, and returns the job's part of the status.
-pub fn order(
-    client: &mut Client,
-    name: &str,
-    request: &Request,
-    wait: bool,
-) -> Result<Value, Failure> {
-    let ordered = client.ask(request)?;
-    if !wait || matches!(request, Request::Kill(..)) {
-        return Ok(ordered);
-    }
-    let is_stop = matches!(request, Request::Stop(..));
-    let has_failed = |job: &Value| job["failed"] != ordered["failed_before"];
-    let is_over = |status: &Value| {
-        let job = job_in(status, name);
-        let at_rest = matches!(text(&job["state"]), "stopped" | "waiting" | "done");
-        // Somebody else's order, or the end of a short stop, may overtake ours.
-        if is_stop {
-            at_rest || job["hold"].is_null()
-        } else {
-            is_up(job) || has_failed(job) || (at_rest && !job["hold"].is_null())
-        }
-    };
-    let job = job_in(&until(client, Some(name), &is_over)?, name).clone();
-    if is_stop {
-        Ok(job)
-    } else if has_failed(&job) {
-        let lines =
-            client.ask(&Request::Logs(Some(name.into()))).map(|logs| texts(&logs["last_lines"]));
-        let lines: String =
-            lines.unwrap_or_default().iter().map(|line| format!("\n  {line}")).collect();
-        Err(format!("{name} failed: {}; stoker keeps trying{lines}", text(&job["last_failure"]))
-            .into())
-    } else if !is_up(&job) {
-        Err(format!("{name} was stopped meanwhile").into())
-    } else if matches!(request, Request::Reload(_)) && job["reload_failure"].is_string() {
-        Err(format!("{name} was not reloaded: {}", text(&job["reload_failure"])).into())
-    } else {
-        Ok(job)
-    }
 }

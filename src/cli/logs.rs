@@ -1,8 +1,8 @@
 //! `stoker logs`. It reads the files itself, so a slow reader costs the supervisor nothing.
 
-use super::client::Client;
-use super::print::{self, remark};
 use super::{Args, Outcome};
+use crate::base::print::{self, remark};
+use crate::client::Client;
 use crate::protocol::{Failure, NOT_RUNNING, Request, object, texts};
 use crate::store::log;
 use crate::sys::files;

@@ -2,31 +2,28 @@
 
 mod args;
 mod check;
-pub mod client;
+#[cfg(feature = "import")]
 mod doctor;
 mod events;
 mod help;
 mod history;
+#[cfg(feature = "import")]
 mod import;
-pub mod jobs;
+mod jobs;
 mod logs;
 mod notify;
-pub mod print;
 mod reload_config;
 mod run;
 mod settings;
 mod status;
 mod system;
-pub mod wait;
+mod wait;
 
-pub use args::{Args, runtime_dir, source};
-
-use crate::protocol::Failure;
-use crate::systemd::systemctl;
-use print::{remark, say};
+use crate::base::print::{self, remark, say};
+use crate::protocol::{Failure, Outcome};
+use crate::tools::systemctl;
+use args::Args;
 use std::ops::RangeInclusive;
-
-pub type Outcome = Result<(), Failure>;
 
 pub struct Command {
     name: &'static str,
@@ -73,7 +70,9 @@ const COMMANDS: &[Command] = &[
     command("reload-config", "", 0..=0, "", reload_config::run, "Read the configuration and the user data again"),
     command("reexec", "", 0..=0, "", system::reexec, "Become the binary now on disk, disturbing nothing"),
     command("shutdown", "", 0..=0, "no-wait", system::shutdown, "Stop everything, containers too, then idle"),
+    #[cfg(feature = "import")]
     command("import", "UNIT...", 1..=MANY, "root", import::run, "Print systemd units as TOML, with notes on standard error"),
+    #[cfg(feature = "import")]
     command("doctor", "", 0..=0, "root", doctor::run, "Say why the engine will not work on this board"),
     command("notify", "KEY=VALUE...", 1..=MANY, "", notify::run, "From within a job: send STATUS=, READY=1 or WATCHDOG=1"),
     command("check-state", "", 0..=0, "", system::check_state, ""),
@@ -116,7 +115,7 @@ fn dispatch() -> Outcome {
     let name = args.words.remove(0);
     let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
         let known: Vec<&str> = COMMANDS.iter().map(|command| command.name).collect();
-        let hint = crate::formats::suggest::near_miss(&name, &known);
+        let hint = crate::base::suggest::near_miss(&name, &known);
         return Err(Failure::invalid(format!(
             "unknown command \"{name}\"{hint}\nsee: stoker --help"
         )));

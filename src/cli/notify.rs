@@ -1,8 +1,9 @@
 //! `stoker notify`, for jobs that are shell scripts.
 
 use super::{Args, Outcome};
+use crate::base::error::Explain;
 use crate::protocol::Failure;
-use crate::sys::{Explain, sockets};
+use crate::sys::sockets;
 use std::time::Duration;
 
 pub fn run(args: &Args) -> Outcome {

@@ -1,8 +1,8 @@
 //! `stoker reload-config`
 
-use super::client::Client;
-use super::print::say;
 use super::{Args, Outcome};
+use crate::base::print::say;
+use crate::client::Client;
 use crate::protocol::{Request, texts};
 use serde_json::Value;
 

@@ -1,12 +1,12 @@
 //! `get`, `set` and `unset`.
 
-use super::client::Client;
-use super::print::{remark, say};
 use super::reload_config::report;
 use super::{Args, Outcome};
-use crate::formats::text::printable;
+use crate::base::print::{remark, say};
+use crate::base::text::printable;
+use crate::client::Client;
+use crate::plan::settings::as_text;
 use crate::protocol::{Failure, Request};
-use crate::settings::as_text;
 
 pub fn get(args: &Args) -> Outcome {
     let settings = Client::new(args.runtime_dir()).ask(&Request::Get(args.name()))?;

@@ -1,10 +1,10 @@
 //! `stoker status`
 
-use super::client::{Client, job_in, text};
-use super::print::{self, say};
 use super::{Args, Outcome};
+use crate::base::print::{self, say};
+use crate::base::time::Span;
+use crate::client::{Client, job_in, text};
 use crate::protocol::{Failure, NOT_OK, Request, texts};
-use crate::time::Span;
 use serde_json::Value;
 
 pub fn run(args: &Args) -> Outcome {

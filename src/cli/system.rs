@@ -1,8 +1,8 @@
 //! `reexec` and `shutdown`: orders for the supervisor itself.
 
-use super::client::{Client, text};
-use super::print::say;
-use super::{Args, Outcome, wait};
+use super::{Args, Outcome};
+use crate::base::print::say;
+use crate::client::{Client, text, until};
 use crate::protocol::Request;
 use crate::runtime;
 
@@ -28,9 +28,8 @@ pub fn check_state(args: &Args) -> Outcome {
 pub fn shutdown(args: &Args) -> Outcome {
     let mut client = Client::new(args.runtime_dir());
     client.ask(&Request::Shutdown)?;
-    let status = wait::until(&mut client, None, &|status| {
-        args.flag("no-wait") || status["state"] == "stopped"
-    })?;
+    let status =
+        until(&mut client, None, &|status| args.flag("no-wait") || status["state"] == "stopped")?;
     if args.flag("json") {
         say!("{status}")
     } else {

@@ -3,7 +3,7 @@
 //! Comments, indentation and empty lines are left out when they are compiled in. A line
 //! `. parts/NAME.sh` stands for that part, which the binary holds once.
 
-use crate::formats::suggest::near_miss;
+use crate::base::suggest::near_miss;
 
 const PREFIX: &str = "builtin:";
 

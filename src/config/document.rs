@@ -1,7 +1,6 @@
 //! One TOML file as a JSON tree, and the way back from a key to its line.
 
-use crate::formats::LineError;
-use crate::formats::text::{self, CURLY_QUOTES, line_of};
+use crate::base::text::{self, CURLY_QUOTES, LineError, line_of};
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};

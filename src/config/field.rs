@@ -2,9 +2,11 @@
 //! pass finds every error.
 
 use super::document::Document;
-use super::plan::Command;
-use crate::formats::{duration, suggest::near_miss, text::one_line};
-use crate::time::Span;
+use crate::base::duration;
+use crate::base::suggest::near_miss;
+use crate::base::text::one_line;
+use crate::base::time::Span;
+use crate::plan::Command;
 use serde_json::{Map, Value};
 use std::cell::{Cell, RefCell};
 

@@ -1,7 +1,8 @@
 //! Which files make up the configuration, and in which order.
 
 use super::document::Document;
-use crate::formats::{cause, suggest::near_miss};
+use crate::base::error::cause;
+use crate::base::suggest::near_miss;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::ErrorKind;

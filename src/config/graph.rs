@@ -2,8 +2,8 @@
 
 use super::field::Field;
 use super::job::Draft;
-use super::plan::{Job, Run};
-use crate::formats::suggest::near_miss;
+use crate::base::suggest::near_miss;
+use crate::plan::{Job, Run};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 

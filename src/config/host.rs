@@ -1,9 +1,10 @@
 //! What a valid plan expects of this machine and does not find. These are warnings, because
 //! `check` also runs on the host that builds an image.
 
-use super::plan::{Control, DEFAULT_PATH_VARIABLE, Job, Plan, Probe};
-use crate::formats::{env_file, expand};
-use crate::sys::{accounts, process::find_program};
+use crate::base::text::{env_file, expand};
+use crate::plan::{Control, DEFAULT_PATH_VARIABLE, Job, Plan, Probe};
+use crate::sys::accounts;
+use crate::sys::process::find_program;
 
 pub fn warnings(plan: &Plan) -> Vec<String> {
     let mut warnings = Vec::new();
@@ -29,10 +30,10 @@ fn missing(job: &Job) -> Vec<String> {
         }
     }
     let users = job.listen.iter().filter_map(|listen| listen.user.as_ref()).chain(&context.user);
-    causes.extend(users.filter_map(|user| accounts::user(user).err()));
+    causes.extend(users.filter_map(|user| accounts::user(user).err().map(String::from)));
     let groups = job.listen.iter().filter_map(|listen| listen.group.as_ref());
     let groups = groups.chain(&context.group).chain(&context.groups);
-    causes.extend(groups.filter_map(|group| accounts::group(group).err()));
+    causes.extend(groups.filter_map(|group| accounts::group(group).err().map(String::from)));
     causes.extend(context.env_files.iter().filter_map(|entry| env_file::read(entry).err()));
     causes
 }

@@ -4,10 +4,12 @@ mod context;
 mod health;
 
 use super::field::{Field, Table};
-use super::plan::*;
-use crate::formats::{duration, fingerprint, signal, suggest::near_miss};
-use crate::settings::Schema;
-use crate::time::Span;
+use crate::base::names::is_job_name;
+use crate::base::suggest::near_miss;
+use crate::base::time::Span;
+use crate::base::{duration, fingerprint, signal};
+use crate::plan::settings::Schema;
+use crate::plan::*;
 
 /// A running process cannot take up a change to one of these.
 const PROCESS_KEYS: [&str; 16] = [
@@ -36,13 +38,6 @@ pub struct Draft<'a> {
     pub needed_by: Vec<String>,
     pub field: Field<'a>,
     pub valid: bool,
-}
-
-/// Names become file and cgroup names.
-pub fn is_job_name(name: &str) -> bool {
-    name.len() <= 64
-        && name.starts_with(|letter: char| letter.is_ascii_alphanumeric())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.@:-\\".contains(&byte))
 }
 
 pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) -> Draft<'a> {

@@ -5,21 +5,21 @@
 //! stable as the configuration format itself.
 
 pub mod builtin;
+pub mod conditions;
 mod document;
 mod field;
 mod files;
 mod graph;
 pub mod host;
 mod job;
-mod plan;
+pub mod render;
 mod schema;
 mod supervisor;
 pub mod user_files;
 
 pub use files::{DEFAULT_PATH, Source};
-pub use job::is_job_name;
-pub use plan::*;
 
+use crate::plan::Plan;
 use document::Document;
 use field::{Field, Report};
 use serde_json::Value;

@@ -1,8 +1,9 @@
 //! The `[settings.NAME]` and `[json.NAME]` tables.
 
 use super::field::{Field, Table};
-use crate::formats::{env_file, suggest::near_miss};
-use crate::settings::{Apply, JsonFile, Key, Kind, Schema, Section};
+use crate::base::suggest::near_miss;
+use crate::base::text::env_file;
+use crate::plan::settings::{Apply, JsonFile, Key, Kind, Schema, Section};
 
 pub fn decode(settings: Option<Field<'_>>, json: Option<Field<'_>>) -> Schema {
     let mut schema = Schema::default();

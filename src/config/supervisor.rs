@@ -2,8 +2,8 @@
 
 use super::field::{Field, Table};
 use super::job::condition;
-use super::plan::{CgroupChoice, Supervisor};
-use crate::formats::suggest::near_miss;
+use crate::base::suggest::near_miss;
+use crate::plan::{CgroupChoice, Supervisor};
 
 pub fn decode(field: Option<Field<'_>>) -> Supervisor {
     let Some(field) = field else { return Supervisor::default() };

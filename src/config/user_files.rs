@@ -3,9 +3,9 @@
 
 use super::document::Document;
 use super::field::{Field, Report};
-use super::plan::Plan;
-use crate::formats::json::read_object;
-use crate::settings::{Schema, Values};
+use crate::base::text::json::read_object;
+use crate::plan::Plan;
+use crate::plan::settings::{Schema, Values};
 
 /// Validates them all, and returns the user data.
 pub fn check(plan: &Plan, errors: &mut Vec<String>, warnings: &mut Vec<String>) -> Values {

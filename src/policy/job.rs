@@ -14,16 +14,17 @@ mod stop;
 pub(super) use stop::sweep_pause;
 
 use super::neighbours::{Around, Links, Outlook};
-use super::{Action, JobId, Phase, Process, Record, Revision, Role, Task, Turn};
-use crate::config;
-use crate::time::{Span, Time};
+use super::{Action, JobId, Phase, Record, Revision, Role, Task, Turn};
+use crate::base::process::Process;
+use crate::base::time::{Span, Time};
+use crate::plan;
 use health::Health;
 use nix::sys::signal::Signal;
 use std::rc::Rc;
 
 pub struct Job {
     pub id: JobId,
-    pub spec: Rc<config::Job>,
+    pub spec: Rc<plan::Job>,
     pub record: Record,
     /// What the main process should run with.
     pub revision: Revision,
@@ -61,7 +62,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub(super) fn new(id: JobId, spec: Rc<config::Job>, record: Record) -> Self {
+    pub(super) fn new(id: JobId, spec: Rc<plan::Job>, record: Record) -> Self {
         Self {
             id,
             spec,

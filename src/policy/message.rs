@@ -1,7 +1,8 @@
 //! What the policy is told, and what it asks for.
 
-use super::{Exit, Hold, JobId, Process};
-use crate::formats::notify::Notice;
+use super::{Hold, JobId};
+use crate::base::process::{Exit, Process};
+use crate::protocol::notify::Notice;
 use nix::sys::signal::Signal;
 
 #[derive(Clone, Debug, PartialEq)]

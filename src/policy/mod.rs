@@ -24,7 +24,7 @@ pub use setup::{Change, Gate, Setup, Wanted};
 pub use shutdown::Shutdown;
 pub use trial::{Trial, Verdict};
 
-use crate::time::{Span, Time};
+use crate::base::time::{Span, Time};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// A job's place in the table. It stays the same for as long as the job exists.

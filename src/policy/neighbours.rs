@@ -1,8 +1,8 @@
 //! How jobs bear on each other: `needs`, `after`, `recover`, and the order of restarts and stops.
 
 use super::{Gate, Job, JobId, Policy, Role, Shutdown};
-use crate::config::Run;
-use crate::time::Time;
+use crate::base::time::Time;
+use crate::plan::Run;
 
 #[derive(Default)]
 pub struct Links {

@@ -1,11 +1,10 @@
 //! Brings jobs in: from the run records of an earlier supervisor, and from the configuration.
 
 use super::neighbours::Links;
-use super::{
-    Action, Exit, Hold, Job, JobEvent, JobId, Phase, Policy, Record, Revision, Role, Turn,
-};
-use crate::config;
-use crate::time::{Span, Time};
+use super::{Action, Hold, Job, JobEvent, JobId, Phase, Policy, Record, Revision, Role, Turn};
+use crate::base::process::Exit;
+use crate::base::time::{Span, Time};
+use crate::plan;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,7 +29,7 @@ pub struct Setup {
 
 #[derive(Clone)]
 pub struct Wanted {
-    pub spec: Rc<config::Job>,
+    pub spec: Rc<plan::Job>,
     pub revision: Revision,
     /// The version that the journal has as done.
     pub recorded: Option<u32>,
@@ -61,7 +60,7 @@ impl Policy {
             self.jobs.resize_with(id + 1, || None);
         }
         self.ids.insert(record.name.clone(), id);
-        self.jobs[id] = Some(Job::new(id, Rc::new(config::Job::named(&record.name)), record));
+        self.jobs[id] = Some(Job::new(id, Rc::new(plan::Job::named(&record.name)), record));
     }
 
     /// An id that no job has, at or after `from`.

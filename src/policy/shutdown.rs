@@ -2,7 +2,7 @@
 
 use super::job::sweep_pause;
 use super::{Action, Job, Policy};
-use crate::time::{Span, Time};
+use crate::base::time::{Span, Time};
 use nix::sys::signal::Signal;
 
 /// How long leftovers get between SIGTERM and SIGKILL.

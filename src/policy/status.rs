@@ -2,8 +2,8 @@
 
 use super::neighbours::Blocker;
 use super::{Gate, Job, Outcome, Phase, Policy, Role};
-use crate::config::{Hook, Ready};
-use crate::time::Time;
+use crate::base::time::Time;
+use crate::plan::{Hook, Ready};
 
 impl Job {
     /// The state by the phase alone. [`Policy::state_of`] also knows whether the job is wanted.

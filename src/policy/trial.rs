@@ -1,7 +1,7 @@
 //! Judges new settings by how their subscribers fare. Being slow is never a failure.
 
 use super::{Job, Phase, Policy, Role};
-use crate::time::{Span, Time};
+use crate::base::time::{Span, Time};
 
 /// Failed attempts that condemn the new values.
 const STRIKES: u32 = 3;

@@ -6,7 +6,7 @@
 
 use super::Runtime;
 use crate::policy::{Action, Event, JobEvent, JobId, Role};
-use crate::sys::{clock, mounts, process};
+use crate::sys::{clock, process};
 
 impl Runtime {
     pub(super) fn tell(&mut self, event: Event) {
@@ -66,7 +66,7 @@ impl Runtime {
     fn inspect(&mut self, id: JobId) {
         let Some(spec) = self.policy.job(id).map(|job| job.spec.clone()) else { return };
         let unmet = (0..spec.wait_for.len())
-            .filter(|index| !mounts::is_met(&spec.wait_for[*index]))
+            .filter(|index| !crate::config::conditions::is_met(&spec.wait_for[*index]))
             .collect();
         let occupant = spec.pid_files.iter().find_map(super::pid_files::occupant);
         self.answer(id, JobEvent::Inspected { unmet, occupant });

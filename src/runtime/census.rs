@@ -2,14 +2,12 @@
 //! the variables that they inherited.
 
 use super::Runtime;
-use crate::formats::expand::lookup;
-use crate::policy::{JobId, Process};
+use crate::base::process::Process;
+use crate::base::text::expand::lookup;
+use crate::child::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE};
+use crate::policy::JobId;
 use crate::sys::process::{self, Stat};
 use nix::sys::signal::Signal;
-
-pub const JOB_VARIABLE: &str = "STOKER_JOB";
-pub const DIR_VARIABLE: &str = "STOKER_RUNTIME_DIR";
-pub const PID_VARIABLE: &str = "STOKER_EXEC_PID";
 
 impl Runtime {
     /// The job that the process descends from, and whether it is that job's main process.
@@ -71,10 +69,10 @@ impl Runtime {
         let main = |pid| {
             let (name, _) = self
                 .origin(pid)
-                .filter(|(name, is_main)| *is_main && crate::config::is_job_name(name))?;
+                .filter(|(name, is_main)| *is_main && crate::base::names::is_job_name(name))?;
             let stat = process::stat(pid).filter(|stat| !stat.dead)?;
             let runner = process::stat(stat.parent)
-                .filter(|parent| parent.comm.as_bytes() == super::child::RUNNER_NAME.to_bytes());
+                .filter(|parent| parent.comm.as_bytes() == crate::child::RUNNER_NAME.to_bytes());
             Some((name, runner.as_ref().unwrap_or(&stat).process, runner.is_some()))
         };
         process::all_pids().into_iter().filter_map(main).collect()

@@ -2,11 +2,11 @@
 
 use super::Runtime;
 use super::control::ClientId;
-use crate::formats::suggest::near_miss;
+use crate::base::suggest::near_miss;
+use crate::base::time::Span;
 use crate::policy::{Gate, Hold, Job, JobEvent, Order, Role};
 use crate::protocol::{Failure, NO_RELOAD, Request, StopFor, object};
 use crate::store::paths;
-use crate::time::Span;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 

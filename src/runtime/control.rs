@@ -3,8 +3,9 @@
 use super::notes::Topic;
 use super::token::{Timer, Token};
 use super::{RETRY, Runtime};
+use crate::base::error::Explain;
 use crate::protocol::{Failure, MAX_REQUEST, Request, TOO_LONG, object};
-use crate::sys::{Explain, cgroup, descriptors, files, sockets};
+use crate::sys::{cgroup, descriptors, files, sockets};
 use nix::poll::PollFlags;
 use serde_json::Value;
 use std::fs::File;

@@ -3,11 +3,12 @@
 use super::Runtime;
 use super::notes::Topic;
 use super::token::Timer;
-use crate::config::{CgroupChoice, Job, Plan};
+use crate::plan::settings::{Apply, Layers};
+use crate::plan::{CgroupChoice, Job, Plan};
 use crate::policy::{Change, Gate, Revision, Setup, Wanted};
-use crate::settings::{Apply, Layers};
 use crate::store::paths;
-use crate::sys::{cgroup, watchdog::Watchdog};
+use crate::sys::cgroup;
+use crate::sys::watchdog::Watchdog;
 use serde_json::Value;
 use std::rc::Rc;
 

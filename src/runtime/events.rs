@@ -34,7 +34,7 @@ impl Events {
     }
 
     fn print(&mut self, line: &str) {
-        let line = crate::formats::text::one_line(line, MAX_CONSOLE_LINE);
+        let line = crate::base::text::one_line(line, MAX_CONSOLE_LINE);
         let text = match self.unprinted {
             0 => format!("stoker: {line}\n"),
             count => {

@@ -4,11 +4,13 @@ use super::Runtime;
 use super::notes::Topic;
 use super::token::Timer;
 use super::worker::{Errand, Outcome};
+use crate::base::time::{Span, Time};
 use crate::policy::JobId;
 use crate::protocol::{object, texts};
-use crate::store::{history::History, log::Log, paths::RuntimeDir};
+use crate::store::history::History;
+use crate::store::log::Log;
+use crate::store::paths::RuntimeDir;
 use crate::sys::{clock, files};
-use crate::time::{Span, Time};
 
 const LOG_SIZE: u64 = 64 << 10;
 /// An exit reaches the flash soon after a quiet spell. In a crash loop the pause between writes

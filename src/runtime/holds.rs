@@ -5,9 +5,10 @@ use super::control::ClientId;
 use super::notes::Topic;
 use super::token::Timer;
 use super::worker::Errand;
+use crate::base::error::Result;
+use crate::base::time::Span;
 use crate::policy::Job;
 use crate::store::device::{self, Holds};
-use crate::time::Span;
 use serde_json::Value;
 
 const HOLDS_RETRY: Span = Span::seconds(30);
@@ -72,7 +73,7 @@ impl Runtime {
         }
     }
 
-    pub(super) fn holds_stored(&mut self, result: Result<(), String>) {
+    pub(super) fn holds_stored(&mut self, result: Result<()>) {
         let names = self.hold_writer.writing.take().unwrap_or_default();
         match result {
             Ok(()) => {

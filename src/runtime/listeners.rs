@@ -2,9 +2,12 @@
 
 use super::Runtime;
 use super::notes::Topic;
-use crate::config::Listen;
-use crate::policy::{JobId, Process};
-use crate::sys::{Explain, accounts, descriptors, files, pidfd, process, sockets};
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::process::Process;
+use crate::plan::Listen;
+use crate::policy::JobId;
+use crate::sys::{accounts, descriptors, files, pidfd, process, sockets};
 use std::fs::{self, Permissions};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
@@ -72,7 +75,7 @@ impl Runtime {
         }
     }
 
-    pub(super) fn listen(&mut self, id: JobId, job: &str, listen: &Listen) -> Result<(), String> {
+    pub(super) fn listen(&mut self, id: JobId, job: &str, listen: &Listen) -> Result<()> {
         let path = &listen.path;
         self.listeners.held.retain(|held| {
             held.path != *path || (held.inode.is_some() && held.inode == inode(path))
@@ -109,14 +112,16 @@ impl Runtime {
 
     /// Removes what is dead at `path`, and nothing that is live or has content. A container
     /// that mounts the socket before it exists leaves an empty folder there.
-    fn clear_path(&mut self, id: JobId, job: &str, path: &str) -> Result<(), String> {
+    fn clear_path(&mut self, id: JobId, job: &str, path: &str) -> Result<()> {
         let Ok(entry) = fs::symlink_metadata(path) else { return Ok(()) };
         if inode(path).is_some() {
             // One that an earlier supervisor bound lives on only in what the service left behind.
             if sockets::listener_at(path)?
                 .is_some_and(|binder| !files::exists(&self.mark_of(job, binder)))
             {
-                return Err(format!("cannot listen on {path}: another process is listening there"));
+                return Err(
+                    format!("cannot listen on {path}: another process is listening there").into()
+                );
             }
         } else if fs::remove_dir(path).is_ok() {
             return Ok(());

@@ -10,12 +10,12 @@ use super::survey::{self, Scope, Survey};
 use super::token::Timer;
 use super::worker::{Errand, Outcome};
 use super::{RETRY, Runtime};
-use crate::config::{self, Plan};
+use crate::base::time::{Span, Time};
+use crate::config;
+use crate::plan::Plan;
 use crate::policy::{Change, Gate};
 use crate::protocol::{Failure, object, texts};
 use crate::store::paths::state_dir;
-use crate::sys::mounts;
-use crate::time::{Span, Time};
 use serde_json::Value;
 use std::rc::Rc;
 
@@ -145,7 +145,7 @@ impl Runtime {
     fn retry_on_failure(&mut self, outcome: Outcome) -> Option<Value> {
         let cause =
             outcome.as_ref().err().map(|cause| format!("cannot load the configuration: {cause}"));
-        if !self.report(Topic::Config, cause.map_or(Ok(()), Err)) {
+        if !self.report(Topic::Config, cause.map_or(Ok(()), |cause| Err(cause.into()))) {
             self.wake_in(Timer::Loader, RETRY);
         }
         outcome.ok()
@@ -169,16 +169,16 @@ impl Runtime {
         }
         let waited = self.now - *self.loader.began.get_or_insert(self.now);
         let mut conditions = plan.supervisor.wait_for.iter().filter(|_| !self.current.state_known);
-        if let Some(unmet) =
-            conditions.find(|condition| waited < condition.timeout && !mounts::is_met(condition))
-        {
+        if let Some(unmet) = conditions.find(|condition| {
+            waited < condition.timeout && !crate::config::conditions::is_met(condition)
+        }) {
             self.wake_in(Timer::Loader, MOUNT_POLL);
             return self.go_on_without_state(format!("waiting for {unmet}"));
         }
         self.wake_in(Timer::Loader, PATIENCE);
         self.start_worker(Errand::Survey, &|runtime| {
             serde_json::to_value(survey::take(&plan, &runtime.current.layers, scope))
-                .map_err(|error| error.to_string())
+                .map_err(|error| error.to_string().into())
         });
     }
 

@@ -6,7 +6,6 @@
 mod actions;
 mod adoption;
 mod census;
-mod child;
 mod commands;
 mod control;
 mod current;
@@ -31,11 +30,13 @@ mod worker;
 pub use reexec::{STATE_IS_READABLE, check_state};
 pub use startup::run;
 
+use crate::base::time::{Span, Time};
 use crate::config::Source;
 use crate::policy::{Event, JobId, Policy};
-use crate::store::{paths::RuntimeDir, records::Records};
-use crate::sys::{cgroup, clock, process, watchdog::Watchdog};
-use crate::time::{Span, Time};
+use crate::store::paths::RuntimeDir;
+use crate::store::records::Records;
+use crate::sys::watchdog::Watchdog;
+use crate::sys::{cgroup, clock, process};
 use std::fs::File;
 use token::{Timer, Token, Watcher};
 

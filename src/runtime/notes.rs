@@ -1,6 +1,7 @@
 //! Standing remarks for `status`. Each belongs to a topic, and lasts until the topic is renewed.
 
 use super::Runtime;
+use crate::base::error::Result;
 use crate::policy::JobId;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,8 +64,10 @@ impl Runtime {
     }
 
     /// Makes the topic's one problem match `result`, and says whether that is a success.
-    pub(super) fn report(&mut self, topic: Topic, result: Result<(), String>) -> bool {
-        self.problems.0.retain(|note| note.0 != topic || Some(&note.1) == result.as_ref().err());
+    pub(super) fn report(&mut self, topic: Topic, result: Result<()>) -> bool {
+        self.problems.0.retain(|note| {
+            note.0 != topic || result.as_ref().is_err_and(|cause| cause.text == note.1)
+        });
         result.inspect_err(|cause| self.problem(topic, cause)).is_ok()
     }
 }

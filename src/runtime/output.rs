@@ -5,11 +5,14 @@ mod pace;
 use super::Runtime;
 use super::notes::Topic;
 use super::token::{Timer, Token};
-use crate::config::NotifyFrom;
-use crate::formats::{notify, text::one_line};
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::text::one_line;
+use crate::plan::NotifyFrom;
 use crate::policy::{JobEvent, JobId, Role};
+use crate::protocol::notify;
 use crate::store::log::{self, Batch, Log};
-use crate::sys::{Explain, descriptors, files, process, sockets};
+use crate::sys::{descriptors, files, process, sockets};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::PollFlags;
 use nix::sys::socket::UnixCredentials;
@@ -42,7 +45,7 @@ impl Runtime {
 
     /// Makes whatever the job lacks of its folder, its pipe and, if `notify`, its notify socket.
     /// A job without a pipe still runs; one without a notify socket might never be ready.
-    pub(super) fn open_output(&mut self, id: JobId, notify: bool) -> Result<(), String> {
+    pub(super) fn open_output(&mut self, id: JobId, notify: bool) -> Result<()> {
         let Some(job) = self.policy.job(id) else { return Ok(()) };
         let (name, limit) = (job.record.name.clone(), job.spec.log_size);
         if self.outputs.len() <= id {
@@ -70,7 +73,7 @@ impl Runtime {
         result
     }
 
-    fn open_pipe(&self, id: JobId, name: &str, log_size: u64) -> Result<File, String> {
+    fn open_pipe(&self, id: JobId, name: &str, log_size: u64) -> Result<File> {
         let path = self.dir.pipe(name);
         files::make_folders(&self.dir.job(name), 0o711)?;
         match nix::unistd::mkfifo(path.as_str(), nix::sys::stat::Mode::from_bits_truncate(0o600)) {
@@ -86,7 +89,7 @@ impl Runtime {
     }
 
     /// By path if it can be had; an abstract name needs no room in the runtime folder.
-    fn open_notify(&mut self, id: JobId, job: &str) -> Result<(OwnedFd, String), String> {
+    fn open_notify(&mut self, id: JobId, job: &str) -> Result<(OwnedFd, String)> {
         let [path, hidden] = self.dir.notify_names(job);
         let adopted = self.policy.job(id).is_some_and(|job| job.process(Role::Main).is_some());
         let mut bind = |name: String| {
@@ -120,7 +123,7 @@ impl Runtime {
         let failure = log.failure.clone();
         let moved = log.drain(pipe);
         if log.failure != failure {
-            let result = log.failure.clone().map_or(Ok(()), Err);
+            let result = log.failure.clone().map_or(Ok(()), |cause| Err(cause.into()));
             self.report(Topic::Output(id), result);
         }
         moved
@@ -179,7 +182,7 @@ impl Runtime {
         for _ in 0..NOTICES_PER_TURN {
             let socket = self.output(id).and_then(|output| output.notify.as_ref());
             let Some((message, sender)) =
-                socket.and_then(|(socket, _)| sockets::receive_notice(socket))
+                socket.and_then(|(socket, _)| sockets::receive_notice(socket, notify::MAX_MESSAGE))
             else {
                 return;
             };

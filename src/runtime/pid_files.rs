@@ -1,6 +1,6 @@
 //! Pid files that outlast a power cut. No process is ever signalled because a file names it.
 
-use crate::config::PidFile;
+use crate::plan::PidFile;
 use crate::sys::{files, process};
 
 /// Who owns the file, if its program is running. A file that names anything else is removed.

@@ -1,12 +1,14 @@
 //! The jobs' processes, from the supervisor's side: starting, signalling, and seeing them end.
 
 use super::Runtime;
-use super::child::{self, Launch};
 use super::notes::Topic;
 use super::token::{Timer, Token};
-use crate::policy::{Exit, JobEvent, JobId, Process, Role, Task};
+use crate::base::error::Result;
+use crate::base::process::{Exit, Process};
+use crate::base::time::Span;
+use crate::child::{self, Launch};
+use crate::policy::{JobEvent, JobId, Role, Task};
 use crate::sys::{pidfd, process, sockets, spawn};
-use crate::time::Span;
 use nix::sys::signal::Signal;
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
@@ -61,7 +63,7 @@ impl Runtime {
         }
         let (child, channel) = match forked {
             Ok(forked) => forked,
-            Err(cause) => return self.answer(id, JobEvent::Spawned(role, Err(cause))),
+            Err(cause) => return self.answer(id, JobEvent::Spawned(role, Err(cause.into()))),
         };
         self.processes.children.insert(child.pid, (id, role));
         self.answer(id, JobEvent::Spawned(role, Ok(child)));
@@ -74,7 +76,7 @@ impl Runtime {
         }
     }
 
-    fn fork_child(&mut self, id: JobId, task: Task) -> Result<(Process, OwnedFd), String> {
+    fn fork_child(&mut self, id: JobId, task: Task) -> Result<(Process, OwnedFd)> {
         let spec = self.policy.job(id).map(|job| job.spec.clone()).ok_or("the job is gone")?;
         self.open_output(id, task == Task::Main && spec.uses_notify())?;
         if task == Task::Main {
@@ -91,7 +93,27 @@ impl Runtime {
         self.watcher.watch(&ours, Token::Channel(id, task.role()))?;
         let job = self.policy.job(id).ok_or("the job is gone")?;
         let pid = spawn::fork(&mut |child| {
-            Launch { runtime: self, job, task, child, channel: &theirs }.run()
+            let output = self.output(id);
+            let listens = spec.listen.iter().filter(|_| task == Task::Main);
+            let sockets: Vec<_> =
+                listens.filter_map(|listen| self.listeners.get(&listen.path)).collect();
+            Launch {
+                job,
+                task,
+                plan: &self.current.plan,
+                layers: &self.current.layers,
+                state_known: self.current.state_known,
+                dir: &self.dir,
+                records: self.records.as_ref(),
+                cgroups: self.cgroups.as_ref(),
+                oom_protected: self.oom_protected,
+                has_pipe: output.is_some_and(|output| output.pipe.is_some()),
+                notify_name: output.and_then(|output| Some(output.notify.as_ref()?.1.as_str())),
+                sockets: &sockets,
+                child,
+                channel: &theirs,
+            }
+            .run()
         })?;
         // Its start time takes a descriptor to read, and the pair may have been the last two.
         drop(theirs);

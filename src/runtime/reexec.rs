@@ -8,11 +8,14 @@ use super::control::ClientId;
 use super::notes::Topic;
 use super::token::Timer;
 use super::worker::Errand;
-use crate::formats::text::one_line;
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::text::one_line;
+use crate::base::time::Span;
 use crate::protocol::Failure;
-use crate::store::{accepted, paths::RuntimeDir, records, versioned};
-use crate::sys::{Explain, descriptors, files, process, sockets, spawn};
-use crate::time::Span;
+use crate::store::paths::RuntimeDir;
+use crate::store::{accepted, records, versioned};
+use crate::sys::{descriptors, process, sockets, spawn};
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -53,9 +56,9 @@ impl Handover {
 }
 
 /// Whether this binary could take over from the supervisor of `dir`. Changes nothing.
-pub fn check_state(dir: &RuntimeDir) -> Result<(), String> {
+pub fn check_state(dir: &RuntimeDir) -> Result<()> {
     let unreadable = |path: String| {
-        Err(format!("{path} is damaged, or in a format that this release does not know"))
+        Err(format!("{path} is damaged, or in a format that this release does not know").into())
     };
     if let Some(bytes) = versioned::read_bytes(&records::path(dir))?
         && records::decode(&bytes).damaged
@@ -100,7 +103,7 @@ impl Runtime {
         Ok(())
     }
 
-    fn try_new_binary(&self) -> Result<(), String> {
+    fn try_new_binary(&self) -> Result<()> {
         let (reader, writer) = std::io::pipe().cannot("make", "a pipe")?;
         let worker = process::own_pid();
         spawn::fork(&mut |child| {
@@ -109,7 +112,7 @@ impl Runtime {
             if spawn::die_with(worker)
                 && child.place(&writer, 1).and(child.place(&writer, 2)).is_ok()
             {
-                files::write_error(&spawn::exec(&self.program, &words, &own_variables()));
+                crate::base::print::error(&spawn::exec(&self.program, &words, &own_variables()));
             }
             1
         })?;
@@ -119,18 +122,18 @@ impl Runtime {
         match String::from_utf8_lossy(&output).trim() {
             STATE_IS_READABLE => Ok(()),
             "" => Err("it did not answer as stoker does".into()),
-            other => Err(one_line(other, 300)),
+            other => Err(one_line(other, 300).into()),
         }
     }
 
-    pub(super) fn upgrade_checked(&mut self, result: Result<(), String>) {
+    pub(super) fn upgrade_checked(&mut self, result: Result<()>) {
         self.workers.cancel(Errand::Upgrade);
         self.cancel(Timer::Upgrade);
         let Some(client) = self.upgrade.take() else { return };
         if let Err(failure) = self.obstacle_to_upgrade() {
             return self.reply(client, Err(failure));
         }
-        let cause = result.err().unwrap_or_else(|| self.exec_new_binary(client));
+        let cause = result.err().unwrap_or_else(|| self.exec_new_binary(client).into());
         let message =
             format!("cannot re-exec {}: {cause}; the running supervisor carries on", self.program);
         self.log(None, "warning", &message);

@@ -3,14 +3,15 @@
 use super::notes::Topic;
 use super::token::Timer;
 use super::{RETRY, Runtime};
-use crate::formats::fingerprint;
+use crate::base::error::Result;
+use crate::base::fingerprint;
 use crate::policy::{Gate, JobId};
 use crate::store::accepted::{self, Facts};
 use crate::store::records::{self, Header, Records};
 use crate::sys::files;
 
 impl Runtime {
-    fn write_records(&mut self, write: &dyn Fn(&Records) -> Result<(), String>) -> bool {
+    fn write_records(&mut self, write: &dyn Fn(&Records) -> Result<()>) -> bool {
         let records = self.records.take().map_or_else(|| Records::open(&self.dir), Ok);
         let written = records.and_then(|records| write(self.records.insert(records)));
         if let Err(cause) = &written {

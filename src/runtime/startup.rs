@@ -4,11 +4,14 @@ use super::notes::Topic;
 use super::reexec::Handover;
 use super::token::{Timer, Token, Watcher};
 use super::{Runtime, events::Events, exits::Exits};
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::time::Time;
 use crate::config::Source;
 use crate::protocol::object;
 use crate::store::paths::RuntimeDir;
-use crate::sys::{Explain, clock, files, limits, process, sockets, spawn, watchdog::Watchdog};
-use crate::time::Time;
+use crate::sys::watchdog::Watchdog;
+use crate::sys::{clock, files, limits, process, sockets, spawn};
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
@@ -17,7 +20,7 @@ use std::time::Duration;
 const OWN_OOM_SCORE: i32 = -1000;
 
 /// Supervises until a signal says to exit.
-pub fn run(dir: RuntimeDir, source: Source) -> Result<(), String> {
+pub fn run(dir: RuntimeDir, source: Source) -> Result<()> {
     spawn::block_signals(true);
     spawn::reset_signals();
     // A job with a user of its own must get through our folders to its sockets and files.
@@ -50,18 +53,19 @@ pub fn run(dir: RuntimeDir, source: Source) -> Result<(), String> {
     Ok(())
 }
 
-fn lock(dir: &RuntimeDir) -> Result<File, String> {
+fn lock(dir: &RuntimeDir) -> Result<File> {
     if dir.file("control").len() > sockets::MAX_PATH {
         return Err(format!(
             "{}: the runtime folder's path is too long for a socket: the limit is 99 bytes",
             dir.0
-        ));
+        )
+        .into());
     }
     files::make_folders(&dir.0, 0o755)?;
     // Whoever owns the folder could plant a plan in it.
     let owner = std::fs::metadata(&dir.0).cannot("examine", &dir.0)?.uid();
     if ![0, nix::unistd::geteuid().as_raw()].contains(&owner) {
-        return Err(format!("{}: the runtime folder belongs to another user", dir.0));
+        return Err(format!("{}: the runtime folder belongs to another user", dir.0).into());
     }
     let path = dir.file("lock");
     let file = files::open(&path, libc::O_RDWR | libc::O_CREAT).cannot("open", &path)?;
@@ -86,7 +90,7 @@ fn own_program() -> String {
 }
 
 impl Runtime {
-    fn new(dir: RuntimeDir, source: Source, lock: File) -> Result<Self, String> {
+    fn new(dir: RuntimeDir, source: Source, lock: File) -> Result<Self> {
         let watcher = Watcher(mio::Poll::new().cannot("create", "the event loop")?);
         let mut signals =
             signal_hook_mio::v1_0::Signals::new(spawn::HANDLED.map(|signal| signal as i32))

@@ -1,10 +1,11 @@
 //! The answer to `status`.
 
 use super::Runtime;
-use crate::formats::signal;
-use crate::policy::{Exit, Gate, Job, Phase, Role};
+use crate::base::process::Exit;
+use crate::base::signal;
+use crate::base::time::Time;
+use crate::policy::{Gate, Job, Phase, Role};
 use crate::protocol::{Failure, object};
-use crate::time::Time;
 use serde_json::Value;
 
 const VERSION: u64 = 1;

@@ -1,8 +1,10 @@
 //! A helper's look at the device: user data, stored settings, holds and the step journal.
 
-use crate::config::{Plan, Run, user_files};
-use crate::settings::{Layers, Values, render};
-use crate::store::{device, journal::Journal, paths};
+use crate::config::{render, user_files};
+use crate::plan::settings::{Layers, Values};
+use crate::plan::{Plan, Run};
+use crate::store::journal::Journal;
+use crate::store::{device, paths};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,11 +43,11 @@ pub fn take(plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
     if scope.stored {
         match device::read_settings(&state_dir) {
             Ok(found) => survey.layers.stored = found.or_blank(&mut survey.damage),
-            Err(cause) => survey.problems.push(cause),
+            Err(cause) => survey.problems.push(cause.into()),
         }
         match device::read_holds(&state_dir) {
             Ok(found) => survey.holds = found.or_blank(&mut survey.damage).jobs,
-            Err(cause) => survey.problems.push(cause),
+            Err(cause) => survey.problems.push(cause.into()),
         }
         survey.unread = !survey.problems.is_empty();
     }
@@ -68,7 +70,9 @@ pub fn take(plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
     }
     if scope.render && survey.errors.is_empty() {
         survey.layers.pin(&plan.schema);
-        survey.problems.extend(render::write_all(&plan.schema, &survey.layers, scope.live).err());
+        survey.problems.extend(
+            render::write_all(&plan.schema, &survey.layers, scope.live).err().map(String::from),
+        );
     }
     survey
 }

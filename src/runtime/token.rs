@@ -1,8 +1,9 @@
 //! Names for all that can wake the loop.
 
 use super::worker::Errand;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use crate::policy::{JobId, Role};
-use crate::sys::Explain;
 use mio::Interest;
 use mio::unix::SourceFd;
 use std::os::fd::AsRawFd;
@@ -87,7 +88,7 @@ impl Token {
 pub struct Watcher(pub mio::Poll);
 
 impl Watcher {
-    pub fn watch(&self, source: &dyn AsRawFd, token: Token) -> Result<(), String> {
+    pub fn watch(&self, source: &dyn AsRawFd, token: Token) -> Result<()> {
         let interest = match token {
             Token::Client(_) => Interest::READABLE | Interest::WRITABLE,
             _ => Interest::READABLE,

@@ -8,11 +8,13 @@ use super::control::ClientId;
 use super::notes::Topic;
 use super::token::Timer;
 use super::worker::Errand;
+use crate::base::error::Result;
+use crate::base::time::Time;
+use crate::config::render;
+use crate::plan::settings::Layers;
 use crate::policy::{Change, Gate, Job, Trial, Verdict};
 use crate::protocol::{Failure, texts};
-use crate::settings::{Layers, render};
 use crate::store::device;
-use crate::time::Time;
 use serde_json::Value;
 
 pub struct Transaction {
@@ -139,7 +141,7 @@ impl Runtime {
         });
     }
 
-    pub(super) fn settings_stored(&mut self, result: Result<(), String>) {
+    pub(super) fn settings_stored(&mut self, result: Result<()>) {
         let Some(mut transaction) = self.transaction.take() else { return };
         let stage = std::mem::replace(&mut transaction.stage, Stage::OnTrial);
         if let (Stage::Storing(_), Err(cause)) = (&stage, &result) {

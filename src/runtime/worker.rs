@@ -3,8 +3,10 @@
 
 use super::Runtime;
 use super::token::Token;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use crate::protocol::object;
-use crate::sys::{Explain, process, spawn};
+use crate::sys::{process, spawn};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 use std::io::{ErrorKind, Read, Write};
@@ -27,7 +29,7 @@ impl Errand {
         [Self::Config, Self::Survey, Self::Settings, Self::Holds, Self::History, Self::Upgrade];
 }
 
-pub type Outcome = Result<Value, String>;
+pub type Outcome = Result<Value>;
 
 struct Worker {
     /// `None` once it has been reaped.
@@ -80,11 +82,7 @@ impl Runtime {
         }
     }
 
-    fn fork_worker(
-        &self,
-        errand: Errand,
-        work: &dyn Fn(&Self) -> Outcome,
-    ) -> Result<Worker, String> {
+    fn fork_worker(&self, errand: Errand, work: &dyn Fn(&Self) -> Outcome) -> Result<Worker> {
         let (stream, mut theirs) = UnixStream::pair().cannot("make", "a socket pair")?;
         stream.set_nonblocking(true).cannot("make", "a socket pair")?;
         self.watcher.watch(&stream, Token::Worker(errand))?;
@@ -99,7 +97,7 @@ impl Runtime {
             child.close_all_but(&[theirs.as_raw_fd()]);
             let answer = match work(self) {
                 Ok(value) => object(&mut [("ok", value)]),
-                Err(cause) => object(&mut [("error", cause.into())]),
+                Err(cause) => object(&mut [("error", cause.text.into())]),
             };
             i32::from(theirs.write_all(answer.to_string().as_bytes()).is_err())
         })?;

@@ -5,8 +5,10 @@
 
 use super::paths::RuntimeDir;
 use super::versioned::{self, Found};
-use crate::config::{self, Plan, Source};
-use crate::settings::Layers;
+use crate::base::error::Result;
+use crate::config::{self, Source};
+use crate::plan::Plan;
+use crate::plan::settings::Layers;
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
@@ -54,11 +56,11 @@ pub fn read(runtime: &RuntimeDir, boot_id: &str) -> Found<Accepted> {
         Ok(Some(Some(accepted))) if accepted.facts.boot_id == boot_id => Found::Sound(accepted),
         Ok(Some(Some(_)) | None) => Found::Absent,
         Ok(Some(None)) => Found::Damaged(versioned::set_aside(&path(runtime))),
-        Err(cause) => Found::Damaged(cause),
+        Err(cause) => Found::Damaged(cause.into()),
     }
 }
 
-pub fn write(runtime: &RuntimeDir, facts: &Facts, tree: &str) -> Result<(), String> {
+pub fn write(runtime: &RuntimeDir, facts: &Facts, tree: &str) -> Result<()> {
     let (path, text) = (path(runtime), encode(facts, tree));
     // No plan is better than an outdated one, and in a full folder its place is needed.
     files::replace(&path, text.as_bytes(), 0o600).or_else(|_| {

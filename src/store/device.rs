@@ -1,7 +1,8 @@
 //! What users have asked of this device for good: its settings, and the jobs stopped for ever.
 
 use super::versioned::{self, Found};
-use crate::settings::Stored;
+use crate::base::error::Result;
+use crate::plan::settings::Stored;
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
@@ -13,18 +14,18 @@ pub struct Holds {
     pub jobs: Vec<String>,
 }
 
-pub fn read_settings(state_dir: &str) -> Result<Found<Stored>, String> {
+pub fn read_settings(state_dir: &str) -> Result<Found<Stored>> {
     versioned::read(&format!("{state_dir}/settings.json"))
 }
 
-pub fn write_settings(state_dir: &str, stored: &Stored) -> Result<(), String> {
+pub fn write_settings(state_dir: &str, stored: &Stored) -> Result<()> {
     let text = versioned::encode(SETTINGS_VERSION, stored);
     files::replace_durably(&format!("{state_dir}/settings.json"), text.as_bytes())
 }
 
 /// Refuses to let a file be replaced that holds other than what is `known`, as one may that could
 /// not be read before.
-pub fn ensure_known<T: PartialEq>(found: Found<T>, known: &T) -> Result<(), String> {
+pub fn ensure_known<T: PartialEq>(found: Found<T>, known: &T) -> Result<()> {
     match found {
         Found::Sound(stored) if stored != *known => {
             Err("the state folder holds values that could not be read before; run: stoker reload-config".into())
@@ -33,11 +34,11 @@ pub fn ensure_known<T: PartialEq>(found: Found<T>, known: &T) -> Result<(), Stri
     }
 }
 
-pub fn read_holds(state_dir: &str) -> Result<Found<Holds>, String> {
+pub fn read_holds(state_dir: &str) -> Result<Found<Holds>> {
     versioned::read(&format!("{state_dir}/holds.json"))
 }
 
-pub fn write_holds(state_dir: &str, holds: &Holds) -> Result<(), String> {
+pub fn write_holds(state_dir: &str, holds: &Holds) -> Result<()> {
     let text = versioned::encode(HOLDS_VERSION, holds);
     files::replace_durably(&format!("{state_dir}/holds.json"), text.as_bytes())
 }

@@ -3,6 +3,7 @@
 
 use super::paths::RuntimeDir;
 use super::{log, versioned};
+use crate::base::error::Result;
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -51,20 +52,16 @@ impl History {
     pub fn read(state_dir: &str, runtime: &RuntimeDir) -> (Self, Option<String>) {
         let path = path(state_dir);
         let stored = versioned::read_bytes(&path).and_then(|bytes| match bytes {
-            Some(bytes) => versioned::decode(&bytes).ok_or(format!("{path} is damaged")),
+            Some(bytes) => versioned::decode(&bytes).ok_or(format!("{path} is damaged").into()),
             None => Ok(Self::default()),
         });
         let problem = stored.as_ref().err().cloned();
         let mut history = stored.unwrap_or_default();
         history.absorb(runtime);
-        (history, problem)
+        (history, problem.map(String::from))
     }
 
-    pub fn flush(
-        state_dir: &str,
-        runtime: &RuntimeDir,
-        problems: &mut Vec<String>,
-    ) -> Result<(), String> {
+    pub fn flush(state_dir: &str, runtime: &RuntimeDir, problems: &mut Vec<String>) -> Result<()> {
         let mut history: Self = versioned::read(&path(state_dir))?.or_blank(problems);
         if !history.absorb(runtime) {
             return Ok(());

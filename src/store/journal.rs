@@ -1,7 +1,8 @@
 //! The step journal: `started` before a step runs, `done` only once its writes are on disk.
 
 use super::versioned::{self, Found};
-use crate::config::{Run, Step};
+use crate::base::error::Result;
+use crate::plan::{Run, Step};
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ impl Journal {
     }
 
     /// A damaged record may have said anything, so it reads as an interrupted attempt.
-    pub fn read(&self, problems: &mut Vec<String>) -> Result<Entry, String> {
+    pub fn read(&self, problems: &mut Vec<String>) -> Result<Entry> {
         let mut damaged = false;
         let mut read = |path: &str| {
             let found = versioned::read::<Entry>(path)?;
@@ -50,22 +51,22 @@ impl Journal {
         let mut entry = match (read(&self.path), stamped) {
             (Ok(entry), _) => entry,
             (Err(_), Some(stamped)) if stamped.done.is_some() => stamped,
-            (Err(cause), _) => return Err(cause),
+            (Err(cause), _) => return Err(cause.into()),
         };
         entry.done = stamped.map_or(entry.done, |stamped| stamped.done);
         if damaged {
             entry.started = true;
             // The damaged file is gone, and the next reader must learn of it too.
-            problems.extend(self.begin(entry).err());
+            problems.extend(self.begin(entry).err().map(String::from));
         }
         Ok(entry)
     }
 
-    pub fn begin(&self, entry: Entry) -> Result<(), String> {
+    pub fn begin(&self, entry: Entry) -> Result<()> {
         files::replace_durably(&self.path, Entry { started: true, ..entry }.encode().as_bytes())
     }
 
-    pub fn finish(&self, version: u32) -> Result<(), String> {
+    pub fn finish(&self, version: u32) -> Result<()> {
         let text = Entry { done: Some(version), started: false }.encode();
         let Some(stamp) = &self.stamp else {
             return files::replace_durably(&self.path, text.as_bytes());

@@ -3,7 +3,8 @@
 //! Output moves from a job's pipe to its file by `splice`, in one step that a SIGKILL cannot
 //! split. So no byte is lost or doubled, and none passes through the supervisor's memory.
 
-use crate::sys::{Explain, files};
+use crate::base::error::Explain;
+use crate::sys::files;
 use nix::fcntl::{SpliceFFlags, splice};
 use std::fs::File;
 use std::io::{self, Read};
@@ -107,7 +108,7 @@ impl Log {
             self.dropped = 0;
             self.write(bytes)
         });
-        self.failure = written.cannot("write the log in", &self.folder).err();
+        self.failure = written.cannot("write the log in", &self.folder).err().map(String::from);
         if self.failure.is_some() {
             self.dropped += bytes.len() as u64;
         }

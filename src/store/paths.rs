@@ -1,7 +1,7 @@
 //! Where things are.
 
-use crate::config::Supervisor;
-use crate::formats::fingerprint;
+use crate::base::fingerprint;
+use crate::plan::Supervisor;
 use nix::unistd::geteuid;
 
 #[derive(Clone)]

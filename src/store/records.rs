@@ -6,9 +6,12 @@
 
 use super::paths::RuntimeDir;
 use super::versioned;
-use crate::policy::{Exit, JobId, Process, Record};
-use crate::sys::{Explain, files};
-use crate::time::Time;
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::process::{Exit, Process};
+use crate::base::time::Time;
+use crate::policy::{JobId, Record};
+use crate::sys::files;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -56,7 +59,7 @@ pub fn decode(bytes: &[u8]) -> Contents {
 
 /// The name becomes a path, and the pids get signals.
 fn is_plausible(record: &Record) -> bool {
-    crate::config::is_job_name(&record.name)
+    crate::base::names::is_job_name(&record.name)
         && record.processes.iter().flatten().all(|process| process.pid > 1)
 }
 
@@ -67,13 +70,13 @@ pub fn path(runtime: &RuntimeDir) -> String {
 pub struct Records(pub File);
 
 impl Records {
-    pub fn open(runtime: &RuntimeDir) -> Result<Self, String> {
+    pub fn open(runtime: &RuntimeDir) -> Result<Self> {
         files::open(&path(runtime), libc::O_RDWR | libc::O_CREAT)
             .map(Self)
             .cannot("open", &path(runtime))
     }
 
-    fn put(&self, offset: usize, size: usize, text: &str) -> Result<(), String> {
+    fn put(&self, offset: usize, size: usize, text: &str) -> Result<()> {
         let mut line = [b' '; RECORD];
         let text = text.trim_end().as_bytes();
         if text.len() >= size {
@@ -86,7 +89,7 @@ impl Records {
             .cannot("write", "the run records in the runtime folder")
     }
 
-    pub fn write_header(&self, header: &Header) -> Result<(), String> {
+    pub fn write_header(&self, header: &Header) -> Result<()> {
         self.put(0, RECORD, &versioned::encode(VERSION, header))
     }
 
@@ -95,11 +98,11 @@ impl Records {
     }
 
     /// An empty `record` frees the slot.
-    pub fn write(&self, id: JobId, record: &str) -> Result<(), String> {
+    pub fn write(&self, id: JobId, record: &str) -> Result<()> {
         self.put((id + 1) * SLOT, RECORD, record)
     }
 
-    pub fn write_result(&self, id: JobId, runner: i32, exit: Exit) -> Result<(), String> {
+    pub fn write_result(&self, id: JobId, runner: i32, exit: Exit) -> Result<()> {
         let exit = serde_json::to_string(&exit).unwrap_or_default();
         self.put(
             (id + 1) * SLOT + RECORD,
@@ -109,7 +112,7 @@ impl Records {
     }
 
     /// Call it before a runner starts, since pids come round again.
-    pub fn clear_result(&self, id: JobId) -> Result<(), String> {
+    pub fn clear_result(&self, id: JobId) -> Result<()> {
         self.put((id + 1) * SLOT + RECORD, RESULT, "")
     }
 

@@ -4,7 +4,9 @@
 //! it. It never changes what a field means. So a device that falls back to an older image still
 //! reads its journal and settings, whatever version they carry.
 
-use crate::sys::{Explain, files};
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::sys::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -36,14 +38,14 @@ pub enum Found<T> {
 }
 
 /// Fails only if the file may be sound but cannot be read just now.
-pub fn read<T: DeserializeOwned>(path: &str) -> Result<Found<T>, String> {
+pub fn read<T: DeserializeOwned>(path: &str) -> Result<Found<T>> {
     Ok(match read_bytes(path)? {
         None => Found::Absent,
         Some(bytes) => decode(&bytes).map_or_else(|| Found::Damaged(set_aside(path)), Found::Sound),
     })
 }
 
-pub fn read_bytes(path: &str) -> Result<Option<Vec<u8>>, String> {
+pub fn read_bytes(path: &str) -> Result<Option<Vec<u8>>> {
     match files::read(path, MAX_SIZE) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) if error.kind() == ErrorKind::IsADirectory => Ok(Some(Vec::new())),

@@ -1,6 +1,7 @@
 //! Users and groups, by name or number.
 
-use super::Explain;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use nix::unistd::{self, Gid, Group, Uid, User};
 use std::ffi::CString;
 
@@ -10,7 +11,7 @@ pub struct Account {
     pub entry: Option<User>,
 }
 
-pub fn user(name: &str) -> Result<Account, String> {
+pub fn user(name: &str) -> Result<Account> {
     if let Ok(uid) = name.parse().map(Uid::from_raw) {
         return Ok(Account { uid, entry: User::from_uid(uid).ok().flatten() });
     }
@@ -19,18 +20,14 @@ pub fn user(name: &str) -> Result<Account, String> {
     Ok(Account { uid: entry.uid, entry: Some(entry) })
 }
 
-pub fn group(name: &str) -> Result<Gid, String> {
+pub fn group(name: &str) -> Result<Gid> {
     (name.parse().map(Gid::from_raw).ok())
         .or_else(|| Some(Group::from_name(name).ok()??.gid))
-        .ok_or_else(|| format!("there is no group \"{name}\""))
+        .ok_or_else(|| format!("there is no group \"{name}\"").into())
 }
 
 /// Becomes that user and group for good, with the user's own groups and `extra` ones.
-pub fn switch(
-    account: Option<&Account>,
-    group: Option<Gid>,
-    mut extra: Vec<Gid>,
-) -> Result<(), String> {
+pub fn switch(account: Option<&Account>, group: Option<Gid>, mut extra: Vec<Gid>) -> Result<()> {
     let entry = account.and_then(|account| account.entry.as_ref());
     let own_group =
         account.map(|account| entry.map_or(Gid::from_raw(account.uid.as_raw()), |entry| entry.gid));

@@ -1,15 +1,23 @@
 //! The supervisor's cgroup tree: an uncapped root, a leaf for itself, and one for each job.
 //! On v1 and hybrid systems, this is the `pids` hierarchy.
 
-use super::{Explain, files, mounts};
-use crate::config::CgroupChoice;
-use crate::formats::text::has_word;
+use super::{files, mounts};
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::text::has_word;
 
 /// No job can have this name.
 const OWN_LEAF: &str = "_supervisor";
 const CAPS: [&str; 4] = ["pids.max", "memory.max", "memory.high", "cpu.max"];
 /// How many leaves a job may turn into parents before it has to do without one.
 const MAX_LEAVES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CgroupChoice {
+    Auto,
+    Off,
+    Path(String),
+}
 
 pub struct Tree {
     mount: String,
@@ -19,10 +27,7 @@ pub struct Tree {
 
 impl Tree {
     /// Makes the tree and moves this process into it. `None` if cgroups are off.
-    pub fn enter(
-        choice: &CgroupChoice,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<Self>, String> {
+    pub fn enter(choice: &CgroupChoice, warnings: &mut Vec<String>) -> Result<Option<Self>> {
         if *choice == CgroupChoice::Off {
             return Ok(None);
         }
@@ -38,7 +43,7 @@ impl Tree {
         tree.join(OWN_LEAF)?;
         let ends = tree.root.match_indices('/').map(|(end, _)| end).chain([tree.root.len()]);
         for end in ends.filter(|end| *end >= base.len()) {
-            warnings.extend(tree.enable_controllers(&tree.root[..end]).err());
+            warnings.extend(tree.enable_controllers(&tree.root[..end]).err().map(String::from));
         }
         Ok(Some(tree))
     }
@@ -47,7 +52,7 @@ impl Tree {
         format!("{}{group}/{name}", self.mount)
     }
 
-    fn enable_controllers(&self, group: &str) -> Result<(), String> {
+    fn enable_controllers(&self, group: &str) -> Result<()> {
         let available =
             files::read_line(&self.file(group, "cgroup.controllers")).unwrap_or_default();
         let mut result = Ok(());
@@ -65,7 +70,7 @@ impl Tree {
     }
 
     /// Moves this process into the job's leaf, and lifts the caps on that and on the root.
-    pub fn join(&self, job: &str) -> Result<(), String> {
+    pub fn join(&self, job: &str) -> Result<()> {
         for attempt in 0..MAX_LEAVES {
             let group = match attempt {
                 0 => format!("{}/{job}", self.root),
@@ -85,7 +90,7 @@ impl Tree {
                 .cannot("join cgroup", &group)
                 .and(lifted);
         }
-        Err(format!("cannot join cgroup {}/{job}: no free leaf", self.root))
+        Err(format!("cannot join cgroup {}/{job}: no free leaf", self.root).into())
     }
 
     /// A cap on these keeps us from forking the child that would lift it.
@@ -103,7 +108,7 @@ impl Tree {
         values.filter(|(_, value)| !value.starts_with("max"))
     }
 
-    fn lift_caps(&self, group: &str) -> Result<(), String> {
+    fn lift_caps(&self, group: &str) -> Result<()> {
         self.caps(group).try_for_each(|(cap, _)| {
             let file = self.file(group, cap);
             files::write_line(&file, "max").cannot("write \"max\" to", &file)

@@ -1,6 +1,6 @@
 //! The clocks. Every timer uses the monotonic one, so a jump of the date changes nothing.
 
-use crate::time::Time;
+use crate::base::time::Time;
 use nix::time::{ClockId, clock_gettime};
 
 pub fn now() -> Time {

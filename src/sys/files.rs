@@ -1,6 +1,7 @@
 //! Small files: reading the kernel's, and replacing ours so that a reader never sees half.
 
-use super::Explain;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use nix::fcntl::{FcntlArg, fcntl};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -30,11 +31,6 @@ pub fn write_line(path: &str, value: &str) -> io::Result<()> {
     open(path, libc::O_WRONLY)?.write_all(value.as_bytes())
 }
 
-/// A line for standard error, in one write. If that fails, there is nowhere to say so.
-pub fn write_error(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
 /// The names in a folder; none if it cannot be read.
 pub fn list(path: &str) -> Vec<String> {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
@@ -58,18 +54,18 @@ pub fn parent(path: &str) -> &str {
     }
 }
 
-pub fn make_folders(path: &str, mode: u32) -> Result<(), String> {
+pub fn make_folders(path: &str, mode: u32) -> Result<()> {
     DirBuilder::new().recursive(true).mode(mode).create(path).cannot("create", path)
 }
 
 /// Atomic, but not flushed: for files that are made again at each boot.
-pub fn replace(path: &str, bytes: &[u8], mode: u32) -> Result<(), String> {
+pub fn replace(path: &str, bytes: &[u8], mode: u32) -> Result<()> {
     make_folders(parent(path), 0o755)?;
     write_and_rename(path, bytes, mode, false).cannot("write", path)
 }
 
 /// Atomic, private, and on the disk when it returns.
-pub fn replace_durably(path: &str, bytes: &[u8]) -> Result<(), String> {
+pub fn replace_durably(path: &str, bytes: &[u8]) -> Result<()> {
     let mut changed = vec![parent(path)];
     while let Some(new) =
         changed.last().filter(|folder| !exists(folder) && parent(folder) != **folder)
@@ -107,7 +103,7 @@ fn write_and_rename(path: &str, bytes: &[u8], mode: u32, flush: bool) -> io::Res
 }
 
 /// Moves something out of the way without losing it, and returns its new name.
-pub fn set_aside(path: &str, label: &str) -> Result<String, String> {
+pub fn set_aside(path: &str, label: &str) -> Result<String> {
     let mut name = format!("{path}.{label}");
     let mut count = 0;
     while fs::symlink_metadata(&name).is_ok() {

@@ -1,12 +1,25 @@
 //! Resource limits, and standing with the OOM killer.
 
-use super::{Explain, files};
-use crate::config::Limit;
+use super::files;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 /// Containers inherit the soft limit, and some programs size tables or loops by it.
 const MAX_SOFT_NOFILE: u64 = 1 << 20;
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limit {
+    pub name: &'static str,
+    pub resource: Resource,
+    pub soft: u64,
+    pub hard: u64,
+}
+
+impl Limit {
+    pub const MAX: u64 = u64::MAX;
+}
 
 const NOFILE: Limit =
     Limit { name: "nofile", resource: Resource::RLIMIT_NOFILE, soft: Limit::MAX, hard: Limit::MAX };
@@ -15,7 +28,7 @@ const NO_CORE: Limit = Limit { name: "core", resource: Resource::RLIMIT_CORE, so
 
 /// Lifts the supervisor's own limits, which every job inherits. Returns what fell short.
 pub fn lift_own() -> Vec<String> {
-    [NOFILE, NPROC].iter().filter_map(|limit| set(limit).err()).collect()
+    [NOFILE, NPROC].iter().filter_map(|limit| set(limit).err().map(String::from)).collect()
 }
 
 /// Sets a job's limits, and returns what fell short.
@@ -27,12 +40,12 @@ pub fn set_all(limits: &[Limit]) -> Vec<String> {
         .iter()
         .chain(core)
         .filter(|limit| !is_default(limit))
-        .filter_map(|limit| set(limit).err())
+        .filter_map(|limit| set(limit).err().map(String::from))
         .collect()
 }
 
 /// Without the privilege to raise a hard limit, it takes the one that there is.
-fn set(limit: &Limit) -> Result<(), String> {
+fn set(limit: &Limit) -> Result<()> {
     let (mut soft, mut hard) = (limit.soft, limit.hard);
     if limit.resource == Resource::RLIMIT_NOFILE {
         // The kernel refuses infinity here.
@@ -49,10 +62,10 @@ fn set(limit: &Limit) -> Result<(), String> {
     let (_, allowed) = getrlimit(limit.resource).cannot("read the limit", limit.name)?;
     setrlimit(limit.resource, native(soft).min(allowed), allowed)
         .cannot("set the limit", limit.name)?;
-    Err(format!("{cause}; it stays at the hard limit, {allowed}"))
+    Err(format!("{cause}; it stays at the hard limit, {allowed}").into())
 }
 
-pub fn set_oom_score(value: i32) -> Result<(), String> {
+pub fn set_oom_score(value: i32) -> Result<()> {
     files::write_line(OOM_SCORE, &value.to_string())
         .cannot("set", &format!("oom_score_adj to {value}"))
 }

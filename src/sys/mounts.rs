@@ -1,7 +1,6 @@
 //! The mount table.
 
 use super::files;
-use crate::config::Condition;
 
 pub struct Mount {
     /// The folder of the file system that shows at `point`.
@@ -30,8 +29,7 @@ fn unescape(field: &str) -> String {
     escapes.iter().fold(field.into(), |text, (escape, letter)| text.replace(escape, letter))
 }
 
-pub fn is_met(condition: &Condition) -> bool {
-    std::fs::canonicalize(&condition.path).is_ok_and(|path| {
-        !condition.mount || table().iter().any(|mount| path.as_os_str() == mount.point.as_str())
-    })
+pub fn is_mount_point(path: &str) -> bool {
+    std::fs::canonicalize(path)
+        .is_ok_and(|path| table().iter().any(|mount| path.as_os_str() == mount.point.as_str()))
 }

@@ -1,7 +1,7 @@
 //! Other processes, as /proc shows them.
 
 use super::{files, pidfd};
-use crate::policy::{Exit, Process};
+use crate::base::process::{Exit, Process};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{AccessFlags, Pid, access};
 

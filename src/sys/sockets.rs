@@ -1,7 +1,8 @@
 //! Unix sockets.
 
-use super::{Explain, files};
-use crate::formats::notify::MAX_MESSAGE;
+use super::files;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use nix::sys::socket::{
     self, AddressFamily, Backlog, ControlMessageOwned, MsgFlags, SockFlag, SockType, UnixAddr,
     UnixCredentials, sockopt,
@@ -33,7 +34,7 @@ fn bind(socket: &OwnedFd, name: &str, mode: u32) -> nix::Result<()> {
 }
 
 /// A blocking, listening stream socket that only its owner can reach so far.
-pub fn listen(path: &str) -> Result<OwnedFd, String> {
+pub fn listen(path: &str) -> Result<OwnedFd> {
     let socket = new(SockType::Stream, SockFlag::empty()).cannot("listen on", path)?;
     bind(&socket, path, 0o600)
         .and_then(|()| socket::listen(&socket, Backlog::MAXALLOWABLE))
@@ -43,7 +44,7 @@ pub fn listen(path: &str) -> Result<OwnedFd, String> {
 
 /// Who is behind the socket at `path`: `None` if it is dead, else the pid that made it listen,
 /// or 0 if that cannot be told.
-pub fn listener_at(path: &str) -> Result<Option<i32>, String> {
+pub fn listener_at(path: &str) -> Result<Option<i32>> {
     let probe = new(SockType::Stream, SockFlag::SOCK_NONBLOCK).cannot("examine", path)?;
     match address(path).and_then(|address| socket::connect(probe.as_raw_fd(), &address)) {
         Ok(()) => Ok(Some(peer(&probe).map_or(0, |peer| peer.pid()))),
@@ -70,7 +71,7 @@ pub fn bound_name(socket: &OwnedFd) -> Option<String> {
 }
 
 /// A datagram socket that anyone may write to, and that tells who did.
-pub fn notify_socket(name: &str) -> Result<OwnedFd, String> {
+pub fn notify_socket(name: &str) -> Result<OwnedFd> {
     if name.starts_with('/') {
         files::remove(name);
     }
@@ -83,8 +84,11 @@ pub fn notify_socket(name: &str) -> Result<OwnedFd, String> {
 
 /// The next datagram and its sender. One that is too long comes back empty. Any descriptors
 /// in it are closed, which also answers `BARRIER=1`.
-pub fn receive_notice(socket: &OwnedFd) -> Option<(Vec<u8>, Option<UnixCredentials>)> {
-    let mut bytes = vec![0; MAX_MESSAGE];
+pub fn receive_notice(
+    socket: &OwnedFd,
+    limit: usize,
+) -> Option<(Vec<u8>, Option<UnixCredentials>)> {
+    let mut bytes = vec![0; limit];
     let mut control = nix::cmsg_space!(UnixCredentials, [i32; MAX_RIGHTS]);
     let mut buffers = [IoSliceMut::new(&mut bytes)];
     let message = socket::recvmsg::<()>(
@@ -120,7 +124,7 @@ pub fn send_notice(name: &str, message: &str) -> nix::Result<()> {
 }
 
 /// Two connected ends that keep messages apart.
-pub fn pair() -> Result<(OwnedFd, OwnedFd), String> {
+pub fn pair() -> Result<(OwnedFd, OwnedFd)> {
     socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)
         .cannot("make", "a socket pair")
 }

@@ -1,7 +1,8 @@
 //! Forking, and a child's way to `exec`. stoker has one thread, so a child may do anything.
 
-use super::Explain;
 use super::descriptors::Child;
+use crate::base::error::Explain;
+use crate::base::error::Result;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::unistd::{self, ForkResult};
 use std::ffi::CString;
@@ -14,7 +15,7 @@ const IGNORED: [Signal; 5] =
 
 /// Forks, and returns the child's pid. The child has default signal handling, runs `body`, and
 /// exits with what that returns.
-pub fn fork(body: &mut dyn FnMut(&Child) -> i32) -> Result<i32, String> {
+pub fn fork(body: &mut dyn FnMut(&Child) -> i32) -> Result<i32> {
     // Until the child has dropped our handlers, a signal for it would be reported to us.
     let mask =
         SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).cannot("block", "signals")?;
@@ -91,5 +92,5 @@ pub fn exec(program: &str, arguments: &[String], env: &[(String, String)]) -> St
         }
     }
     let Err(cause) = unistd::execve(&text(program), &arguments, &variables).cannot("exec", program);
-    cause
+    cause.text
 }

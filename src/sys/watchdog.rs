@@ -1,7 +1,9 @@
 //! The hardware watchdog. Opening the device arms it.
 
-use super::{Explain, files};
-use crate::time::Span;
+use super::files;
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::base::time::Span;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsRawFd;
@@ -18,7 +20,7 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn open(path: &str) -> Result<Self, String> {
+    pub fn open(path: &str) -> Result<Self> {
         let device = files::open(path, libc::O_WRONLY | libc::O_NONBLOCK)
             .cannot("open the watchdog", path)?;
         Ok(Self::from_open(device, Some(path.into())))
@@ -32,7 +34,7 @@ impl Watchdog {
         Self { device, path, period: Span(timeout * 1000 / 3) }
     }
 
-    pub fn feed(&mut self) -> Result<(), String> {
+    pub fn feed(&mut self) -> Result<()> {
         self.device.write_all(b"\0").cannot("feed", "the watchdog")
     }
 

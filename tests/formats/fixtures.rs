@@ -1,15 +1,16 @@
 //! Files that a release wrote. Every later release must read them whole, so they never change:
 //! a new version of a format gets a new folder.
 
-use crate::config::{Ready, Run};
-use crate::policy::{Exit, Phase, Role};
-use crate::settings::Stored;
-use crate::store::device::Holds;
-use crate::store::history::History;
-use crate::store::journal::Entry;
-use crate::store::records::{self, Records};
-use crate::store::{accepted, versioned};
 use serde_json::{Value, json};
+use stokerd::internals::base::process::Exit;
+use stokerd::internals::plan::settings::Stored;
+use stokerd::internals::plan::{Ready, Run};
+use stokerd::internals::policy::{Phase, Role};
+use stokerd::internals::store::device::Holds;
+use stokerd::internals::store::history::History;
+use stokerd::internals::store::journal::Entry;
+use stokerd::internals::store::records::{self, Records};
+use stokerd::internals::store::{accepted, versioned};
 
 const RECORDS: &[u8] = include_bytes!("v1/records");
 const PLAN: &[u8] = include_bytes!("v1/plan.json");
@@ -51,7 +52,7 @@ fn a_runners_result_of_version_1_is_found() {
     let file =
         std::fs::File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v1/records"))
             .unwrap();
-    let runner = crate::policy::Process { pid: 17017, start: 0 };
+    let runner = stokerd::internals::base::process::Process { pid: 17017, start: 0 };
     assert_eq!(Records(file).result(1, runner), Some(Exit::SUCCESS));
 }
 
@@ -65,7 +66,11 @@ fn a_plan_of_version_1_still_matches_its_running_service() {
     assert!(engine.ready == Ready::Exec && record.process(Role::Main).is_some());
     assert_eq!(engine.fingerprint, record.revision.keys);
     assert_eq!(
-        layers.fingerprint(&plan.schema, &engine.settings, crate::settings::Apply::Restart),
+        layers.fingerprint(
+            &plan.schema,
+            &engine.settings,
+            stokerd::internals::plan::settings::Apply::Restart
+        ),
         record.revision.restart
     );
     assert_eq!(layers.reboot_required(&plan.schema), ["registry"]);

@@ -1,13 +1,13 @@
 //! What must hold for any input at all. The property tests and the fuzzer share these.
 
-use crate::formats::{env_file, expand, notify, text};
-use crate::protocol::Request;
-use crate::settings::Stored;
-use crate::store::device::Holds;
-use crate::store::history::History;
-use crate::store::journal::Entry;
-use crate::store::records::{self, Records};
-use crate::store::{accepted, versioned};
+use stokerd::internals::base::text::{self, env_file, expand};
+use stokerd::internals::plan::settings::Stored;
+use stokerd::internals::protocol::{Request, notify};
+use stokerd::internals::store::device::Holds;
+use stokerd::internals::store::history::History;
+use stokerd::internals::store::journal::Entry;
+use stokerd::internals::store::records::{self, Records};
+use stokerd::internals::store::{accepted, versioned};
 
 pub fn notify(bytes: &[u8]) {
     for notice in notify::parse(bytes) {
@@ -74,7 +74,8 @@ pub fn stored_state(bytes: &[u8]) {
                 && record.processes.iter().flatten().all(|process| process.pid > 1)
         );
         assert_eq!(
-            serde_json::from_str::<crate::policy::Record>(&Records::encode(&record)).unwrap(),
+            serde_json::from_str::<stokerd::internals::policy::Record>(&Records::encode(&record))
+                .unwrap(),
             record
         );
     }
@@ -87,7 +88,7 @@ pub fn stored_state(bytes: &[u8]) {
 /// A valid configuration gives the same plan from its stored tree; an error names its place.
 pub fn configuration(bytes: &[u8]) {
     let Ok(text) = text::decode(bytes) else { return };
-    let loaded = crate::config::load_text("file", text);
+    let loaded = stokerd::internals::config::load_text("file", text);
     assert!(
         loaded.errors.iter().all(|error| error.starts_with("file:") || error.starts_with("and ")),
         "{:?}",
@@ -95,8 +96,9 @@ pub fn configuration(bytes: &[u8]) {
     );
     assert!(loaded.plan.jobs.iter().all(|job| !job.command.is_empty()));
     if loaded.errors.is_empty() {
-        let (plan, whole) =
-            crate::config::decode(&serde_json::from_str(&loaded.tree.to_string()).unwrap());
+        let (plan, whole) = stokerd::internals::config::decode(
+            &serde_json::from_str(&loaded.tree.to_string()).unwrap(),
+        );
         assert!(whole);
         assert_eq!(plan.jobs.len(), loaded.plan.jobs.len());
     }

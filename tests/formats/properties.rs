@@ -1,19 +1,20 @@
 //! Seeded property tests. `PROPTEST_CASES` asks for more cases.
 
 use super::invariants;
-use crate::formats::notify::{self, Notice};
-use crate::formats::{env_file, text};
-use crate::policy::{Exit, Hold, Phase, Process, Record, Revision};
-use crate::protocol::{Request, StopFor};
-use crate::store::journal::Entry;
-use crate::store::paths::RuntimeDir;
-use crate::store::records::{self, Records};
-use crate::store::{log, versioned};
-use crate::time::{Span, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
+use stokerd::internals::base::process::{Exit, Process};
+use stokerd::internals::base::text::{self, env_file};
+use stokerd::internals::base::time::{Span, Time};
+use stokerd::internals::policy::{Hold, Phase, Record, Revision};
+use stokerd::internals::protocol::notify::{self, Notice};
+use stokerd::internals::protocol::{Request, StopFor};
+use stokerd::internals::store::journal::Entry;
+use stokerd::internals::store::paths::RuntimeDir;
+use stokerd::internals::store::records::{self, Records};
+use stokerd::internals::store::{log, versioned};
 
 const NOTIFY: &str =
     r"(READY=|STATUS=|WATCHDOG=|WATCHDOG_USEC=|trigger|[01\n\r\x00\x1b é😀=]|9{19}|x{100}){0,12}";

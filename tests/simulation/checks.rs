@@ -1,13 +1,15 @@
 //! The promises. They are judged by what the machine knows, not by what the policy believes.
 
 use super::machine::Machine;
-use crate::config::{self, Run};
-use crate::policy::{Process, Role, Task};
-use crate::time::Span;
 use nix::sys::signal::Signal;
+use stokerd::internals::base::process::Process;
+use stokerd::internals::base::time::Span;
+use stokerd::internals::plan;
+use stokerd::internals::plan::Run;
+use stokerd::internals::policy::{Role, Task};
 
 impl Machine {
-    fn is_done(&self, step: &config::Job) -> bool {
+    fn is_done(&self, step: &plan::Job) -> bool {
         if step.runs(Run::Once) {
             self.is_done_for_good(step)
         } else {
@@ -15,7 +17,7 @@ impl Machine {
         }
     }
 
-    pub fn check_spawn(&mut self, spec: &config::Job, task: Task, attempt: u32) {
+    pub fn check_spawn(&mut self, spec: &plan::Job, task: Task, attempt: u32) {
         let name = &spec.name;
         assert_eq!(self.processes_of(name, task.role()), 0, "two instances of {name} {task:?}");
         if task == Task::Main && spec.step.is_some() {
@@ -61,7 +63,7 @@ impl Machine {
             {
                 let job = self.policy.as_ref().unwrap().find(&name).unwrap();
                 let for_shutdown = job.record.since >= began
-                    && job.record.outcome == crate::policy::Outcome::Asked;
+                    && job.record.outcome == stokerd::internals::policy::Outcome::Asked;
                 let dependents = self
                     .plan
                     .jobs

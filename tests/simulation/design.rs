@@ -1,7 +1,8 @@
 //! The configuration under test, as TOML that goes through the real decoder.
 
-use crate::config::{self, Plan};
 use fastrand::Rng;
+use stokerd::internals::config;
+use stokerd::internals::plan::Plan;
 
 pub struct Design {
     pub jobs: Vec<Entry>,

@@ -1,8 +1,9 @@
 //! What goes wrong, and what users do.
 
 use super::machine::{Happening, Machine};
-use crate::policy::{Event, Exit, Hold, JobEvent, Order, Task};
-use crate::time::{Span, Time};
+use stokerd::internals::base::process::Exit;
+use stokerd::internals::base::time::{Span, Time};
+use stokerd::internals::policy::{Event, Hold, JobEvent, Order, Task};
 
 impl Machine {
     pub fn inject_fault(&mut self) {

@@ -1,14 +1,16 @@
 //! The pretend machine: processes that do things in their own time, and storage.
 
 use super::design::Design;
-use crate::config::{self, Plan, Ready, Run};
-use crate::formats::notify::Notice;
-use crate::policy::{Event, Exit, JobEvent, JobId, Policy, Process, Record, Revision, Role, Task};
-use crate::time::{Span, Time};
 use fastrand::Rng;
 use nix::sys::signal::Signal;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use stokerd::internals::base::process::{Exit, Process};
+use stokerd::internals::base::time::{Span, Time};
+use stokerd::internals::plan;
+use stokerd::internals::plan::{Plan, Ready, Run};
+use stokerd::internals::policy::{Event, JobEvent, JobId, Policy, Record, Revision, Role, Task};
+use stokerd::internals::protocol::notify::Notice;
 
 /// Few pids, so that they come round again quickly.
 const PIDS: std::ops::Range<i32> = 2..200;
@@ -16,7 +18,7 @@ const PIDS: std::ops::Range<i32> = 2..200;
 pub struct Proc {
     pub id: Process,
     pub job: JobId,
-    pub spec: Rc<config::Job>,
+    pub spec: Rc<plan::Job>,
     /// `None` for something that a main process has left behind.
     pub task: Option<Task>,
     pub revision: Revision,
@@ -29,7 +31,7 @@ pub struct Proc {
     pub stopping: bool,
 }
 
-pub fn has_probe(spec: &config::Job) -> bool {
+pub fn has_probe(spec: &plan::Job) -> bool {
     spec.health.len() > usize::from(spec.watchdog().is_some())
 }
 
@@ -208,7 +210,7 @@ impl Machine {
         self.procs.insert(id.pid, leftover);
     }
 
-    pub fn is_done_for_good(&self, spec: &config::Job) -> bool {
+    pub fn is_done_for_good(&self, spec: &plan::Job) -> bool {
         let step = spec.step.as_ref().filter(|step| step.run == Run::Once);
         step.is_some_and(|step| self.journal.get(&spec.name) >= Some(&step.version))
     }

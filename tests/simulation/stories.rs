@@ -2,7 +2,7 @@
 
 use super::design::{Design, Entry};
 use super::machine::Machine;
-use crate::time::{Span, Time};
+use stokerd::internals::base::time::{Span, Time};
 
 const HOUR: u64 = 3600;
 

@@ -1,25 +1,26 @@
 //! Stands in for the runtime: it carries out actions in the same order, and may die between any two.
 
 use super::machine::{Machine, Proc, has_probe};
-use crate::config::Ready;
-use crate::policy::{
-    Action, Event, Exit, Gate, JobEvent, JobId, Policy, Record, Revision, Role, Setup, Task, Wanted,
-};
-use crate::store::records::Records;
 use nix::sys::signal::Signal;
+use stokerd::internals::base::process::Exit;
+use stokerd::internals::plan::Ready;
+use stokerd::internals::policy::{
+    Action, Event, Gate, JobEvent, JobId, Policy, Record, Revision, Role, Setup, Task, Wanted,
+};
+use stokerd::internals::store::records::Records;
 
 /// The supervisor has just been killed.
 struct Killed;
 
 impl Machine {
-    pub fn revision(&self, spec: &crate::config::Job) -> Revision {
+    pub fn revision(&self, spec: &stokerd::internals::plan::Job) -> Revision {
         let [restart, reload] =
             if spec.settings.is_empty() { [0, 0] } else { self.design.settings };
         Revision { keys: spec.fingerprint, restart, reload }
     }
 
     fn setup(&self) -> Setup {
-        let wanted = |spec: &std::rc::Rc<crate::config::Job>| Wanted {
+        let wanted = |spec: &std::rc::Rc<stokerd::internals::plan::Job>| Wanted {
             spec: spec.clone(),
             revision: self.revision(spec),
             recorded: self.journal.get(&spec.name).copied(),

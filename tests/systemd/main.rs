@@ -3,9 +3,6 @@
 
 #[path = "../support/mod.rs"]
 mod support;
-#[allow(dead_code, reason = "the tests use a part")]
-#[path = "../../src/systemd/unit/mod.rs"]
-mod unit;
 
 mod doctor;
 mod finding;

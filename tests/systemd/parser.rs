@@ -1,13 +1,13 @@
 //! Properties of the unit parser. The seed is fixed; `PROPTEST_CASES` asks for more cases.
 
-use crate::unit::name::Name;
-use crate::unit::values::{self, SECOND};
-use crate::unit::words::{self, Unknown};
-use crate::unit::{parse, placeholder};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rstest::rstest;
+use stokerd::internals::tools::unit::name::Name;
+use stokerd::internals::tools::unit::values::{self, SECOND};
+use stokerd::internals::tools::unit::words::{self, Unknown};
+use stokerd::internals::tools::unit::{parse, placeholder};
 
 /// Text that is thick with the characters that mean something.
 const AWKWARD: &str = r#"([\\"'%@{}\[\]=#;:+!$. \t\n-]|[a-fxuUIi0-9é😀]|\\x|\[Service\]\n){0,40}"#;

@@ -54,7 +54,9 @@ fn every_service_imports_or_is_refused_with_its_cause() {
         }
         let import = Import::checked(&sandbox, output);
         import.job(&path.file_stem().expect("a name").to_string_lossy());
-        let parsed = crate::unit::parse(&fs::read_to_string(&path).expect("text")).expect("a unit");
+        let parsed =
+            stokerd::internals::tools::unit::parse(&fs::read_to_string(&path).expect("text"))
+                .expect("a unit");
         for directive in parsed.assignments {
             let (key, place) = (directive.key, format!("{}:{}: ", path.display(), directive.line));
             let accounted = TRANSLATED.split(' ').any(|known| known == key)

@@ -1,8 +1,10 @@
 //! The keys that say what a job's processes start with.
 
+use crate::base::duration;
+use crate::base::text::env_file;
 use crate::config::field::{Field, Table};
-use crate::config::plan::{Context, Limit};
-use crate::formats::{duration, env_file};
+use crate::plan::Context;
+use crate::sys::limits::Limit;
 use nix::sys::resource::Resource;
 
 const RESOURCES: [(&str, Resource); 16] = [

@@ -1,8 +1,8 @@
 //! A service's `health` list.
 
+use crate::base::time::Span;
 use crate::config::field::{Field, Table};
-use crate::config::plan::{Check, Probe, Ready};
-use crate::time::Span;
+use crate::plan::{Check, Probe, Ready};
 
 const DEFAULT_PERIOD: Span = Span::seconds(60);
 

@@ -1,10 +1,11 @@
 //! Takes note of what has happened to a job. What follows from it is `advance`'s business.
 
 use super::{Job, sweep_pause};
-use crate::config::{Hook, Ready, Run};
-use crate::formats::notify::Notice;
-use crate::policy::{Exit, Hold, JobEvent, Order, Outcome, Phase, Process, Role, Turn};
-use crate::time::{Span, Time};
+use crate::base::process::{Exit, Process};
+use crate::base::time::{Span, Time};
+use crate::plan::{Hook, Ready, Run};
+use crate::policy::{Hold, JobEvent, Order, Outcome, Phase, Role, Turn};
+use crate::protocol::notify::Notice;
 
 const RELOAD_RETRY: Span = Span::seconds(1);
 

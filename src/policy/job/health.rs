@@ -1,9 +1,9 @@
 //! Health checks: one probe at a time, each with a deadline, and patience with a busy process.
 
 use super::Job;
-use crate::config::Probe;
+use crate::base::time::{Span, Time};
+use crate::plan::Probe;
 use crate::policy::{Action, Phase, Role, Task, Turn};
-use crate::time::{Span, Time};
 
 /// While a service starts, the pause between probes grows from the first to the second.
 const EAGER_PAUSE: (Span, Span) = (Span(50), Span::seconds(2));

@@ -1,10 +1,10 @@
 //! From rest to ready.
 
 use super::Job;
-use crate::config::{Ready, Run};
+use crate::base::time::Span;
+use crate::plan::{Ready, Run};
 use crate::policy::neighbours::Around;
 use crate::policy::{Action, Outcome, Phase, Role, Task, Turn};
-use crate::time::Span;
 
 /// How often an unmet `wait_for` or a live pid file is looked at.
 const INSPECTION_INTERVAL: Span = Span(200);

@@ -1,11 +1,12 @@
 //! From running to rest, asked for or not.
 
 use super::Job;
-use crate::config::Control;
-use crate::formats::text::one_line;
+use crate::base::process::Exit;
+use crate::base::text::one_line;
+use crate::base::time::{Span, Time};
+use crate::plan::Control;
 use crate::policy::neighbours::Around;
-use crate::policy::{Action, Exit, Outcome, Phase, Role, Task, Turn};
-use crate::time::{Span, Time};
+use crate::policy::{Action, Outcome, Phase, Role, Task, Turn};
 use nix::sys::signal::Signal;
 
 /// A sweep reads all of /proc, so the pause between two grows with the time spent waiting.

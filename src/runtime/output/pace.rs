@@ -4,7 +4,7 @@
 //! on a timer and not at each write. A lone line is still moved at once, and the first look that
 //! finds nothing ends the timer.
 
-use crate::time::{Span, Time};
+use crate::base::time::{Span, Time};
 
 /// A writer that was slow enough for the long pause fills only a part of its pipe meanwhile.
 const SHORT_PAUSE: Span = Span(1);

@@ -1,32 +1,12 @@
 //! The fuzz targets. `FUZZ_TARGET` picks one; `tests/fuzz/run` runs them all.
-//!
-//! stoker has no library, so its modules are compiled in here, most of them unused.
 #![no_main]
-#![allow(dead_code, unused_imports)]
-
-#[path = "../../../src/config/mod.rs"]
-mod config;
-#[path = "../../../src/formats/mod.rs"]
-mod formats;
-#[path = "../../../src/policy/mod.rs"]
-mod policy;
-#[path = "../../../src/protocol.rs"]
-mod protocol;
-#[path = "../../../src/settings/mod.rs"]
-mod settings;
-#[path = "../../../src/store/mod.rs"]
-mod store;
-#[path = "../../../src/sys/mod.rs"]
-mod sys;
-#[path = "../../../src/time.rs"]
-mod time;
-#[path = "../../../src/systemd/unit/mod.rs"]
-mod unit;
 
 #[path = "../../formats/invariants.rs"]
 mod invariants;
 
 use std::sync::LazyLock;
+use stokerd::internals::base::text;
+use stokerd::internals::tools::unit;
 
 static TARGET: LazyLock<fn(&[u8])> =
     LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
@@ -41,7 +21,7 @@ static TARGET: LazyLock<fn(&[u8])> =
 
 /// Every line of the input goes through each of the value parsers too.
 fn unit_file(bytes: &[u8]) {
-    let Ok(text) = formats::text::decode(bytes) else { return };
+    let Ok(text) = text::decode(bytes) else { return };
     let _ = unit::parse(&text);
     for line in text.lines() {
         let value = line.split_once('=').map_or(line, |(_, value)| value);

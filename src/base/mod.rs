@@ -1,0 +1,12 @@
+//! Time, names, errors and small text formats. Nothing here imports the rest of stoker.
+
+pub mod duration;
+pub mod error;
+pub mod fingerprint;
+pub mod names;
+pub mod print;
+pub mod process;
+pub mod signal;
+pub mod suggest;
+pub mod text;
+pub mod time;

@@ -1,0 +1,73 @@
+//! A job's variables. None comes from the supervisor's own environment.
+
+use super::Launch;
+use crate::base::error::Result;
+use crate::base::text::env_file;
+use crate::plan::DEFAULT_PATH_VARIABLE;
+use crate::policy::Task;
+use crate::sys::accounts::Account;
+use crate::sys::process;
+
+/// By these a process is known as a job's, also where there are no cgroups.
+pub const JOB_VARIABLE: &str = "STOKER_JOB";
+pub const DIR_VARIABLE: &str = "STOKER_RUNTIME_DIR";
+pub const PID_VARIABLE: &str = "STOKER_EXEC_PID";
+
+impl Launch<'_> {
+    /// In rising precedence.
+    pub(super) fn environment(
+        self,
+        account: Option<&Account>,
+        extra: &[(&str, String)],
+    ) -> Result<Vec<(String, String)>> {
+        let spec = &self.job.spec;
+        let mut env = vec![("PATH".into(), DEFAULT_PATH_VARIABLE.into())];
+        let set = |env: &mut Vec<(String, String)>, name: &str, value: &str| {
+            env.push((name.into(), value.into()))
+        };
+        if let Some(user) = account.and_then(|account| account.entry.as_ref()) {
+            set(&mut env, "USER", &user.name);
+            set(&mut env, "LOGNAME", &user.name);
+            set(&mut env, "HOME", &user.dir.to_string_lossy());
+            set(&mut env, "SHELL", &user.shell.to_string_lossy());
+        }
+        env.extend(spec.context.env.iter().cloned());
+        for entry in &spec.context.env_files {
+            match env_file::read(entry) {
+                Ok(assignments) => env.extend(assignments),
+                Err(cause) if self.task == Task::Main => return Err(cause.into()),
+                // A hook may be what writes or mends the file, and a running service must not
+                // fail its checks because of an edit that it has not read.
+                Err(_) => {}
+            }
+        }
+        env.extend(self.layers.environment(&self.plan.schema, &spec.settings));
+        set(&mut env, JOB_VARIABLE, &spec.name);
+        set(&mut env, DIR_VARIABLE, &self.dir.0);
+        extra.iter().for_each(|(name, value)| set(&mut env, name, value));
+        if self.task != Task::Main {
+            self.job.pid().inspect(|pid| set(&mut env, "MAINPID", &pid.to_string()));
+            return Ok(env);
+        }
+        let pid = process::own_pid().to_string();
+        set(&mut env, PID_VARIABLE, &pid);
+        if let Some(name) = self.notify_name.filter(|_| spec.uses_notify()) {
+            set(&mut env, "NOTIFY_SOCKET", name);
+        }
+        if let Some(watchdog) = spec.watchdog() {
+            set(&mut env, "WATCHDOG_USEC", &watchdog.interval.0.saturating_mul(1000).to_string());
+            set(&mut env, "WATCHDOG_PID", &pid);
+        }
+        if !spec.listen.is_empty() {
+            let names: Vec<&str> = spec
+                .listen
+                .iter()
+                .map(|listen| listen.name.as_deref().unwrap_or(&spec.name))
+                .collect();
+            set(&mut env, "LISTEN_FDS", &names.len().to_string());
+            set(&mut env, "LISTEN_FDNAMES", &names.join(":"));
+            set(&mut env, "LISTEN_PID", &pid);
+        }
+        Ok(env)
+    }
+}

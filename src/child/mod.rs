@@ -1,0 +1,169 @@
+//! A forked child on its way to a job's command. It may block, which the loop may not; and it
+//! tells the supervisor which stage failed.
+
+mod environment;
+mod http;
+mod runner;
+mod setup;
+
+pub use environment::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE};
+pub use runner::RUNNER_NAME;
+
+use crate::base::error::Explain;
+use crate::base::error::Result;
+use crate::plan::Plan;
+use crate::plan::settings::Layers;
+use crate::plan::{Control, Probe};
+use crate::policy::{Job, Role, Task};
+use crate::store::paths::RuntimeDir;
+use crate::store::records::Records;
+use crate::sys::cgroup::Tree;
+use crate::sys::descriptors::Child;
+use crate::sys::{accounts, files, process, sockets};
+use nix::unistd::setsid;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+/// Sent by the supervisor once the child is on record. If the channel closes first, the child
+/// exits, since no supervisor would know of it.
+pub const GO: &[u8] = b"go";
+/// As from a shell that cannot run a command.
+const SETUP_FAILED: i32 = 127;
+
+pub enum Report<'a> {
+    Failure(&'a str),
+    Warning(&'a str),
+    StepPid(i32),
+}
+
+impl<'a> Report<'a> {
+    /// `None` is the end of the channel.
+    pub fn parse(message: &'a str) -> Option<Self> {
+        match message.split_at_checked(1)? {
+            ("F", cause) => Some(Self::Failure(cause)),
+            ("P", pid) => pid.parse().ok().map(Self::StepPid),
+            (_, text) => Some(Self::Warning(text)),
+        }
+    }
+
+    fn send(&self, channel: &OwnedFd) {
+        let message = match self {
+            Self::Failure(cause) => format!("F{cause}"),
+            Self::Warning(text) => format!("W{text}"),
+            Self::StepPid(pid) => format!("P{pid}"),
+        };
+        sockets::send(channel, message.as_bytes());
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub job: &'a Job,
+    pub task: Task,
+    pub plan: &'a Plan,
+    pub layers: &'a Layers,
+    /// The state folder has been read, so it is the true one.
+    pub state_known: bool,
+    pub dir: &'a RuntimeDir,
+    pub records: Option<&'a Records>,
+    pub cgroups: Option<&'a Tree>,
+    /// The supervisor's OOM score is lowered, so a child must undo that.
+    pub oom_protected: bool,
+    /// The supervisor reads the job's pipe.
+    pub has_pipe: bool,
+    pub notify_name: Option<&'a str>,
+    /// The listening sockets to pass on.
+    pub sockets: &'a [&'a OwnedFd],
+    pub child: &'a Child,
+    pub channel: &'a OwnedFd,
+}
+
+/// Also for the job's log, which is standard error by now.
+fn say(text: &str) {
+    crate::base::print::error(&format!("stoker: {text}"));
+}
+
+impl Launch<'_> {
+    pub fn run(self) -> i32 {
+        let mut keep = vec![self.channel.as_raw_fd()];
+        keep.extend(self.sockets.iter().map(|socket| socket.as_raw_fd()));
+        keep.extend(self.records.map(|records| records.0.as_raw_fd()));
+        self.child.close_all_but(&keep);
+        let _ = setsid();
+        let redirected = self.redirect();
+        if sockets::receive(self.channel, true).is_none_or(|message| message.as_bytes() != GO) {
+            return SETUP_FAILED;
+        }
+        redirected.and_then(|()| self.work()).unwrap_or_else(|cause| self.fail(&cause))
+    }
+
+    fn fail(self, cause: &str) -> i32 {
+        Report::Failure(cause).send(self.channel);
+        if self.task.role() != Role::Probe {
+            say(cause);
+        }
+        SETUP_FAILED
+    }
+
+    fn warn(self, text: &str) {
+        if self.task == Task::Main {
+            Report::Warning(&format!("{}: {text}", self.job.spec.name)).send(self.channel);
+        }
+    }
+
+    /// The pipe is opened for reading too, so that a write never meets SIGPIPE, and what is
+    /// written while no supervisor runs waits there for the next.
+    fn redirect(self) -> Result<()> {
+        let null = files::open("/dev/null", libc::O_RDWR).cannot("open", "/dev/null")?;
+        let pipe = self
+            .has_pipe
+            .then(|| files::open(&self.dir.pipe(&self.job.spec.name), libc::O_RDWR).ok())
+            .flatten();
+        let log = pipe.as_ref().unwrap_or(&null);
+        let stdout = if self.task.role() == Role::Probe { &null } else { log };
+        [(&null, 0), (stdout, 1), (log, 2)]
+            .iter()
+            .try_for_each(|(file, number)| self.child.place(*file, *number))
+            .cannot("redirect", "the output")
+    }
+
+    fn work(self) -> Result<i32> {
+        let spec = &self.job.spec;
+        if let Some(Err(cause)) = self.cgroups.map(|tree| tree.join(&spec.name)) {
+            self.warn(&cause);
+        }
+        let hook = |hooks: &[crate::plan::Hook], index: usize| {
+            hooks.get(index).map_or(Ok(0), |hook| self.exec(&hook.command, hook.privileged, &[]))
+        };
+        let control = |control: Option<&Control>| match control {
+            Some(Control::Command(command)) => self.exec(command, false, &[]),
+            Some(Control::Signal(signal)) => {
+                self.job.process(Role::Main).inspect(|main| process::signal(*main, *signal));
+                Ok(0)
+            }
+            None => Ok(0),
+        };
+        match self.task {
+            Task::Main => match &spec.step {
+                Some(step) => self.run_step(step),
+                None => self.exec(&spec.command, false, &[]),
+            },
+            Task::PreStart(index) => hook(&spec.pre_start, index),
+            Task::PostStart(index) => hook(&spec.post_start, index),
+            Task::PostStop(index) => hook(&spec.post_stop, index),
+            Task::Stop => control(Some(&spec.stop)),
+            Task::Reload => {
+                let account = spec.context.user.as_deref().map(accounts::user).transpose()?;
+                self.render(account.map(|account| account.uid))?;
+                control(spec.reload.as_ref())
+            }
+            Task::OnShutdown => {
+                spec.on_shutdown.as_ref().map_or(Ok(0), |command| self.exec(command, false, &[]))
+            }
+            Task::Probe(index) => match spec.health.get(index).map(|check| &check.probe) {
+                Some(Probe::Http { socket, path }) => http::get(socket, path).map(|()| 0),
+                Some(Probe::Command(command)) => self.exec(command, false, &[]),
+                Some(Probe::Watchdog) | None => Ok(0),
+            },
+        }
+    }
+}

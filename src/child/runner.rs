@@ -1,0 +1,135 @@
+//! A step's runner. The exit status of a process that is not our child cannot be had, so each
+//! step has a parent of its own that outlives any supervisor: it waits for the step, flushes its
+//! writes, and keeps the journal.
+
+use super::{Launch, Report, say};
+use crate::base::error::Result;
+use crate::base::process::Exit;
+use crate::plan::{Run, Step};
+use crate::store::journal::{Entry, Journal};
+use crate::sys::{descriptors, process, sockets, spawn};
+use nix::poll::PollFlags;
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::Pid;
+use std::ffi::CStr;
+use std::time::Duration;
+
+pub const RUNNER_NAME: &CStr = c"step-runner";
+
+impl Launch<'_> {
+    pub(super) fn run_step(self, step: &Step) -> Result<i32> {
+        spawn::rename(RUNNER_NAME);
+        let journal = Journal::of(
+            &crate::store::paths::state_dir(&self.plan.supervisor),
+            &self.job.spec.name,
+            step,
+        );
+        // Only a `once` step depends on the journal. The others may be what mends the disk.
+        let strict = step.run == Run::Once;
+        let journal = Some(&journal).filter(|_| self.state_known);
+        let entry = match journal.map(|journal| self.open_entry(journal, step)).transpose() {
+            Err(cause) if strict => return Err(cause),
+            Err(cause) => {
+                self.warn(&cause);
+                None
+            }
+            Ok(entry) => entry,
+        };
+        let mut exit = Exit::SUCCESS;
+        if !entry.is_some_and(|entry| entry.finishes(step)) {
+            exit = self.supervise(entry.is_some_and(|entry| entry.started))?;
+            if exit == Exit::SUCCESS {
+                self.commit(journal.filter(|_| entry.is_some()), step);
+            }
+        }
+        if let Some(records) = self.records {
+            // Our own exit status says as much, to a supervisor that is our parent.
+            let _ = records.write_result(self.job.id, process::own_pid(), exit);
+        }
+        linger_for_output();
+        Ok(i32::from(exit != Exit::SUCCESS))
+    }
+
+    /// The entry as it was before this attempt, which is now on record as started.
+    fn open_entry(self, journal: &Journal, step: &Step) -> Result<Entry> {
+        let mut problems = Vec::new();
+        let entry = journal.read(&mut problems)?;
+        problems.iter().for_each(|problem| self.warn(problem));
+        // A step that keeps failing writes nothing more to the flash.
+        if !entry.finishes(step) && !entry.started {
+            journal.begin(entry)?;
+        }
+        Ok(entry)
+    }
+
+    /// Runs the step, and passes it our signals. One that was told to stop has not finished,
+    /// even if it leaves with status 0.
+    fn supervise(self, interrupted: bool) -> Result<Exit> {
+        spawn::block_signals(true);
+        let extra: Vec<_> =
+            interrupted.then(|| ("STOKER_INTERRUPTED", "1".into())).into_iter().collect();
+        let pid = spawn::fork(&mut |_| {
+            // So that a script's `kill 0` is not taken for a stop.
+            let _ = nix::unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0));
+            Report::StepPid(process::own_pid()).send(self.channel);
+            self.exec(&self.job.spec.command, false, &extra)
+                .unwrap_or_else(|cause| self.fail(&cause))
+        })?;
+        let mut awaited = SigSet::empty();
+        Signal::iterator().for_each(|signal| awaited.add(signal));
+        let mut stopped_by = None;
+        loop {
+            match awaited.wait() {
+                Ok(Signal::SIGCHLD) | Err(_) => {}
+                Ok(signal) => {
+                    process::signal_pid(pid, signal);
+                    stopped_by = stopped_by.or((signal != Signal::SIGCONT).then_some(signal));
+                }
+            }
+            match process::reap() {
+                Some((_, Exit::SUCCESS)) => {
+                    return Ok(
+                        stopped_by.map_or(Exit::SUCCESS, |signal| Exit::Signal(signal as i32))
+                    );
+                }
+                Some((_, exit)) => return Ok(exit),
+                None => {}
+            }
+        }
+    }
+
+    /// We cannot know where the step wrote, so everything is flushed. If a `once` step's record
+    /// cannot be written, it is the record that is tried again, not the work.
+    fn commit(self, journal: Option<&Journal>, step: &Step) {
+        self.show("flushing its writes to disk");
+        nix::unistd::sync();
+        let mut pause = Duration::from_millis(250);
+        while let Some(Err(cause)) = journal.map(|journal| journal.finish(step.version)) {
+            self.warn(&cause);
+            if step.run != Run::Once {
+                return say(&cause);
+            }
+            self.show(&format!("finished, but {cause}"));
+            spawn::block_signals(false);
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_secs(10));
+        }
+    }
+
+    fn show(self, progress: &str) {
+        self.notify_name.map(|name| sockets::send_notice(name, &format!("STATUS={progress}")));
+    }
+}
+
+/// A pipe's content goes with its last holder. So wait a while for a supervisor to read it.
+fn linger_for_output() {
+    let is_pipe = nix::sys::stat::fstat(std::io::stderr())
+        .is_ok_and(|file| file.st_mode & libc::S_IFMT == libc::S_IFIFO);
+    for pause in
+        (0..13).map(|doublings| Duration::from_millis(1 << doublings).min(Duration::from_secs(1)))
+    {
+        if is_pipe && descriptors::is_ready(&std::io::stderr(), PollFlags::POLLIN) {
+            std::thread::sleep(pause);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! From a forked child to the job's program: its files, its user, its limits, and `exec`.
+
+use super::Launch;
+use crate::base::error::{Explain, Result};
+use crate::base::text::expand;
+use crate::config::{builtin, render};
+use crate::plan::{Command, DEFAULT_PATH_VARIABLE};
+use crate::policy::Task;
+use crate::sys::{accounts, descriptors, files, limits, process, spawn};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{Uid, chdir, chown};
+use std::os::fd::{OwnedFd, RawFd};
+
+impl Launch<'_> {
+    /// Brings the job's JSON files up to date. If the user's own file has been broken since, a
+    /// start makes do with the last good one.
+    pub(super) fn render(self, owner: Option<Uid>) -> Result<()> {
+        let (schema, layers) = (&self.plan.schema, self.layers);
+        let for_reload = self.task == Task::Reload;
+        for file in render::files_of(schema, &self.job.spec.settings) {
+            match render::write(file, schema, layers, for_reload) {
+                Err(cause) if !for_reload && files::exists(&file.path) => {
+                    self.warn(&format!("{cause}; {} is left as it was", file.path));
+                }
+                other => other?,
+            }
+            // Any other file is readable as it is, and may also be that of a service of root's.
+            if owner.is_some() && render::is_private(file, schema) {
+                chown(file.path.as_str(), owner, None).cannot("change the owner of", &file.path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns only if it fails.
+    pub(super) fn exec(
+        self,
+        command: &Command,
+        privileged: bool,
+        extra: &[(&str, String)],
+    ) -> Result<i32> {
+        let context = &self.job.spec.context;
+        let supervisor = nix::unistd::getppid().as_raw();
+        let account = context.user.as_deref().map(accounts::user).transpose()?;
+        let group = context.group.as_deref().map(accounts::group).transpose()?;
+        let groups =
+            context.groups.iter().map(|name| accounts::group(name)).collect::<Result<_, _>>()?;
+        let uid = account.as_ref().map(|account| account.uid);
+        if self.task == Task::Main {
+            self.render(uid)?;
+        }
+        let mut env = self.environment(account.as_ref(), extra)?;
+        if builtin::is_builtin(&command[0]) {
+            let main = expand::command(&self.job.spec.command, &env);
+            env.push(("STOKER_COMMAND".into(), main.join("\n")));
+        }
+        // The sockets take the lowest numbers, and the channel may have one of them.
+        let count = RawFd::try_from(self.sockets.len()).unwrap_or_default();
+        let channel =
+            descriptors::copy_above(self.channel, 3 + count).cannot("pass", "the sockets")?;
+        let this = Launch { channel: &channel, ..self };
+        let launch = || {
+            this.pass_sockets(count).cannot("pass", "the sockets")?;
+            this.set_resources();
+            if !privileged {
+                if uid.is_some() {
+                    // So that it can open /dev/stderr.
+                    let _ = chown(self.dir.pipe(&self.job.spec.name).as_str(), uid, None);
+                }
+                accounts::switch(account.as_ref(), group, groups)?;
+            }
+            // A step must not outlive the runner that would record it. A change of user resets this.
+            if self.job.spec.step.is_some()
+                && self.task == Task::Main
+                && !spawn::die_with(supervisor)
+            {
+                return Err("its runner has gone".into());
+            }
+            let directory = context.directory.as_deref().unwrap_or("/");
+            chdir(directory).cannot("change to the directory", directory)?;
+            let words = builtin::words(expand::command(command, &env));
+            let path = expand::lookup(&env, "PATH").unwrap_or(DEFAULT_PATH_VARIABLE);
+            let program = process::find_program(&words[0], path)
+                .or(words[0].contains('/').then(|| words[0].clone()));
+            let program = program
+                .ok_or_else(|| format!("cannot exec {}: no such file in {path}", words[0]))?;
+            Err::<(), String>(spawn::exec(&program, &words, &env))
+        };
+        Ok(launch().map_or_else(|cause| this.fail(&cause), |()| 0))
+    }
+
+    fn pass_sockets(self, count: RawFd) -> nix::Result<()> {
+        let copies: Vec<OwnedFd> = self
+            .sockets
+            .iter()
+            .map(|socket| descriptors::copy_above(socket, 3 + count))
+            .collect::<Result<_, _>>()?;
+        copies.iter().zip(3..).try_for_each(|(socket, number)| {
+            // The last process to have it may have made it non-blocking, which every copy shares.
+            nix::fcntl::fcntl(socket, nix::fcntl::FcntlArg::F_SETFL(nix::fcntl::OFlag::empty()))?;
+            self.child.place(socket, number)
+        })
+    }
+
+    /// None of these is worth keeping a service down for.
+    fn set_resources(self) {
+        let context = &self.job.spec.context;
+        let oom_score = context.oom_score_adj.or(self.oom_protected.then_some(0));
+        let mut shortfalls: Vec<String> = oom_score
+            .and_then(|score| limits::set_oom_score(score).err().map(String::from))
+            .into_iter()
+            .collect();
+        shortfalls.extend(limits::set_all(&context.limits));
+        shortfalls.extend(
+            context
+                .nice
+                .and_then(|nice| spawn::set_nice(nice).cannot("set", "nice").err())
+                .map(String::from),
+        );
+        shortfalls.iter().for_each(|text| self.warn(text));
+        umask(Mode::from_bits_truncate(context.umask.unwrap_or(0o022)));
+    }
+}

@@ -1,0 +1,161 @@
+//! The client's end of the control socket.
+
+mod follow;
+mod order;
+mod places;
+
+pub use follow::{is_up, until};
+pub use order::order;
+pub use places::{runtime_dir, source};
+
+use crate::base::error::Explain;
+use crate::base::print::remark;
+use crate::base::time::{Span, Time};
+use crate::protocol::{Failure, MAX_REQUEST, NOT_RUNNING, Request, TOO_LONG};
+use crate::store::paths::RuntimeDir;
+use crate::sys::clock;
+use serde_json::Value;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::os::unix::net::UnixStream;
+
+const RETRY_PAUSE: Span = Span(100);
+/// A plain question that takes longer than this has met a supervisor that is stopped or stuck.
+const ANSWER_TIMEOUT: Span = Span::seconds(60);
+
+pub struct Client {
+    pub dir: RuntimeDir,
+    /// When to stop waiting, for whatever it is.
+    pub deadline: Time,
+    /// How long an absent supervisor is waited for.
+    pub grace: Span,
+    /// The last thing that was waited for.
+    pub progress: String,
+    /// Progress is not shown before this, so that quick commands stay quiet.
+    quiet_until: Time,
+    shown: String,
+}
+
+impl Client {
+    pub fn new(dir: RuntimeDir) -> Self {
+        let quiet_until = clock::now() + Span(300);
+        Self {
+            dir,
+            deadline: Time::NEVER,
+            grace: Span::ZERO,
+            progress: String::new(),
+            quiet_until,
+            shown: String::new(),
+        }
+    }
+
+    /// Shows no progress.
+    pub fn keep_quiet(&mut self) {
+        self.quiet_until = Time::NEVER;
+    }
+
+    /// Asks until the supervisor is not too busy to answer.
+    pub fn ask(&mut self, request: &Request) -> Result<Value, Failure> {
+        let give_up = clock::now() + self.grace;
+        loop {
+            match self.exchange(request) {
+                Err(failure) if failure.busy => self.show(format!("waiting: {}", failure.message)),
+                Err(failure) if failure.exit == NOT_RUNNING && clock::now() < give_up => {}
+                Err(failure) => return Err(failure),
+                Ok(answer) => return Ok(answer),
+            }
+            if clock::now() >= self.deadline {
+                return Err(self.timed_out());
+            }
+            std::thread::sleep(RETRY_PAUSE.duration());
+        }
+    }
+
+    /// Says on standard error what is being waited for, unless that is no news.
+    pub fn show(&mut self, progress: String) {
+        self.progress = progress;
+        // Countdowns and counters would otherwise fill the screen.
+        let news =
+            self.progress.split("; next try in").next() != self.shown.split("; next try in").next();
+        if news && clock::now() >= self.quiet_until {
+            remark!("{}", self.progress);
+            self.shown.clone_from(&self.progress);
+        }
+    }
+
+    pub fn timed_out(&self) -> Failure {
+        format!("timed out {}", self.progress).trim_end().to_owned().into()
+    }
+
+    fn exchange(&mut self, request: &Request) -> Result<Value, Failure> {
+        let (path, line) = (self.dir.file("control"), request.encode());
+        if line.len() > MAX_REQUEST {
+            return Err(Failure::invalid(TOO_LONG));
+        }
+        let absent = |cause| {
+            Failure::new(NOT_RUNNING, format!("no supervisor is running in {}{cause}", self.dir.0))
+        };
+        let mut stream = match UnixStream::connect(&path) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) =>
+            {
+                return Err(absent(""));
+            }
+            other => other.cannot("connect to", &path)?,
+        };
+        let gone = if request.is_question() {
+            Failure::busy("the supervisor is restarting")
+        } else {
+            absent(": it went away before it answered; see stoker status")
+        };
+        // A supervisor that refuses us closes early, and says why.
+        let _ = stream.write_all(line.as_bytes());
+        let patience = if matches!(request, Request::Status { seen: None, .. }) {
+            ANSWER_TIMEOUT
+        } else {
+            Span::NEVER
+        };
+        let deadline = self.deadline.max(clock::now() + RETRY_PAUSE).min(clock::now() + patience);
+        let (mut reader, mut line) = (BufReader::new(&stream), Vec::new());
+        loop {
+            let wake = if clock::now() < self.quiet_until {
+                deadline.min(self.quiet_until)
+            } else {
+                deadline
+            };
+            // The quiet spell may have ended since this was last held back.
+            self.show(self.progress.clone());
+            let timeout =
+                (wake != Time::NEVER).then(|| (wake - clock::now()).max(Span(1)).duration());
+            match stream
+                .set_read_timeout(timeout)
+                .and_then(|()| reader.read_until(b'\n', &mut line))
+            {
+                Err(error) if error.kind() == ErrorKind::WouldBlock && clock::now() < deadline => {
+                    continue;
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock && deadline < self.deadline => {
+                    return Err("the supervisor does not answer".into());
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(self.timed_out()),
+                Err(_) | Ok(_) => {}
+            }
+            let Ok(answer) = serde_json::from_slice::<Value>(&std::mem::take(&mut line)) else {
+                return Err(gone);
+            };
+            match answer["progress"].as_str() {
+                Some(progress) => self.show(progress.into()),
+                None => return Failure::from_json(&answer).map_or(Ok(answer), Err),
+            }
+        }
+    }
+}
+
+/// A job's part of a status.
+pub fn job_in<'a>(status: &'a Value, name: &str) -> &'a Value {
+    status["services"].get(name).unwrap_or(&status["steps"][name])
+}
+
+/// The text of a JSON string; nothing for any other value.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

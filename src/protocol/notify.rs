@@ -1,0 +1,34 @@
+//! sd_notify datagrams: assignments, one a line. Unknown ones are ignored.
+
+use crate::base::text::one_line;
+use crate::base::time::Span;
+
+pub const MAX_MESSAGE: usize = 4096;
+pub const MAX_STATUS: usize = 160;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Ready,
+    Status(String),
+    WatchdogPing,
+    WatchdogTrigger,
+    WatchdogPeriod(Span),
+}
+
+pub fn parse(message: &[u8]) -> Vec<Notice> {
+    String::from_utf8_lossy(message).lines().filter_map(notice).collect()
+}
+
+fn notice(line: &str) -> Option<Notice> {
+    Some(match line.split_once('=')? {
+        ("READY", "1") => Notice::Ready,
+        ("STATUS", text) => Notice::Status(one_line(text, MAX_STATUS)),
+        ("WATCHDOG", "1") => Notice::WatchdogPing,
+        ("WATCHDOG", "trigger") => Notice::WatchdogTrigger,
+        ("WATCHDOG_USEC", micros) => Notice::WatchdogPeriod(match micros.parse::<u64>().ok()? {
+            0 => Span::NEVER,
+            micros => Span(micros.div_ceil(1000)),
+        }),
+        _ => return None,
+    })
+}

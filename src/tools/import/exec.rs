@@ -1,0 +1,142 @@
+//! `Exec*=` lines, as stoker's commands.
+
+use super::loaded::{Directive, Unit};
+use super::note::Note;
+use crate::base::text::env_file::is_name;
+use crate::base::text::{CURLY_QUOTES, expand};
+use crate::tools::unit::placeholder_at;
+use crate::tools::unit::words::{self, Command};
+
+/// A command with its specifiers replaced.
+pub struct Exec<'a> {
+    pub from: &'a Directive,
+    pub command: Command,
+}
+
+/// The commands of one key. A line that systemd would refuse the unit for is an error.
+pub fn commands<'a>(unit: &'a Unit, key: &str) -> Result<Vec<Exec<'a>>, Note> {
+    let mut found = Vec::new();
+    for from in unit.list(key) {
+        match read(unit, from) {
+            Ok(commands) => {
+                found.extend(commands.into_iter().map(|command| Exec { from, command }))
+            }
+            Err(cause) if from.value.starts_with('-') => {
+                from.note(&format!("skipped, as by systemd: {cause}"));
+            }
+            Err(cause) => return Err(from.fault(cause)),
+        }
+    }
+    Ok(found)
+}
+
+fn read(unit: &Unit, from: &Directive) -> Result<Vec<Command>, &'static str> {
+    let mut commands = words::commands(&from.value)?;
+    for command in &mut commands {
+        for word in &mut command.words {
+            *word = unit
+                .expand(from, word)
+                .ok_or("an unknown specifier: write %% for a percent sign")?;
+        }
+        let program = &mut command.words[0];
+        if program.starts_with('$') {
+            return Err("the program cannot be a variable: write its path");
+        }
+        if program.starts_with(CURLY_QUOTES) {
+            return Err("curly quotes: use straight ones");
+        }
+        if program.contains('/') && !program.starts_with('/') {
+            // `@BINDIR@/x` stands for an absolute path, and only such a one passes `check`.
+            placeholder_at(program)
+                .ok_or("the program must be an absolute path, or a plain name")?;
+            program.insert(0, '/');
+        }
+        if let Some(name) = &command.argv0 {
+            from.note_on(
+                name,
+                "cannot be set as the program's name (the @ prefix): run it by a link of that name",
+            );
+        }
+    }
+    Ok(commands)
+}
+
+impl Exec<'_> {
+    /// The words for stoker, which expands variables as systemd does.
+    pub fn argv(&self) -> Vec<String> {
+        let mut words = self.command.words.clone();
+        if self.command.verbatim {
+            for word in &mut words[1..] {
+                *word = literal(word);
+            }
+        }
+        words
+    }
+
+    /// The command as a line of `sh -ef`.
+    pub fn line(&self) -> String {
+        let mut line = shell_quote(&self.command.words[0]);
+        for word in &self.command.words[1..] {
+            line.push(' ');
+            line.push_str(&if self.command.verbatim {
+                shell_quote(word)
+            } else {
+                shell_word(word)
+            });
+        }
+        if self.command.optional {
+            line.push_str(" || true");
+        }
+        line
+    }
+}
+
+/// One command that runs `lines` in order, up to the first failure.
+pub fn script(lines: &[String]) -> Vec<String> {
+    vec!["/bin/sh".into(), "-efc".into(), literal(&(lines.join("\n") + "\n"))]
+}
+
+/// One command for all of `execs`, for a key that takes only one.
+pub fn sequence(execs: &[Exec]) -> Vec<String> {
+    match execs {
+        [only] => only.argv(),
+        _ => script(&execs.iter().map(Exec::line).collect::<Vec<_>>()),
+    }
+}
+
+/// Doubles each `$` that stoker would take for the start of a variable.
+pub fn literal(text: &str) -> String {
+    let mut out = String::new();
+    for (at, c) in text.char_indices() {
+        out.push(c);
+        if c == '$' && (at == 0 || text[at + 1..].starts_with(['$', '{'])) {
+            out.push('$');
+        }
+    }
+    out
+}
+
+pub fn shell_quote(text: &str) -> String {
+    let safe = |b: u8| b.is_ascii_alphanumeric() || b"/-_.,:=+@%".contains(&b);
+    if !text.is_empty() && text.bytes().all(safe) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', "'\\''"))
+}
+
+/// A word for the shell, in which it expands just the variables that systemd would.
+fn shell_word(word: &str) -> String {
+    if word.strip_prefix('$').is_some_and(is_name) {
+        return word.into();
+    }
+    let mut out = String::new();
+    for (text, variable) in expand::pieces(word) {
+        if !text.is_empty() || word.is_empty() {
+            out += &shell_quote(&text);
+        }
+        if let Some(name) = variable {
+            out += &format!("\"${name}\"");
+        }
+    }
+    out
+}

@@ -1,0 +1,252 @@
+//! A unit with its drop-ins, and the questions that the translation asks of it.
+//!
+//! Asking for a key marks its directives as handled. Whatever nobody asked for gets a note in the
+//! end, so a directive cannot be dropped silently.
+
+use std::cell::{Cell, RefCell};
+
+use super::advice;
+use super::index::Index;
+use super::note::Note;
+use crate::tools::unit::Assignment;
+use crate::tools::unit::name::{Name, Unresolved};
+use crate::tools::unit::values::{self, among};
+use crate::tools::unit::words::{self, Unknown};
+
+const IN_UNIT: &str = "Description Documentation Requires Requisite BindsTo BindTo Wants Upholds \
+                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies";
+const IN_INSTALL: &str = "Alias WantedBy RequiredBy Also DefaultInstance";
+
+/// For one directive. A last one says that there are more.
+const MAX_NOTES: usize = 64;
+
+pub struct Directive {
+    pub file: String,
+    pub line: usize,
+    section: String,
+    pub key: String,
+    pub value: String,
+    /// It is empty, or a later empty one undoes it.
+    pub is_reset: bool,
+    handled: Cell<bool>,
+    notes: RefCell<Vec<String>>,
+}
+
+impl Directive {
+    pub fn new(file: &str, Assignment { line, section, key, value }: Assignment) -> Self {
+        let (handled, notes) = Default::default();
+        Self { file: file.into(), line, section, key, value, is_reset: false, handled, notes }
+    }
+
+    pub fn note(&self, message: &str) {
+        self.handled.set(true);
+        let mut notes = self.notes.borrow_mut();
+        let is_full = notes.len() >= MAX_NOTES;
+        let message = if is_full { "has more notes than are shown" } else { message };
+        if !notes.iter().any(|note| note == message) {
+            notes.push(message.into());
+        }
+    }
+
+    /// Notes something about one of the things that the directive names.
+    pub fn note_on(&self, subject: &str, message: &str) {
+        self.note(&format!("{subject} {message}"));
+    }
+
+    /// A note at this place, to refuse the unit with.
+    pub fn fault(&self, message: &str) -> Note {
+        Note { directive: self.key.clone(), ..Note::at(&self.file, self.line, message) }
+    }
+}
+
+#[derive(Default)]
+pub struct Unit {
+    pub name: String,
+    /// Its other names, from links and from `Alias=`.
+    pub aliases: Vec<String>,
+    alias_index: Index,
+    /// The unit file, then the drop-ins.
+    pub files: Vec<String>,
+    pub directives: Vec<Directive>,
+    /// Notes on lines that are no directives.
+    pub remarks: Vec<Note>,
+}
+
+impl Unit {
+    pub fn name(&self) -> Name<'_> {
+        Name::new(&self.name)
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.alias_index.has(name)
+    }
+
+    pub fn add_alias(&mut self, name: String) {
+        if self.alias_index.add(&name) {
+            self.aliases.push(name);
+        }
+    }
+
+    /// Every directive with one of the space-separated `keys`, for what is never reset.
+    pub fn all(&self, keys: &str) -> Vec<&Directive> {
+        let mut found = Vec::new();
+        for directive in self.directives.iter().filter(|directive| among(&directive.key, keys)) {
+            let section = self.section_of(&directive.key);
+            directive.handled.set(true);
+            if directive.section == section {
+                found.push(directive);
+            } else {
+                directive.note(&format!("skipped, as by systemd: move it to [{section}]"));
+            }
+        }
+        found
+    }
+
+    /// The directives since the last empty one, which resets a list.
+    pub fn list(&self, keys: &str) -> Vec<&Directive> {
+        let mut all = self.all(keys);
+        let reset = all.iter().rposition(|directive| directive.value.is_empty());
+        all.split_off(reset.map_or(0, |at| at + 1))
+    }
+
+    /// The last directive whose value is valid.
+    pub fn last(&self, keys: &str, valid: &dyn Fn(&str) -> bool) -> Option<&Directive> {
+        self.list(keys).into_iter().rfind(|directive| {
+            let valid = valid(&directive.value);
+            if !valid {
+                directive.note_on(&directive.value, "is no valid value: skipped, as by systemd");
+            }
+            valid
+        })
+    }
+
+    /// The last directive with one of the space-separated `choices`.
+    pub fn choice(&self, keys: &str, choices: &str) -> Option<&Directive> {
+        self.last(keys, &|value| among(value, choices))
+    }
+
+    /// The directive, if it says yes.
+    pub fn enabled(&self, keys: &str) -> Option<&Directive> {
+        let directive = self.last(keys, &|value| values::boolean(value).is_some())?;
+        values::boolean(&directive.value)?.then_some(directive)
+    }
+
+    /// A time span, in microseconds.
+    pub fn span(&self, keys: &str) -> Option<u64> {
+        let span = |value: &str| values::span(value, values::SECOND);
+        span(&self.last(keys, &|value| span(value).is_some())?.value)
+    }
+
+    /// Permission bits, as four octal digits.
+    pub fn mode(&self, keys: &str) -> Option<String> {
+        let directive = self.last(keys, &|value| values::mode(value).is_some())?;
+        Some(format!("{:04o}", values::mode(&directive.value)?))
+    }
+
+    /// The last value, with its specifiers replaced.
+    pub fn text(&self, keys: &str) -> Option<(&Directive, String)> {
+        let directive = self.list(keys).pop()?;
+        Some((directive, self.expand(directive, &directive.value)?))
+    }
+
+    /// The quoted words of a value, up to the first that cannot be read.
+    pub fn words(&self, directive: &Directive) -> Vec<String> {
+        let mut rest = directive.value.as_str();
+        let mut found = Vec::new();
+        loop {
+            match words::next(&mut rest, Unknown::Refuse) {
+                Ok(Some(word)) => found.extend(self.expand(directive, &word)),
+                Ok(None) => return found,
+                Err(cause) => {
+                    directive.note(&format!("the rest is skipped, as by systemd: {cause}"));
+                    return found;
+                }
+            }
+        }
+    }
+
+    /// The units that directives name. Backslashes are part of a name.
+    pub fn names(&self, keys: &str) -> Vec<(&Directive, String)> {
+        let mut found = Vec::new();
+        for directive in self.all(keys) {
+            for word in directive.value.split_ascii_whitespace() {
+                if let Some(name) = self.expand(directive, word) {
+                    found.push((directive, name));
+                }
+            }
+        }
+        found
+    }
+
+    /// Replaces specifiers. `None` is for text that systemd would skip.
+    pub fn expand(&self, directive: &Directive, text: &str) -> Option<String> {
+        let (text, unresolved) = self.name().expand(text);
+        match unresolved {
+            None => {}
+            Some(Unresolved::OfTheDevice(letter)) => directive.note(&format!(
+                "%{letter} has no value at import, and stays as it is: write the value, or use a variable"
+            )),
+            Some(Unresolved::Unknown(letter)) => {
+                directive.note(&format!(
+                    "%{letter} is no specifier, so systemd skips the value too: write %% for a percent sign"
+                ));
+                return None;
+            }
+        }
+        Some(text)
+    }
+
+    /// Marks the directives that are undone, once all files are read.
+    pub fn find_resets(&mut self) {
+        let mut emptied = Index::default();
+        for directive in self.directives.iter_mut().rev() {
+            // An empty condition of any kind resets them all.
+            let family = ["Condition", "Assert"].into_iter().find(|f| directive.key.starts_with(f));
+            let key = [&directive.section, " ", family.unwrap_or(&directive.key)].concat();
+            if directive.value.is_empty() {
+                emptied.add(&key);
+            }
+            directive.is_reset = emptied.has(&key);
+        }
+    }
+
+    /// Gives advice on each directive that the translation did not ask for. Returns the keys of
+    /// those that confine the service.
+    pub fn advise(&self) -> Vec<String> {
+        let mut confining = Vec::new();
+        for directive in self.directives.iter().filter(|directive| !directive.handled.get()) {
+            // An empty set of capabilities is the strictest one, and no reset.
+            if directive.is_reset && directive.key != "CapabilityBoundingSet" {
+                continue;
+            }
+            let message = advice::on(&directive.section, &directive.key, &directive.value);
+            directive.note(message);
+            if message == advice::CONFINES && !confining.contains(&directive.key) {
+                confining.push(directive.key.clone());
+            }
+        }
+        confining
+    }
+
+    /// Adds this unit's notes to `notes`, in the order of its lines.
+    pub fn report(&self, notes: &mut Vec<Note>) {
+        notes.extend_from_slice(&self.remarks);
+        for directive in &self.directives {
+            for message in directive.notes.borrow().iter() {
+                notes.push(directive.fault(message));
+            }
+        }
+    }
+
+    fn section_of(&self, key: &str) -> &'static str {
+        if among(key, IN_UNIT) || key.starts_with("Condition") || key.starts_with("Assert") {
+            "Unit"
+        } else if among(key, IN_INSTALL) {
+            "Install"
+        } else if self.name().kind == "socket" {
+            "Socket"
+        } else {
+            "Service"
+        }
+    }
+}

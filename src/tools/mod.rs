@@ -1,0 +1,13 @@
+//! What stands beside the supervisor: unit import, the board checks, and systemd's front ends.
+
+#[cfg(feature = "import")]
+pub mod doctor;
+#[cfg(feature = "import")]
+mod engines;
+#[cfg(feature = "import")]
+pub mod import;
+#[cfg(feature = "import")]
+pub mod sysroot;
+pub mod systemctl;
+#[cfg(feature = "import")]
+pub mod unit;

@@ -1,0 +1,74 @@
+//! systemctl's command line.
+
+use crate::base::text::among;
+use lexopt::{Arg, Parser};
+
+/// Flags that change nothing here.
+const IGNORED: &str = "no-pager no-legend no-ask-password no-reload no-warn no-wall system full all plain force l a f";
+const SHORT: [(&str, &str); 4] =
+    [("q", "quiet"), ("p", "property"), ("s", "signal"), ("n", "lines")];
+
+#[derive(Default)]
+pub struct Options {
+    /// The verb, then the units.
+    pub words: Vec<String>,
+    pub quiet: bool,
+    pub no_block: bool,
+    pub now: bool,
+    pub value: bool,
+    pub help: bool,
+    pub version: bool,
+    /// `kill` must find a main process.
+    pub main_only: bool,
+    pub properties: Vec<String>,
+    pub signal: Option<String>,
+    pub lines: Option<usize>,
+}
+
+pub fn parse() -> Result<Options, String> {
+    let mut options = Options::default();
+    let mut parser = Parser::from_env();
+    while let Some(arg) =
+        parser.next().map_err(|_| "an option that takes no value was given one")?
+    {
+        let (dashes, given) = match arg {
+            Arg::Value(word) => {
+                options.words.push(word.to_string_lossy().into_owned());
+                continue;
+            }
+            Arg::Short(letter) => ("-", letter.to_string()),
+            Arg::Long(name) => ("--", name.into()),
+        };
+        let name = SHORT
+            .iter()
+            .find(|(short, _)| *short == given)
+            .map_or(given.as_str(), |(_, long)| long);
+        let mut value = || match parser.value() {
+            Ok(value) => Ok(value.to_string_lossy().into_owned()),
+            Err(_) => Err(format!("systemctl: option '{dashes}{given}' requires an argument")),
+        };
+        match name {
+            "quiet" => options.quiet = true,
+            "no-block" => options.no_block = true,
+            "now" => options.now = true,
+            "value" => options.value = true,
+            "help" | "h" => options.help = true,
+            "version" => options.version = true,
+            "signal" => options.signal = Some(value()?),
+            "lines" => {
+                options.lines = Some(value()?.parse().map_err(|_| "Failed to parse lines.")?)
+            }
+            "property" | "P" => {
+                options.value |= name == "P";
+                options.properties.extend(value()?.split(',').map(String::from));
+            }
+            "kill-whom" | "kill-who" => match value()?.as_str() {
+                whom @ ("main" | "all") => options.main_only = whom == "main",
+                _ => return Err("stoker signals only a job's main process.".into()),
+            },
+            _ if among(name, IGNORED) => {}
+            _ => return Err(format!("systemctl: unrecognized option '{dashes}{given}'")),
+        }
+    }
+    Ok(options)
+}

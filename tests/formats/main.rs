@@ -1,0 +1,5 @@
+//! The parsers and the stored formats.
+
+mod fixtures;
+mod invariants;
+mod properties;

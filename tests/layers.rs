@@ -1,0 +1,63 @@
+//! The shape of src/: each folder imports only from those before it, and the loop stays small.
+
+use std::fs;
+use std::path::Path;
+
+const LAYERS: [&str; 12] = [
+    "base", "sys", "plan", "protocol", "config", "policy", "store", "child", "runtime", "client",
+    "tools", "cli",
+];
+
+/// Each Rust file below `folder`, with its text.
+fn sources(folder: &Path) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).expect("a folder") {
+        let path = entry.expect("an entry").path();
+        if path.is_dir() {
+            found.extend(sources(&path));
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            found.push((path.display().to_string(), fs::read_to_string(&path).expect("text")));
+        }
+    }
+    found
+}
+
+fn layer(name: &str) -> Vec<(String, String)> {
+    sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name))
+}
+
+/// The word after each `crate::`. It is empty for `crate::{`, which would hide what it imports.
+fn imports(text: &str) -> impl Iterator<Item = &str> {
+    let is_end = |letter: char| !letter.is_alphanumeric();
+    text.split("crate::").skip(1).filter_map(move |rest| rest.split(is_end).next())
+}
+
+#[test]
+fn a_folder_imports_only_from_those_before_it() {
+    for (index, name) in LAYERS.iter().enumerate() {
+        for (path, text) in layer(name) {
+            for import in imports(&text) {
+                assert!(LAYERS[..=index].contains(&import), "{path} imports crate::{import}");
+            }
+            assert!(!text.contains("#[path"), "{path} takes in a file by its path");
+        }
+    }
+}
+
+#[test]
+fn all_code_is_in_a_layer() {
+    for (path, _) in layer("") {
+        let top = path.rsplit_once("/src/").and_then(|(_, below)| below.split('/').next());
+        let top = top.expect("a name");
+        assert!(LAYERS.contains(&top) || ["lib.rs", "main.rs"].contains(&top), "{path} lies loose");
+    }
+}
+
+#[test]
+fn the_policy_does_no_io_and_reads_no_clock() {
+    for (path, text) in layer("policy") {
+        for banned in ["crate::sys", "crate::config", "std::fs", "std::io", "std::time", "unistd"] {
+            assert!(!text.contains(banned), "{path} uses {banned}");
+        }
+    }
+}
