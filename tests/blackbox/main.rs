@@ -28,6 +28,7 @@ mod recover;
 mod reexec;
 mod reload_config;
 mod restarts;
+mod schemes;
 mod secrets;
 mod settings;
 mod settings_model;

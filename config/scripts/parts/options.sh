@@ -3,6 +3,7 @@
 engine=$1 nl='
 '
 IFS=$nl
+export LC_ALL=C
 words=$nl$STOKER_COMMAND$nl
 notes=$STOKER_RUNTIME_DIR/$STOKER_JOB
 

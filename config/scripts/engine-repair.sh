@@ -1,0 +1,71 @@
+# The repair $2. Exits 3 if there is nothing for it to do. Each change is one rename, so it can be cut short anywhere.
+. parts/options.sh
+. parts/files.sh
+. parts/space.sh
+
+if [ "$2" = reserve ]; then
+    [ -d "$reserve" ] && ! { has_free 16384 && has_room; } && rm -r "$reserve" 2>/dev/null || exit 3
+    sync
+    echo "released the 16 MiB of $reserve"
+    exit
+fi
+
+# The database that Bolt refused in the last attempt. Of a panic, only the first goroutine is the one that failed.
+blamed() {
+    case $(cat "$STOKER_RUNTIME_DIR/jobs/$STOKER_JOB"/log.[0-9]* | awk '
+        /^checking the files in |"Starting up"|"starting containerd"/ { text = on = "" }
+        !on && /invalid database|checksum error/ { text = "bbolt " $0 }
+        !on && /^(panic: |unexpected fault address)/ { on = 1; text = "" }
+        on == 1 && /^goroutine / { on = 2 }
+        on == 2 { text = text $0; if (!NF) on = 3 }
+        END { print text }') in
+    *bbolt*libnetwork* | *bbolt*controller\ instance*) existing "$root/network/files/local-kv.db" ;;
+    *bbolt*volume[/\ ]s*) existing "$root/volumes/metadata.db" ;;
+    *bbolt*swarmkit*) existing "$root/swarm/worker/tasks.db" ;;
+    *bbolt*buildkit* | *bbolt*builder-next*) existing "$root"/buildkit/*.db ;;
+    *bbolt*ContentStore*) existing "$root/content/metadata.db" ;;
+    *bbolt*containerd*snapshots/storage*) existing "$containerd"/io.*/metadata.db ;;
+    *bbolt*containerd*) existing "$containerd"/io.*/meta.db ;;
+    esac
+}
+
+# replace FILE COMMAND...: by what the command prints. There is no instant without the file.
+replace() {
+    local file="$1"
+    shift
+    cp -p "$file" "$file~" && "$@" >"$file~" && sync && set_aside "$file" ln && mv "$file~" "$file"
+}
+
+# containerd would delete the snapshots and the content that a new database does not list, so they go aside too.
+# The damaged file goes last, and so calls for the repair again until all is done.
+drop_database() {
+    for other in $(existing "$containerd"/io.*/metadata.db "$containerd"/io.*/meta.db) "${containerd#/}"/io.*.content/blobs; do
+        [ "$other" = "$1" ] || [ ! -e "$other" ] || set_aside "${other%/*}" || return
+    done
+    set_aside "${1%/*}"
+}
+
+status=3
+files=$({ blamed; damaged; } | sort -u)
+[ -n "$files" ] && has_room || exit 3
+for path in $files; do
+    [ -e "$path" ] || continue
+    kind_of "$path"
+    if [ "$2" = copy ]; then
+        # A copy serves once: if the engine fails on it too, the next repair has its turn.
+        has_copy "$path" || continue
+        cmp -s "$path" "$copies/$path" && continue
+        replace "$path" cat "$copies/$path" && sync && rm "$copies/$path"
+    else
+        [ "$2" = "$kind" ] || continue
+        case $kind in
+        # Without its options the volume would become an empty folder. With these it cannot be mounted.
+        volume-options) replace "$path" echo '{"MountType":"damaged","MountDevice":"opts.json.damaged"}' ;;
+        database) drop_database "$path" ;;
+        *) set_aside "$path" ;;
+        esac
+    fi || exit
+    status=0
+done
+sync
+exit $status

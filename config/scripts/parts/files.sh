@@ -1,0 +1,106 @@
+# The files that an engine cannot do without, and how to tell a damaged one. No lock is taken.
+# Lists are of lines, and paths in them are relative to /, so that one name serves a file and its copy.
+
+cd / || exit
+copies=$root/stoker/copies containerd=$root
+[ "$engine" = containerd ] || containerd=$root/containerd/daemon
+
+existing() {
+    for file; do
+        case $file in *.damaged | *.damaged/* | *.damaged.[0-9]*) continue ;; esac
+        [ -f "$file" ] && echo "${file#/}"
+    done
+}
+
+# Those that are worth a copy.
+records() {
+    existing "$containerd"/io.containerd.*/meta*.db
+    [ "$engine" = containerd ] && return
+    existing "$root"/network/files/local-kv.db "$root"/volumes/metadata.db "$root"/volumes/*/opts.json \
+        "$root"/containers/*/*config*.json "$root"/plugins/*/config.json "$root"/swarm/*state.json \
+        "$root"/image/*/repositories.json "$root"/image/*/imagedb/content/*/* \
+        "$root"/overlay2/*/link "$root"/overlay2/*/lower "$root"/engine-id "$root"/key.json "/etc/$engine/key.json"
+    for value in diff size parent cache-id mount-id init-id; do
+        existing "$root"/image/*/layerdb/[ms]*/*/$value
+    done
+}
+
+# Sets $kind to the repair that makes do without the file, if there is one.
+kind_of() {
+    case /$1 in
+    "$root"/buildkit/* | */content/metadata.db | */tasks.db) kind=caches ;;
+    */io.containerd.*.db) kind=database ;;
+    */local-kv.db) kind=networks ;;
+    */volumes/metadata.db) kind=volume-index ;;
+    */opts.json) kind=volume-options ;;
+    */repositories.json) kind=image-names ;;
+    */engine-id | */key.json) kind=identity ;;
+    */docker-state.json) kind=swarm ;;
+    *) kind= ;;
+    esac
+}
+
+# 64 bytes from an offset, as 16-bit numbers. Each eight follow their address. Even the smallest od can do this.
+numbers() { dd if="$file" bs=64 skip=$(($1 / 64)) count=1 2>/dev/null | od -vd; }
+
+# A Bolt database begins with two header pages. One must have the magic number, and name a root page and a list of
+# free pages that each begin with their own number. When a tool fails, nothing is known against the file.
+# shellcheck disable=SC2046
+is_database() {
+    local file="$1" size at page step IFS=" $nl"
+    size=$(wc -c <"$file") || return 0
+    for at in 0 4096 16384 65536; do
+        [ "$size" -gt $((at + 64)) ] || break
+        set -- $(numbers $at)
+        [ $# -gt 30 ] || return 0
+        [ "${11} ${12}" = '56045 60684' ] || continue
+        # Some ods pad with zeros, which the shell would take for octal.
+        set -- $(echo "$*" | awk '{ print $15 + 65536 * $16, $20 + 65536 * $21, $30 == 65535 ? "" : $29 + 65536 * $30 }')
+        step=$1
+        shift
+        for page; do
+            [ "$size" -gt $((page * step)) ] || continue 2
+            numbers $((page * step)) | awk -v page="$page" 'NF > 2 { exit $2 + 65536 * $3 != page }' || continue 2
+        done
+        return 0
+    done
+    return 1
+}
+
+# sift sound|damaged: passes on those of the files that are so. All but databases are one word, or JSON.
+# busybox's awk ends a line at a zero byte, so zeros look like empty lines.
+# shellcheck disable=SC2013
+sift() {
+    for file in $(awk -v want="$1" '/[.]db$/ { print; next } {
+        text = ""
+        while ((status = getline line <$0) > 0 && line != "") text = text line "\n"
+        close($0)
+        if (/json$|imagedb/) {
+            gsub(/\\./, "", text)
+            gsub(/"[^"\n]*"/, "0", text)
+            sound = text ~ /^[][{}:,0-9a-zE.+ \t\r\n-]*$/ && text ~ /^([[{].*[]}]|null)\r?\n$/
+            sound = sound && gsub(/[[{]/, "", text) == gsub(/[]}]/, "", text)
+        } else sound = text ~ /^[0-9A-Za-z:\/-]+\n$/
+        if (status >= 0 && (sound && !status) == (want == "sound")) print
+    }'); do
+        case $file in
+        *.db) if is_database "$file"; then [ "$1" = sound ]; else [ "$1" = damaged ]; fi || continue ;;
+        esac
+        echo "$file"
+    done
+}
+
+damaged() {
+    { records; existing "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | sift damaged
+}
+
+has_copy() { [ -f "$copies/$1" ] && [ -n "$(echo "$copies/$1" | sift sound)" ]; }
+
+# set_aside FILE [ln]: renames it to a name that is free, or gives it that name as well.
+set_aside() {
+    local name="$1.damaged" number=1
+    while [ -e "$name" ]; do
+        name=$1.damaged.$((number += 1))
+    done
+    "${2:-mv}" "$1" "$name" && echo "/$1 is kept as /$name"
+}
