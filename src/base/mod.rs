@@ -1,5 +1,6 @@
 //! Time, names, errors and small text formats. Nothing here imports the rest of stoker.
 
+pub mod calendar;
 pub mod duration;
 pub mod error;
 pub mod fingerprint;

@@ -1,5 +1,6 @@
 //! The clocks. Every timer uses the monotonic one, so a jump of the date changes nothing.
 
+use crate::base::calendar::Zone;
 use crate::base::time::Time;
 use nix::time::{ClockId, clock_gettime};
 
@@ -10,6 +11,13 @@ pub fn now() -> Time {
 /// Seconds since 1970, for display only.
 pub fn date() -> u64 {
     millis(ClockId::CLOCK_REALTIME) / 1000
+}
+
+/// From `TZ` or /etc/localtime, or else UTC. It reads files, so it is not for the loop.
+#[allow(dead_code)]
+pub fn local_zone() -> Zone {
+    let name = std::env::var("TZ").unwrap_or("localtime".into());
+    Zone::named(&name).unwrap_or_default()
 }
 
 fn millis(clock: ClockId) -> u64 {
