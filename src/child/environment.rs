@@ -31,6 +31,11 @@ impl Launch<'_> {
             set(&mut env, "HOME", &user.dir.to_string_lossy());
             set(&mut env, "SHELL", &user.shell.to_string_lossy());
         }
+        if let Some(tty) = &spec.context.tty {
+            let is_screen =
+                tty.strip_prefix("/dev/tty").is_some_and(|rest| rest.parse::<u32>().is_ok());
+            set(&mut env, "TERM", if is_screen { "linux" } else { "vt220" });
+        }
         env.extend(spec.context.env.iter().cloned());
         for entry in &spec.context.env_files {
             match env_file::read(entry) {

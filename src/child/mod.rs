@@ -1,6 +1,10 @@
 //! A forked child on its way to a job's command. It may block, which the loop may not; and it
 //! tells the supervisor which stage failed.
 
+#[cfg(feature = "confine")]
+mod confine;
+mod context;
+mod directories;
 mod environment;
 mod http;
 mod runner;
@@ -128,9 +132,7 @@ impl Launch<'_> {
 
     fn work(self) -> Result<i32> {
         let spec = &self.job.spec;
-        if let Some(Err(cause)) = self.cgroups.map(|tree| tree.join(&spec.name)) {
-            self.warn(&cause);
-        }
+        self.join_cgroup();
         let hook = |hooks: &[crate::plan::Hook], index: usize| {
             hooks.get(index).map_or(Ok(0), |hook| self.exec(&hook.command, hook.privileged, &[]))
         };

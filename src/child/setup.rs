@@ -1,4 +1,4 @@
-//! From a forked child to the job's program: its files, its user, its limits, and `exec`.
+//! From a forked child to the job's program: its files, its sockets, and `exec`.
 
 use super::Launch;
 use crate::base::error::{Explain, Result};
@@ -6,8 +6,8 @@ use crate::base::text::expand;
 use crate::config::{builtin, render};
 use crate::plan::{Command, DEFAULT_PATH_VARIABLE};
 use crate::policy::Task;
-use crate::sys::{accounts, descriptors, files, limits, process, spawn};
-use nix::sys::stat::{Mode, umask};
+use crate::sys::accounts::Identity;
+use crate::sys::{accounts, descriptors, files, process, spawn};
 use nix::unistd::{Uid, chdir, chown};
 use std::os::fd::{OwnedFd, RawFd};
 
@@ -42,10 +42,9 @@ impl Launch<'_> {
         let context = &self.job.spec.context;
         let supervisor = nix::unistd::getppid().as_raw();
         let account = context.user.as_deref().map(accounts::user).transpose()?;
-        let group = context.group.as_deref().map(accounts::group).transpose()?;
-        let groups =
-            context.groups.iter().map(|name| accounts::group(name)).collect::<Result<_, _>>()?;
-        let uid = account.as_ref().map(|account| account.uid);
+        let identity = Identity::new(account.as_ref(), context.group.as_deref(), &context.groups)?;
+        let uid = identity.uid;
+        self.prepare()?;
         if self.task == Task::Main {
             self.render(uid)?;
         }
@@ -61,14 +60,7 @@ impl Launch<'_> {
         let this = Launch { channel: &channel, ..self };
         let launch = || {
             this.pass_sockets(count).cannot("pass", "the sockets")?;
-            this.set_resources();
-            if !privileged {
-                if uid.is_some() {
-                    // So that it can open /dev/stderr.
-                    let _ = chown(self.dir.pipe(&self.job.spec.name).as_str(), uid, None);
-                }
-                accounts::switch(account.as_ref(), group, groups)?;
-            }
+            this.enter_context(&identity, privileged)?;
             // A step must not outlive the runner that would record it. A change of user resets this.
             if self.job.spec.step.is_some()
                 && self.task == Task::Main
@@ -84,6 +76,10 @@ impl Launch<'_> {
                 .or(words[0].contains('/').then(|| words[0].clone()));
             let program = program
                 .ok_or_else(|| format!("cannot exec {}: no such file in {path}", words[0]))?;
+            #[cfg(feature = "confine")]
+            if let Some(confine) = context.confine.as_ref().filter(|_| !privileged) {
+                super::confine::filter_calls(confine, &program)?;
+            }
             Err::<(), String>(spawn::exec(&program, &words, &env))
         };
         Ok(launch().map_or_else(|cause| this.fail(&cause), |()| 0))
@@ -100,24 +96,5 @@ impl Launch<'_> {
             nix::fcntl::fcntl(socket, nix::fcntl::FcntlArg::F_SETFL(nix::fcntl::OFlag::empty()))?;
             self.child.place(socket, number)
         })
-    }
-
-    /// None of these is worth keeping a service down for.
-    fn set_resources(self) {
-        let context = &self.job.spec.context;
-        let oom_score = context.oom_score_adj.or(self.oom_protected.then_some(0));
-        let mut shortfalls: Vec<String> = oom_score
-            .and_then(|score| limits::set_oom_score(score).err().map(String::from))
-            .into_iter()
-            .collect();
-        shortfalls.extend(limits::set_all(&context.limits));
-        shortfalls.extend(
-            context
-                .nice
-                .and_then(|nice| spawn::set_nice(nice).cannot("set", "nice").err())
-                .map(String::from),
-        );
-        shortfalls.iter().for_each(|text| self.warn(text));
-        umask(Mode::from_bits_truncate(context.umask.unwrap_or(0o022)));
     }
 }

@@ -1,5 +1,7 @@
 //! The `[service.NAME]` and `[step.NAME]` tables.
 
+#[cfg(feature = "confine")]
+mod confine;
 mod context;
 mod health;
 
@@ -91,9 +93,12 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
         }
         job.settings.push(name);
     }
-    job.fingerprint = PROCESS_KEYS.iter().fold(fingerprint::EMPTY, |digest, key| {
-        table.field.value.get(key).map_or(digest, |value| fingerprint::add(digest, key, value))
-    });
+    job.fingerprint = PROCESS_KEYS.iter().chain(&context::LATER_PROCESS_KEYS).fold(
+        fingerprint::EMPTY,
+        |digest, key| {
+            table.field.value.get(key).map_or(digest, |value| fingerprint::add(digest, key, value))
+        },
+    );
 }
 
 fn step_keys(table: &Table<'_>, job: &mut Job) {

@@ -1,5 +1,7 @@
 //! The validated configuration.
 
+#[cfg(feature = "confine")]
+pub mod confine;
 mod context;
 pub mod settings;
 

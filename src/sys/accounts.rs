@@ -26,24 +26,51 @@ pub fn group(name: &str) -> Result<Gid> {
         .ok_or_else(|| format!("there is no group \"{name}\"").into())
 }
 
-/// Becomes that user and group for good, with the user's own groups and `extra` ones.
-pub fn switch(account: Option<&Account>, group: Option<Gid>, mut extra: Vec<Gid>) -> Result<()> {
-    let entry = account.and_then(|account| account.entry.as_ref());
-    let own_group =
-        account.map(|account| entry.map_or(Gid::from_raw(account.uid.as_raw()), |entry| entry.gid));
-    let gid = group.or(own_group);
-    if let Some((entry, gid)) = entry.zip(gid) {
-        let name = CString::new(entry.name.as_str()).unwrap_or_default();
-        extra.extend(unistd::getgrouplist(&name, gid).unwrap_or_default());
+impl Account {
+    /// Its own group. A number with no entry has the group of the same number.
+    pub fn gid(&self) -> Gid {
+        self.entry.as_ref().map_or(Gid::from_raw(self.uid.as_raw()), |entry| entry.gid)
     }
-    if unistd::geteuid().is_root() && (gid.is_some() || !extra.is_empty()) {
-        unistd::setgroups(&extra).cannot("set", "the supplementary groups")?;
+}
+
+/// Whom to run as. What is `None` stays as it is.
+#[derive(Default)]
+pub struct Identity {
+    pub uid: Option<Uid>,
+    pub gid: Option<Gid>,
+    pub groups: Vec<Gid>,
+}
+
+impl Identity {
+    /// That user and group, with the user's own groups and `extra` ones.
+    pub fn new(
+        account: Option<&Account>,
+        own_group: Option<&str>,
+        extra: &[String],
+    ) -> Result<Self> {
+        let gid = own_group.map(group).transpose()?.or(account.map(Account::gid));
+        let mut groups = Vec::new();
+        for name in extra {
+            groups.push(group(name)?);
+        }
+        if let Some((entry, gid)) = account.and_then(|account| account.entry.as_ref()).zip(gid) {
+            let name = CString::new(entry.name.as_str()).unwrap_or_default();
+            groups.extend(unistd::getgrouplist(&name, gid).unwrap_or_default());
+        }
+        Ok(Self { uid: account.map(|account| account.uid), gid, groups })
     }
-    if let Some(gid) = gid {
-        unistd::setgid(gid).cannot("switch to group", &gid.to_string())?;
+
+    /// For good.
+    pub fn assume(&self) -> Result<()> {
+        if unistd::geteuid().is_root() && (self.gid.is_some() || !self.groups.is_empty()) {
+            unistd::setgroups(&self.groups).cannot("set", "the supplementary groups")?;
+        }
+        if let Some(gid) = self.gid {
+            unistd::setgid(gid).cannot("switch to group", &gid.to_string())?;
+        }
+        if let Some(uid) = self.uid {
+            unistd::setuid(uid).cannot("switch to user", &uid.to_string())?;
+        }
+        Ok(())
     }
-    if let Some(account) = account {
-        unistd::setuid(account.uid).cannot("switch to user", &account.uid.to_string())?;
-    }
-    Ok(())
 }

@@ -9,6 +9,7 @@ use crate::base::text::has_word;
 /// No job can have this name.
 const OWN_LEAF: &str = "_supervisor";
 const CAPS: [&str; 4] = ["pids.max", "memory.max", "memory.high", "cpu.max"];
+const WEIGHTS: [(&str, &str); 2] = [("cpu.weight", "100"), ("io.weight", "default 100")];
 /// How many leaves a job may turn into parents before it has to do without one.
 const MAX_LEAVES: usize = 1000;
 
@@ -40,7 +41,7 @@ impl Tree {
             CgroupChoice::Auto | CgroupChoice::Off => (placed, format!("{placed}/stoker")),
         };
         let tree = Self { mount, root };
-        tree.join(OWN_LEAF)?;
+        tree.join(OWN_LEAF, &[])?;
         let ends = tree.root.match_indices('/').map(|(end, _)| end).chain([tree.root.len()]);
         for end in ends.filter(|end| *end >= base.len()) {
             warnings.extend(tree.enable_controllers(&tree.root[..end]).err().map(String::from));
@@ -69,8 +70,9 @@ impl Tree {
         result
     }
 
-    /// Moves this process into the job's leaf, and lifts the caps on that and on the root.
-    pub fn join(&self, job: &str) -> Result<()> {
+    /// Moves this process into the job's leaf, gives that `caps` and no others, and lifts those on
+    /// the root.
+    pub fn join(&self, job: &str, caps: &[(&str, String)]) -> Result<()> {
         for attempt in 0..MAX_LEAVES {
             let group = match attempt {
                 0 => format!("{}/{job}", self.root),
@@ -85,12 +87,47 @@ impl Tree {
                 continue;
             }
             files::make_folders(&folder, 0o755)?;
-            let lifted = self.lift_caps(&self.root).and(self.lift_caps(&group));
+            let lifted = self.lift_caps(&self.root).and(self.set_caps(&group, caps));
             return files::write_line(&self.file(&group, "cgroup.procs"), "0")
                 .cannot("join cgroup", &group)
                 .and(lifted);
         }
         Err(format!("cannot join cgroup {}/{job}: no free leaf", self.root).into())
+    }
+
+    /// The folder of the job's leaf, if this process is in it.
+    #[cfg(feature = "confine")]
+    pub fn joined(&self, job: &str) -> Option<String> {
+        let (_, own) = locate()?;
+        let leaf = own.strip_prefix(&self.root)?.strip_prefix('/')?;
+        (leaf.split('+').next() == Some(job)).then(|| self.file(&own, ""))
+    }
+
+    fn set_caps(&self, group: &str, caps: &[(&str, String)]) -> Result<()> {
+        let defaults = CAPS.map(|cap| (cap, "max"));
+        let mut result = Ok(());
+        for (name, default) in defaults.into_iter().chain(WEIGHTS) {
+            let file = self.file(group, name);
+            let wanted = caps.iter().find(|(cap, _)| *cap == name).map(|(_, value)| value.as_str());
+            let written = match (wanted, files::read_line(&file)) {
+                (Some(_), None) => {
+                    Err(format!("cannot set {name}: cgroup {group} has no such controller").into())
+                }
+                (None, None) => continue,
+                (None, Some(present))
+                    if present.split('\n').next() == Some(default)
+                        || present.starts_with("max") =>
+                {
+                    continue;
+                }
+                (_, Some(_)) => {
+                    let value = wanted.unwrap_or(default);
+                    files::write_line(&file, value).cannot(&format!("write \"{value}\" to"), &file)
+                }
+            };
+            result = result.and(written);
+        }
+        result
     }
 
     /// A cap on these keeps us from forking the child that would lift it.

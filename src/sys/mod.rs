@@ -2,14 +2,20 @@
 #![allow(unsafe_code)]
 
 pub mod accounts;
+#[cfg(feature = "confine")]
+pub mod calls;
 pub mod cgroup;
 pub mod clock;
+#[cfg(feature = "confine")]
+pub mod confine;
 pub mod descriptors;
 pub mod files;
 pub mod limits;
 pub mod mounts;
 pub mod pidfd;
 pub mod process;
+pub mod scheduling;
 pub mod sockets;
 pub mod spawn;
+pub mod terminal;
 pub mod watchdog;

@@ -60,6 +60,10 @@ pub fn die_on_broken_pipe() {
     dispose(Signal::SIGPIPE, SigHandler::SigDfl);
 }
 
+pub fn ignore_broken_pipe() {
+    dispose(Signal::SIGPIPE, SigHandler::SigIgn);
+}
+
 pub fn block_signals(all: bool) {
     // Setting a valid mask cannot fail.
     let _ = if all { SigSet::all() } else { SigSet::empty() }.thread_set_mask();

@@ -3,7 +3,7 @@
 use crate::base::duration;
 use crate::base::text::env_file;
 use crate::config::field::{Field, Table};
-use crate::plan::Context;
+use crate::plan::{Context, Directory, Scheduling};
 use crate::sys::limits::Limit;
 use nix::sys::resource::Resource;
 
@@ -26,7 +26,19 @@ const RESOURCES: [(&str, Resource); 16] = [
     ("rttime", Resource::RLIMIT_RTTIME),
 ];
 
+/// A running process cannot take up a change to one of these. Their order is part of a job's
+/// fingerprint.
+pub const LATER_PROCESS_KEYS: [&str; 7] =
+    ["keep_root", "directories", "resources", "scheduling", "tty", "ignore_sigpipe", "confine"];
+const MAX_CPUS: i32 = 1024;
+
 pub fn decode(table: &Table<'_>) -> Context {
+    #[cfg(not(feature = "confine"))]
+    if let Some(field) = table.get("confine") {
+        field.error(
+            "this stoker was built without the feature \"confine\", and cannot confine a job",
+        );
+    }
     Context {
         env: table.get("env").map(|field| env(&field)).unwrap_or_default(),
         env_files: each(table, "env_files", env_file),
@@ -38,6 +50,14 @@ pub fn decode(table: &Table<'_>) -> Context {
         nice: table.read("nice", |field| field.integer(-20, 19)),
         oom_score_adj: table.read("oom_score_adj", |field| field.integer(-1000, 1000)),
         limits: table.read("limits", |field| Table::within(field, limits)).unwrap_or_default(),
+        keep_root: table.read("keep_root", Field::flag).unwrap_or(false),
+        directories: table.list("directories", directory),
+        resources: table.read("resources", resources).unwrap_or_default(),
+        scheduling: table.read("scheduling", scheduling),
+        tty: table.read("tty", Field::path),
+        ignore_sigpipe: table.read("ignore_sigpipe", Field::flag).unwrap_or(false),
+        #[cfg(feature = "confine")]
+        confine: table.read("confine", super::confine::decode),
     }
 }
 
@@ -81,4 +101,97 @@ fn limits(table: &Table<'_>) -> Option<Vec<Limit>> {
 
 fn amount(text: &str) -> Option<u64> {
     if text == "max" { Some(Limit::MAX) } else { duration::parse_size(text) }
+}
+
+fn directory(table: &Table<'_>) -> Option<Directory> {
+    Some(Directory {
+        mode: table.read("mode", Field::mode),
+        user: table.read("user", Field::word),
+        group: table.read("group", Field::word),
+        path: table.require("path").and_then(|field| {
+            let path = Some(field.path()?).filter(|path| !path.trim_matches(['/', '.']).is_empty());
+            field.expect(path, "a folder other than /")
+        })?,
+    })
+}
+
+type Cap = fn(&Field<'_>) -> Option<String>;
+
+fn resources(field: &Field<'_>) -> Option<Vec<(&'static str, String)>> {
+    const CAPS: [(&str, &str, Cap); 6] = [
+        ("memory_max", "memory.max", memory),
+        ("memory_high", "memory.high", memory),
+        ("cpu_max", "cpu.max", cpu_share),
+        ("tasks_max", "pids.max", tasks),
+        ("cpu_weight", "cpu.weight", weight),
+        ("io_weight", "io.weight", weight),
+    ];
+    let table = field.table()?;
+    let mut caps = Vec::new();
+    for (key, file, read) in CAPS {
+        let field = table.get(key).filter(|field| field.value != "max" || key.ends_with("weight"));
+        caps.extend(field.and_then(|field| read(&field)).map(|value| (file, value)));
+    }
+    table.finish();
+    Some(caps)
+}
+
+fn percent(text: &str, max: u32) -> Option<u32> {
+    text.strip_suffix('%')?.trim_end().parse().ok().filter(|share| (1..=max).contains(share))
+}
+
+fn memory(field: &Field<'_>) -> Option<String> {
+    let text = field.word()?;
+    // `memory_max = 64` is a slip, and nothing could start under it.
+    let size = duration::parse_size(&text).filter(|size| *size >= 64 << 10);
+    let value = size.map(|size| size.to_string());
+    let value = value.or_else(|| Some(format!("{}%", percent(&text, 100)?)));
+    field.expect(value, "a size of \"64K\" or more, a share of the RAM such as \"25%\", or \"max\"")
+}
+
+fn tasks(field: &Field<'_>) -> Option<String> {
+    let text = field.word()?;
+    let count = text.parse::<u32>().ok().filter(|count| (1..=1 << 21).contains(count));
+    let value =
+        count.map(|count| count.to_string()).or_else(|| Some(format!("{}%", percent(&text, 100)?)));
+    field.expect(
+        value,
+        "a number above 0, a share of the system's limit such as \"25%\", or \"max\"",
+    )
+}
+
+fn cpu_share(field: &Field<'_>) -> Option<String> {
+    let share = percent(&field.word()?, 100_000).map(|share| format!("{} 100000", share * 1000));
+    field.expect(share, "a whole share of one CPU, such as \"50%\", or \"max\"")
+}
+
+fn weight(field: &Field<'_>) -> Option<String> {
+    Some(field.integer(1, 10_000)?.to_string())
+}
+
+fn scheduling(field: &Field<'_>) -> Option<Box<Scheduling>> {
+    use libc::{SCHED_BATCH, SCHED_FIFO, SCHED_IDLE, SCHED_OTHER, SCHED_RR};
+    let table = field.table()?;
+    let policy = table.read("policy", |field| {
+        let index = field.choice(&["other", "batch", "idle", "fifo", "rr"])?;
+        Some([SCHED_OTHER, SCHED_BATCH, SCHED_IDLE, SCHED_FIFO, SCHED_RR][index])
+    });
+    let realtime = matches!(policy, Some(SCHED_FIFO | SCHED_RR));
+    let priority = table.get("priority").and_then(|field| match realtime {
+        true => field.integer(1, 99),
+        false => field.expect((field.value == 0).then_some(0), "0, or policy \"fifo\" or \"rr\""),
+    });
+    let class = table.read("io_class", |field| {
+        Some([1, 2, 3][field.choice(&["realtime", "best-effort", "idle"])?])
+    });
+    let level = table.read("io_priority", |field| field.integer(0, 7));
+    let cpus = table.get("cpus").map(|field| field.items()).unwrap_or_default();
+    let cpus = cpus.iter().filter_map(|cpu| cpu.integer(0, MAX_CPUS - 1));
+    let scheduling = Scheduling {
+        cpu: policy.map(|policy| (policy, priority.unwrap_or(realtime.into()))),
+        io: class.or(level).map(|_| (class.unwrap_or(2), level.unwrap_or(4))),
+        cpus: cpus.map(i32::unsigned_abs).collect(),
+    };
+    table.finish();
+    Some(Box::new(scheduling))
 }
