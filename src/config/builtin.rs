@@ -56,21 +56,10 @@ const SCRIPTS: Scripts = scripts![
     "engine-reload",
     "engine-repair",
     "engine-watch",
+    "podman",
     "stop-tasks",
 ];
 const PARTS: Scripts = scripts!["parts/files", "parts/options", "parts/space", "parts/u-boot"];
-
-/// Each is a `[boot]` table.
-pub const SCHEMES: [(&str, &str); 4] = [
-    ("u-boot", include_str!("../../config/schemes/u-boot.toml")),
-    ("rauc", include_str!("../../config/schemes/rauc.toml")),
-    ("mender", include_str!("../../config/schemes/mender.toml")),
-    ("tryboot", include_str!("../../config/schemes/tryboot.toml")),
-];
-
-pub fn scheme(name: &str) -> Option<&'static str> {
-    SCHEMES.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
-}
 
 fn text(scripts: Scripts, name: &str) -> Option<String> {
     let (_, script) = scripts.iter().find(|(known, _)| *known == name)?;

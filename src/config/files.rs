@@ -9,10 +9,19 @@ use std::io::ErrorKind;
 
 pub const DEFAULT_PATH: &str = "/etc/stoker";
 
-const PRESETS: [(&str, &str); 3] = [
+const PRESETS: [(&str, &str); 4] = [
     ("docker", include_str!("../../config/docker.toml")),
     ("balena-engine", include_str!("../../config/balena-engine.toml")),
     ("containerd", include_str!("../../config/containerd.toml")),
+    ("podman", include_str!("../../config/podman.toml")),
+];
+
+/// Each is a `[boot]` table.
+const SCHEMES: [(&str, &str); 4] = [
+    ("u-boot", include_str!("../../config/schemes/u-boot.toml")),
+    ("rauc", include_str!("../../config/schemes/rauc.toml")),
+    ("mender", include_str!("../../config/schemes/mender.toml")),
+    ("tryboot", include_str!("../../config/schemes/tryboot.toml")),
 ];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,7 +32,7 @@ pub struct Source {
     pub preset: Option<String>,
 }
 
-/// The documents that parse, the preset first.
+/// The documents that parse, the built-in ones first.
 pub fn read(source: &Source, errors: &mut Vec<String>) -> Vec<Document> {
     let may_be_absent = source.preset.is_some() && source.path == DEFAULT_PATH;
     let mut documents = Vec::new();
@@ -47,10 +56,15 @@ pub fn read(source: &Source, errors: &mut Vec<String>) -> Vec<Document> {
             cause(&error)
         )),
     }
-    match preset(source, &documents) {
-        Some(Ok(preset)) => documents.insert(0, preset),
-        Some(Err(error)) => errors.push(error),
-        None => {}
+    let preset = source.preset.as_deref().map(|name| (name, "--preset".into()));
+    let preset = preset.or_else(|| last_choice(&documents, &["preset"]));
+    let scheme = last_choice(&documents, &["boot", "scheme"]);
+    let chosen = [built_in("scheme", &SCHEMES, scheme), built_in("preset", &PRESETS, preset)];
+    for document in chosen.into_iter().flatten() {
+        match document {
+            Ok(document) => documents.insert(0, document),
+            Err(error) => errors.push(error),
+        }
     }
     documents
 }
@@ -76,21 +90,24 @@ fn counts(name: &str) -> bool {
     name.ends_with(".toml") && !name.starts_with(['.', '~', '#']) && !name.contains(" copy")
 }
 
-fn preset(source: &Source, documents: &[Document]) -> Option<Result<Document, String>> {
-    let (name, file) = match &source.preset {
-        Some(name) => (name.as_str(), None),
-        None => documents
-            .iter()
-            .rev()
-            .find_map(|file| Some((file.tree["preset"].as_str()?, Some(file))))?,
-    };
-    if let Some((_, text)) = PRESETS.iter().find(|(known, _)| *known == name) {
-        return Some(Document::parse(&format!("preset {name}"), (*text).into()));
+/// The text that the last file gives for a key, and its place.
+fn last_choice<'a>(documents: &'a [Document], key: &[&str]) -> Option<(&'a str, String)> {
+    documents.iter().rev().find_map(|file| {
+        let name = key.iter().fold(&file.tree, |tree, part| &tree[part]).as_str()?;
+        Some((name, format!("{}:{}: {}", file.name, file.line_of(key).unwrap_or(1), key.join("."))))
+    })
+}
+
+fn built_in(
+    kind: &str,
+    known: &[(&str, &str)],
+    choice: Option<(&str, String)>,
+) -> Option<Result<Document, String>> {
+    let (name, place) = choice?;
+    if let Some((_, text)) = known.iter().find(|(known, _)| *known == name) {
+        return Some(Document::parse(&format!("{kind} {name}"), (*text).into()));
     }
-    let names = PRESETS.map(|(name, _)| name);
-    let place = file.map_or("--preset".into(), |file| {
-        format!("{}:{}: preset", file.name, file.line_of(&["preset"]).unwrap_or(1))
-    });
+    let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
     let hint = near_miss(name, &names);
-    Some(Err(format!("{place}: unknown preset \"{name}\" (there are {}){hint}", names.join(", "))))
+    Some(Err(format!("{place}: unknown {kind} \"{name}\" (there are {}){hint}", names.join(", "))))
 }

@@ -58,3 +58,9 @@ RAUC_SLOT_STATE_2='inactive'\nRAUC_SLOT_BOOT_STATUS_2='{other}'\""
     );
     assert_eq!(run("boot-rauc", "reject", "rauc", &answer), (code.into(), calls.into()));
 }
+
+#[test]
+fn an_unknown_scheme_is_an_error() {
+    let s = sandbox(&["[boot]\nscheme = 'uboot'"]);
+    s.stoker("check").exits(2).says("50-test.toml:2: boot.scheme").says("did you mean \"u-boot\"");
+}
