@@ -2,7 +2,7 @@
 
 use super::Launch;
 use crate::base::error::Result;
-use crate::base::text::env_file;
+use crate::config::{Plain, Reader};
 use crate::plan::DEFAULT_PATH_VARIABLE;
 use crate::policy::Task;
 use crate::sys::accounts::Account;
@@ -38,7 +38,10 @@ impl Launch<'_> {
         }
         env.extend(spec.context.env.iter().cloned());
         for entry in &spec.context.env_files {
-            match env_file::read(entry) {
+            let mut warnings = Vec::new();
+            let read = <dyn Reader>::variables(&Plain, entry, &mut warnings);
+            warnings.iter().for_each(|text| self.warn(text));
+            match read {
                 Ok(assignments) => env.extend(assignments),
                 Err(cause) if self.task == Task::Main => return Err(cause.into()),
                 // A hook may be what writes or mends the file, and a running service must not

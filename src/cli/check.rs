@@ -2,15 +2,22 @@
 
 use super::{Args, Outcome};
 use crate::base::print::{remark, say};
-use crate::config::{self, Loaded};
+use crate::config::{self, DEFAULT_PATH, Loaded, Plain, Reader};
 use crate::plan::settings::MASK;
 use crate::protocol::Failure;
+use crate::tools::sysroot::Sysroot;
 
 pub fn run(args: &Args) -> Outcome {
-    let Loaded { mut tree, plan, mut errors, mut warnings } = config::load(&args.source());
+    let image = args.root()?.map(Sysroot::new);
+    let reader: &dyn Reader = image.as_ref().map_or(&Plain, |image| image);
+    let source = args.source();
+    // As for every other command, a path that is given is one of this machine's.
+    let own_reader = if source.path == DEFAULT_PATH { reader } else { &Plain };
+    let Loaded { mut tree, plan, mut errors, mut warnings } =
+        config::load_with(&source, own_reader);
     if errors.is_empty() {
-        config::user_files::check(&plan, &mut errors, &mut warnings);
-        warnings.extend(config::host::warnings(&plan));
+        config::user_files::check_with(&plan, reader, &mut errors, &mut warnings);
+        warnings.extend(config::host::warnings(&plan, reader, image.is_some()));
     }
     warnings.iter().for_each(|warning| remark!("warning: {warning}"));
     errors.iter().for_each(|error| remark!("{error}"));

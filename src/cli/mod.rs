@@ -53,7 +53,7 @@ const MANY: usize = usize::MAX;
 #[rustfmt::skip]
 const COMMANDS: &[Command] = &[
     command("run", "", 0..=0, "", run::run, "Supervise, in the foreground"),
-    command("check", "", 0..=0, "", check::run, "Validate the configuration and the user data"),
+    command("check", "", 0..=0, "root", check::run, "Validate the configuration and the user data"),
     command("status", "[NAME]", 0..=1, "", status::run, "Show what runs, and why the rest does not"),
     command("start", "NAME", 1..=1, "no-wait", jobs::start, "Start a service or a step"),
     command("stop", "NAME", 1..=1, "for no-wait", jobs::stop, "Stop it, until max_stop runs out or the next boot"),

@@ -1,6 +1,7 @@
 //! One TOML file as a JSON tree, and the way back from a key to its line.
 
-use crate::base::text::{self, CURLY_QUOTES, LineError, line_of};
+use super::Reader;
+use crate::base::text::{self, LineError, line_of};
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -15,9 +16,16 @@ pub struct Document {
 
 impl Document {
     /// `None` if there is no such file.
-    pub fn read(path: &str) -> Result<Option<Self>, String> {
-        let text = text::read(path).map_err(|error| error.in_file(path))?;
-        text.map(|text| Self::parse(path, text)).transpose()
+    pub fn read(
+        path: &str,
+        reader: &dyn Reader,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Self>, String> {
+        let Some(text) = reader.text(path, warnings)? else { return Ok(None) };
+        if text.is_empty() {
+            warnings.push(format!("{path} is empty, as a power cut can leave a file; if that is meant, put a comment in it"));
+        }
+        Self::parse(path, text).map(Some)
     }
 
     pub fn parse(name: &str, text: String) -> Result<Self, String> {
@@ -80,12 +88,10 @@ fn likely_slip(line: &str, message: &str) -> Option<&'static str> {
         "nested too deeply: the limit is 16 levels"
     } else if message.contains("duplicate") {
         "duplicate key: it is already set earlier in this file"
-    } else if line.contains(CURLY_QUOTES) {
-        "curly quotes; use straight ones (\")"
-    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
-        "a non-breaking or invisible space; type a plain space"
-    } else if line.starts_with("{\\rtf") {
-        "this is rich text (RTF); save the file as plain text"
+    } else if let Some(slip) = text::pasted(line) {
+        slip
+    } else if line.trim_start().starts_with("//") || line.trim_start().starts_with(';') {
+        "a comment starts with #"
     } else if is("true") || is("false") {
         "letter case matters: write true or false in lower case"
     } else if bare.is_some_and(|value| value.contains("://")) {

@@ -1,5 +1,6 @@
 //! Which files make up the configuration, and in which order.
 
+use super::Reader;
 use super::document::Document;
 use crate::base::error::cause;
 use crate::base::suggest::near_miss;
@@ -33,16 +34,21 @@ pub struct Source {
 }
 
 /// The documents that parse, the built-in ones first.
-pub fn read(source: &Source, errors: &mut Vec<String>) -> Vec<Document> {
+pub fn read(
+    source: &Source,
+    reader: &dyn Reader,
+    errors: &mut Vec<String>,
+    warnings: &mut Vec<String>,
+) -> Vec<Document> {
     let may_be_absent = source.preset.is_some() && source.path == DEFAULT_PATH;
     let mut documents = Vec::new();
-    match list(&source.path) {
+    match list(&source.path, reader, warnings) {
         Ok(paths) if paths.is_empty() && source.preset.is_none() => {
             errors.push(format!("{}: the folder holds no *.toml file", source.path));
         }
         Ok(paths) => {
             for path in paths {
-                match Document::read(&path) {
+                match Document::read(&path, reader, warnings) {
                     Ok(Some(document)) => documents.push(document),
                     Ok(None) => errors.push(format!("{path}: a link to a file that is missing")),
                     Err(error) => errors.push(error),
@@ -69,19 +75,32 @@ pub fn read(source: &Source, errors: &mut Vec<String>) -> Vec<Document> {
     documents
 }
 
-fn list(path: &str) -> std::io::Result<Vec<String>> {
-    if !fs::metadata(path)?.is_dir() {
+fn list(
+    path: &str,
+    reader: &dyn Reader,
+    warnings: &mut Vec<String>,
+) -> std::io::Result<Vec<String>> {
+    if !fs::metadata(reader.place(path))?.is_dir() {
         return Ok(vec![path.into()]);
     }
     let mut paths = Vec::new();
-    for entry in fs::read_dir(path)? {
+    for entry in fs::read_dir(reader.place(path))? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         let file = format!("{}/{name}", path.trim_end_matches('/'));
-        if counts(&name) && !fs::metadata(&file).is_ok_and(|file| file.is_dir()) {
+        if counts(&name) && !fs::metadata(reader.place(&file)).is_ok_and(|file| file.is_dir()) {
             paths.insert(paths.partition_point(|earlier| *earlier < file), file);
+        } else if let Some(meant) =
+            name.rsplit_once('.').filter(|(meant, added)| counts(meant) && is_added(added))
+        {
+            warnings.push(format!("{file} is not read; rename it to {}", meant.0));
         }
     }
     Ok(paths)
+}
+
+/// Windows and macOS hide a name's ending, and their editors add one of these.
+fn is_added(ending: &str) -> bool {
+    ending.eq_ignore_ascii_case("txt") || ending.eq_ignore_ascii_case("rtf")
 }
 
 /// Leaves out hidden files, editors' lock files, and the copies that file managers make.

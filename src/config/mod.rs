@@ -12,12 +12,14 @@ mod files;
 mod graph;
 pub mod host;
 mod job;
+mod reader;
 pub mod render;
 mod schema;
 mod supervisor;
 pub mod user_files;
 
 pub use files::{DEFAULT_PATH, Source};
+pub use reader::{Plain, Reader};
 
 use crate::plan::Plan;
 use document::Document;
@@ -36,9 +38,14 @@ pub struct Loaded {
 }
 
 pub fn load(source: &Source) -> Loaded {
-    let mut errors = Vec::new();
-    let documents = files::read(source, &mut errors);
+    load_with(source, &Plain)
+}
+
+pub fn load_with(source: &Source, reader: &dyn Reader) -> Loaded {
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    let documents = files::read(source, reader, &mut errors, &mut warnings);
     let mut loaded = from_documents(&documents, errors);
+    loaded.warnings.extend(warnings);
     // It is valid, but it is also what a power cut leaves of a file that was not flushed.
     if loaded.errors.is_empty() && loaded.plan.jobs.is_empty() {
         loaded.warnings.push(format!("{}: no service or step is defined", source.path));

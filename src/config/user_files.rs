@@ -1,42 +1,49 @@
 //! The files that people edit beside the configuration: the device's user data, which holds values
 //! for settings and nothing else, and the `base` of each JSON file.
 
+use super::Reader;
 use super::document::Document;
 use super::field::{Field, Report};
-use crate::base::text::json::read_object;
 use crate::plan::Plan;
 use crate::plan::settings::{Schema, Values};
 
 /// Validates them all, and returns the user data.
 pub fn check(plan: &Plan, errors: &mut Vec<String>, warnings: &mut Vec<String>) -> Values {
-    let bases = plan.schema.files.iter().filter_map(|file| file.base.as_deref());
-    errors.extend(bases.filter_map(|base| read_object(base).err()));
-    let path = plan.supervisor.user_data.as_deref();
-    path.map(|path| read_user_data(path, &plan.schema, errors, warnings)).unwrap_or_default()
+    check_with(plan, &super::Plain, errors, warnings)
 }
 
-/// An absent file sets nothing.
-fn read_user_data(
-    path: &str,
-    schema: &Schema,
+pub fn check_with(
+    plan: &Plan,
+    reader: &dyn Reader,
     errors: &mut Vec<String>,
     warnings: &mut Vec<String>,
 ) -> Values {
-    match Document::read(path) {
+    for base in plan.schema.files.iter().filter_map(|file| file.base.as_deref()) {
+        errors.extend(reader.object(base, warnings).err());
+        warn_of_added_ending(base, reader, warnings);
+    }
+    let Some(path) = &plan.supervisor.user_data else { return Values::new() };
+    warn_of_added_ending(path, reader, warnings);
+    // An absent file sets nothing.
+    match Document::read(path, reader, warnings) {
         Ok(Some(document)) => {
             let report = Report::default();
-            let values = decode(&Field::root(&document.tree, &report), schema);
+            let values = decode(&Field::root(&document.tree, &report), &plan.schema);
             report.explain(&[document], errors, warnings);
             return values;
-        }
-        // Windows hides extensions, and Notepad adds one.
-        Ok(None) if std::fs::metadata(format!("{path}.txt")).is_ok() => {
-            warnings.push(format!("{path}.txt is not read; rename it to {path}"));
         }
         Ok(None) => {}
         Err(error) => errors.push(error),
     }
     Values::new()
+}
+
+/// Windows hides a name's ending, and Notepad adds one.
+pub fn warn_of_added_ending(path: &str, reader: &dyn Reader, warnings: &mut Vec<String>) {
+    let exists = |path: &str| crate::sys::files::exists(&reader.place(path));
+    if !exists(path) && exists(&format!("{path}.txt")) {
+        warnings.push(format!("{path}.txt is not read; rename it to {path}"));
+    }
 }
 
 fn decode<'a>(root: &Field<'a>, schema: &'a Schema) -> Values {

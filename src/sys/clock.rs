@@ -8,8 +8,18 @@ pub fn now() -> Time {
     Time(millis(ClockId::CLOCK_MONOTONIC))
 }
 
-/// Seconds since 1970, for display only.
+/// Seconds since 1970. It may jump.
 pub fn date() -> u64 {
+    // The C library's call ends in 2038 here. Before Linux 5.1, so does the kernel's clock.
+    #[cfg(target_arch = "arm")]
+    {
+        const CLOCK_GETTIME64: libc::c_long = 403;
+        let mut time = [0_u64; 2];
+        // SAFETY: the call writes two 64-bit numbers: seconds, then nanoseconds.
+        if unsafe { libc::syscall(CLOCK_GETTIME64, libc::CLOCK_REALTIME, &raw mut time) } == 0 {
+            return time[0];
+        }
+    }
     millis(ClockId::CLOCK_REALTIME) / 1000
 }
 

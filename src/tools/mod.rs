@@ -6,7 +6,7 @@ pub mod doctor;
 mod engines;
 #[cfg(feature = "import")]
 pub mod import;
-#[cfg(feature = "import")]
+#[cfg_attr(not(feature = "import"), allow(dead_code))]
 pub mod sysroot;
 pub mod systemctl;
 #[cfg(feature = "import")]

@@ -1,6 +1,7 @@
 //! A folder that stands for `/`: an image's tree, or `/` itself.
 
-use crate::base::text::{self, env_file};
+use crate::base::text;
+use crate::config::Reader;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
@@ -62,7 +63,7 @@ impl Sysroot {
 
     /// The assignments of one entry of `env_files`. None, if it cannot be read.
     pub fn env_file(&self, entry: &str) -> Vec<(String, String)> {
-        env_file::read(&self.place(entry.trim_start_matches('-'))).unwrap_or_default()
+        <dyn Reader>::variables(self, entry, &mut Vec::new()).unwrap_or_default()
     }
 
     /// The names in a folder, in order, less hidden ones. None, if it cannot be read.
@@ -88,6 +89,12 @@ impl Sysroot {
                 .then(|| point.replace("\\040", " "))
         };
         self.read("/etc/fstab").unwrap_or_default().lines().filter_map(point).collect()
+    }
+}
+
+impl Reader for Sysroot {
+    fn place(&self, path: &str) -> String {
+        self.place(path)
     }
 }
 

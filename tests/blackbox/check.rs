@@ -160,3 +160,28 @@ fn check_starts_and_writes_nothing() {
     assert!(!s.exists("run") && !s.exists("state"));
     assert_eq!(s.read("trace"), "");
 }
+
+#[test]
+fn with_root_everything_is_looked_for_in_the_image() {
+    let s = Sandbox::new("");
+    let jobs = "[service.a]\ncommand = ['agent']\nuser = 'agent'\nenv_files = ['/etc/default/agent']\n\
+        [service.b]\ncommand = ['/bin/sh']\ngroup = 'root'\n[supervisor]\nuser_data = '/boot/user.toml'";
+    s.write("image/usr/share/jobs.toml", jobs);
+    s.write("image/etc/passwd", "agent:x:7:7::/:/bin/false\n");
+    s.write("image/etc/default/agent", "A=1\n");
+    s.touch("image/etc/stoker/.keep");
+    s.touch("image/usr/bin/.keep");
+    s.install(&programs::stand_in(), "image/usr/share/agent");
+    for (target, link) in [("jobs.toml", "etc/stoker/jobs.toml"), ("agent", "usr/bin/agent")] {
+        std::os::unix::fs::symlink(format!("/usr/share/{target}"), s.path("image").join(link))
+            .unwrap();
+    }
+    let check = || s.stoker_with(&["check", "--config", "/etc/stoker", "--root", "~/image"]);
+    assert_eq!(
+        check().exits(0).stderr,
+        "warning: service.b: the program /bin/sh is not in the image\n\
+        warning: service.b: there is no group \"root\"\n"
+    );
+    s.write("image/boot/user.toml", "x = 1");
+    check().exits(2).says("/boot/user.toml:1:");
+}

@@ -98,3 +98,55 @@ fn curly_quotes_around_a_variable_are_named() {
     s.run();
     assert_has(s.wait_reason("a", "default:2")["reason"].to_string(), "curly");
 }
+
+#[rstest]
+#[case::empty_user_data("user.toml", "", "user.toml is empty")]
+#[case::an_empty_configuration_file("etc/60-agent.toml", "", "60-agent.toml is empty")]
+#[case::from_notepad("etc/20-agent.toml.txt", "x = 1", "rename it to 20-agent.toml")]
+#[case::from_textedit("etc/20-agent.TOML.rtf", "x = 1", "rename it to 20-agent.TOML")]
+#[case::a_base_from_notepad("base.json.txt", "{}", "base.json.txt is not read")]
+#[case::a_colon("default", "# x\n\nB=2\nA: 1\n", "default:4: this line sets no variable")]
+#[case::a_dash_in_a_name("default", "MY-OPTS=1\n", "default:1: this line sets no variable")]
+fn what_would_be_lost_in_silence_gets_a_warning(
+    #[case] name: &str,
+    #[case] text: &str,
+    #[case] warning: &str,
+) {
+    let s = device();
+    s.write("etc/70-env.toml", "service.engine.env_files = ['-~/default']");
+    s.write(name, text);
+    s.stoker("check").exits(0).says(warning);
+    s.run();
+    s.ready("engine");
+    s.wait_complaint(warning);
+}
+
+#[rstest]
+#[case("base.json", "{\n  // why\n  \"a\": 1\n}", 2, "no comments")]
+#[case("base.json", "{\n  \"a\": \"http://b\" /* why */\n}", 2, "no comments")]
+#[case("base.json", "# why\n{}", 1, "no comments")]
+#[case("base.json", "```json\n{}\n```", 1, "Markdown fence")]
+#[case("base.json", "{}\n```", 2, "Markdown fence")]
+#[case("base.json", "{ 'a': 1 }", 1, "double quotes")]
+#[case("base.json", "{ \"a\": True }", 1, "lower case")]
+#[case("base.json", "{\n\u{a0}\"a\": 1 }", 2, "plain space")]
+#[case("base.json", "\0\0\0\0\0\0", 1, "power cut")]
+#[case("user.toml", "```toml\n[fleet]\n```", 1, "Markdown fence")]
+#[case("user.toml", "[fleet]\n// why", 2, "starts with #")]
+fn in_any_file_the_message_names(
+    #[case] name: &str,
+    #[case] text: &str,
+    #[case] line: u32,
+    #[case] cause: &str,
+) {
+    let s = device();
+    s.write(name, text);
+    s.stoker("check").exits(2).says(&format!("{name}:{line}:")).says(cause);
+}
+
+#[test]
+fn a_comment_may_be_in_a_windows_code_page() {
+    let s = device();
+    s.write_bytes("user.toml", b"# Z\xfcrich\r\n[fleet]\r\nname = \"north\"\r\n");
+    s.ok("check");
+}

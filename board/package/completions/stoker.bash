@@ -57,7 +57,7 @@ _stoker() {
         wait) own=(--timeout) ;;
         logs | events) own=(--follow --lines) ;;
         set | unset) own=(--dry-run) ;;
-        import | doctor) own=(--root) ;;
+        check | import | doctor) own=(--root) ;;
         esac
         _stoker_words "${own[@]}" --config --preset --runtime-dir --json --help --version
         return 0

@@ -73,7 +73,7 @@ complete -c stoker -n '__stoker_command_is wait' -l timeout -x -d 'Give up after
 complete -c stoker -n '__stoker_command_is logs events' -s f -l follow -d 'Go on printing as more arrives'
 complete -c stoker -n '__stoker_command_is logs events' -s n -l lines -x -d 'Start with the last lines only'
 complete -c stoker -n '__stoker_command_is set unset' -l dry-run -d 'Only print what would be done'
-complete -c stoker -n '__stoker_command_is import doctor' -l root -xa '(__fish_complete_directories)' -d "Look in an image's tree"
+complete -c stoker -n '__stoker_command_is check import doctor' -l root -xa '(__fish_complete_directories)' -d "Look in an image's tree"
 
 complete -c stoker -n '__stoker_command_is status start stop restart reload kill wait logs history' -a '(__stoker_jobs)'
 complete -c stoker -n '__stoker_command_is get unset' -a '(__stoker_keys)'

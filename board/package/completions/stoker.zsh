@@ -68,7 +68,7 @@ case $words[1] in
     '(-n --lines)'{-n+,--lines=}'[start with the last lines only]:count:'
   ) ;|
   (set|unset) own+=('--dry-run[only print what would be done]') ;|
-  (import|doctor) own+=("--root=[look in an image's tree]:folder:_files -/") ;|
+  (check|import|doctor) own+=("--root=[look in an image's tree]:folder:_files -/") ;|
   (status|start|stop|restart|reload|kill|wait|logs|history) own+=('1: :_stoker_jobs') ;;
   (get) own+=('1: :{_stoker_keys}') ;;
   (unset) own+=('*: :{_stoker_keys}') ;;

@@ -11,18 +11,17 @@ pub fn is_name(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// The assignments of one entry of `env_files`: a path, after a `-` if the file may be absent.
-pub fn read(entry: &str) -> Result<Vec<(String, String)>, String> {
-    let path = entry.strip_prefix('-').unwrap_or(entry);
-    match text::read(path).map_err(|error| error.in_file(path))? {
-        Some(text) => parse(&text).map_err(|error| error.in_file(path)),
-        None if entry.starts_with('-') => Ok(Vec::new()),
-        None => Err(format!("{path}: no such environment file")),
-    }
+/// The assignments in order. Comments, and lines that assign to no name, are skipped.
+#[cfg(feature = "internals")]
+pub fn parse(text: &str) -> Result<Vec<(String, String)>, LineError> {
+    parse_and_note(text, &mut None)
 }
 
-/// The assignments in order. Comments, and lines that assign to no name, are skipped.
-pub fn parse(text: &str) -> Result<Vec<(String, String)>, LineError> {
+/// `skipped` gets the first line that is neither a comment nor an assignment.
+pub fn parse_and_note(
+    text: &str,
+    skipped: &mut Option<LineError>,
+) -> Result<Vec<(String, String)>, LineError> {
     let mut assignments = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {
@@ -33,6 +32,15 @@ pub fn parse(text: &str) -> Result<Vec<(String, String)>, LineError> {
             is_name(name).then_some((name, left.len() + 1))
         });
         let Some((name, value_start)) = assignment else {
+            let is_comment = line.trim_start().starts_with(['#', ';']) || line.trim().is_empty();
+            if !is_comment && skipped.is_none() {
+                let slip = text::pasted(line).unwrap_or("write NAME=value, with an equals sign");
+                let number = line_of(text, text.len() - rest.len());
+                *skipped = Some(LineError::at(
+                    number,
+                    &format!("this line sets no variable, and is ignored: {slip}"),
+                ));
+            }
             rest = next;
             continue;
         };
