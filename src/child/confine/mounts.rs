@@ -9,6 +9,7 @@ use crate::plan::confine::{Confine, PathRule, View};
 use crate::sys::confine::mount;
 use crate::sys::{files, mounts};
 use nix::errno::Errno;
+use nix::fcntl::{OFlag, open};
 use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, unshare};
 use std::fs::{self, File, Permissions};
@@ -24,7 +25,9 @@ pub struct Source(File);
 
 impl Source {
     pub fn open(path: &str) -> Result<Self> {
-        files::open(path, libc::O_PATH).map(Self).cannot("open", path)
+        // With musl, the standard library would drop this flag.
+        let opened = open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, nix::sys::stat::Mode::empty());
+        Ok(Self(opened.cannot("open", path)?.into()))
     }
 
     pub fn show_at(&self, path: &str, flags: MsFlags) -> Result<()> {
