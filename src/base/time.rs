@@ -10,7 +10,8 @@ use std::time::Duration;
 #[serde(transparent)]
 pub struct Time(pub u64);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Span(pub u64);
 
 impl Time {

@@ -2,6 +2,7 @@
 
 use super::Launch;
 use crate::base::error::Result;
+use crate::config::builtin;
 use crate::config::{Plain, Reader};
 use crate::plan::DEFAULT_PATH_VARIABLE;
 use crate::policy::Task;
@@ -12,6 +13,7 @@ use crate::sys::process;
 pub const JOB_VARIABLE: &str = "STOKER_JOB";
 pub const DIR_VARIABLE: &str = "STOKER_RUNTIME_DIR";
 pub const PID_VARIABLE: &str = "STOKER_EXEC_PID";
+pub const STATE_VARIABLE: &str = "STOKER_STATE_DIR";
 
 impl Launch<'_> {
     /// In rising precedence.
@@ -52,6 +54,9 @@ impl Launch<'_> {
         env.extend(self.layers.environment(&self.plan.schema, &spec.settings));
         set(&mut env, JOB_VARIABLE, &spec.name);
         set(&mut env, DIR_VARIABLE, &self.dir.0);
+        if self.task != Task::Main || builtin::is_builtin(&spec.command[0]) {
+            set(&mut env, STATE_VARIABLE, self.state_dir);
+        }
         extra.iter().for_each(|(name, value)| set(&mut env, name, value));
         if self.task != Task::Main {
             self.job.pid().inspect(|pid| set(&mut env, "MAINPID", &pid.to_string()));

@@ -1,12 +1,16 @@
 //! A forked child on its way to a job's command. It may block, which the loop may not; and it
 //! tells the supervisor which stage failed.
 
+pub mod command;
 #[cfg(feature = "confine")]
 mod confine;
 mod context;
 mod directories;
 mod environment;
 mod http;
+mod only_if;
+pub mod owners;
+mod repair;
 mod runner;
 mod setup;
 
@@ -67,6 +71,9 @@ pub struct Launch<'a> {
     pub layers: &'a Layers,
     /// The state folder has been read, so it is the true one.
     pub state_known: bool,
+    pub state_dir: &'a str,
+    /// A service's repair runs this step, so what it writes must reach the disk.
+    pub is_repair: bool,
     pub dir: &'a RuntimeDir,
     pub records: Option<&'a Records>,
     pub cgroups: Option<&'a Tree>,
@@ -147,12 +154,23 @@ impl Launch<'_> {
         match self.task {
             Task::Main => match &spec.step {
                 Some(step) => self.run_step(step),
-                None => self.exec(&spec.command, false, &[]),
+                None => {
+                    spec.listen.iter().flat_map(owners::set).for_each(|cause| self.warn(&cause));
+                    self.exec(&spec.command, false, &[])
+                }
             },
+            Task::Test => self.test(),
+            Task::Keep => self.keep_copies(),
+            Task::Repair(index) => {
+                spec.repairs.get(index).map_or(Ok(0), |repair| self.repair(repair))
+            }
             Task::PreStart(index) => hook(&spec.pre_start, index),
             Task::PostStart(index) => hook(&spec.post_start, index),
             Task::PostStop(index) => hook(&spec.post_stop, index),
-            Task::Stop => control(Some(&spec.stop)),
+            Task::Stop => match spec.step.as_ref().and_then(|step| step.on_stop.as_ref()) {
+                Some(command) => self.exec(command, false, &[]),
+                None => control(Some(&spec.stop)),
+            },
             Task::Reload => {
                 let account = spec.context.user.as_deref().map(accounts::user).transpose()?;
                 self.render(account.map(|account| account.uid))?;

@@ -5,9 +5,9 @@
 use super::{Launch, Report, say};
 use crate::base::error::Result;
 use crate::base::process::Exit;
-use crate::plan::{Run, Step};
+use crate::plan::{Control, Run, Step};
 use crate::store::journal::{Entry, Journal};
-use crate::sys::{descriptors, process, sockets, spawn};
+use crate::sys::{descriptors, notify, process, spawn};
 use nix::poll::PollFlags;
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
@@ -19,14 +19,11 @@ pub const RUNNER_NAME: &CStr = c"step-runner";
 impl Launch<'_> {
     pub(super) fn run_step(self, step: &Step) -> Result<i32> {
         spawn::rename(RUNNER_NAME);
-        let journal = Journal::of(
-            &crate::store::paths::state_dir(&self.plan.supervisor),
-            &self.job.spec.name,
-            step,
-        );
+        let journal = Journal::of(self.state_dir, &self.job.spec.name, step);
         // Only a `once` step depends on the journal. The others may be what mends the disk.
         let strict = step.run == Run::Once;
-        let journal = Some(&journal).filter(|_| self.state_known);
+        // Nothing about a run on demand has to outlast a power cut.
+        let journal = Some(&journal).filter(|_| self.state_known && step.run != Run::OnDemand);
         let entry = match journal.map(|journal| self.open_entry(journal, step)).transpose() {
             Err(cause) if strict => return Err(cause),
             Err(cause) => {
@@ -36,9 +33,10 @@ impl Launch<'_> {
             Ok(entry) => entry,
         };
         let mut exit = Exit::SUCCESS;
-        if !entry.is_some_and(|entry| entry.finishes(step)) {
-            exit = self.supervise(entry.is_some_and(|entry| entry.started))?;
-            if exit == Exit::SUCCESS {
+        if !entry.is_some_and(|entry| self.is_done(entry, step)) {
+            exit =
+                self.supervise(entry.map_or(self.job.record.unfinished, |entry| entry.started))?;
+            if exit == Exit::SUCCESS && (step.run != Run::OnDemand || self.is_repair) {
                 self.commit(journal.filter(|_| entry.is_some()), step);
             }
         }
@@ -50,13 +48,17 @@ impl Launch<'_> {
         Ok(i32::from(exit != Exit::SUCCESS))
     }
 
+    fn is_done(self, entry: Entry, step: &Step) -> bool {
+        entry.finishes(step) && !self.job.record.again
+    }
+
     /// The entry as it was before this attempt, which is now on record as started.
     fn open_entry(self, journal: &Journal, step: &Step) -> Result<Entry> {
         let mut problems = Vec::new();
         let entry = journal.read(&mut problems)?;
         problems.iter().for_each(|problem| self.warn(problem));
         // A step that keeps failing writes nothing more to the flash.
-        if !entry.finishes(step) && !entry.started {
+        if !self.is_done(entry, step) && !entry.started {
             journal.begin(entry)?;
         }
         Ok(entry)
@@ -83,14 +85,20 @@ impl Launch<'_> {
                 Ok(Signal::SIGCHLD) | Err(_) => {}
                 Ok(signal) => {
                     process::signal_pid(pid, signal);
-                    stopped_by = stopped_by.or((signal != Signal::SIGCONT).then_some(signal));
+                    let is_stop = matches!(signal, Signal::SIGTERM | Signal::SIGINT)
+                        || self.job.spec.stop == Control::Signal(signal);
+                    stopped_by = stopped_by.or(is_stop.then_some(signal));
                 }
             }
             match process::reap() {
-                Some((_, Exit::SUCCESS)) => {
+                Some((_, exit)) if self.job.spec.success.contains(&exit) => {
                     return Ok(
                         stopped_by.map_or(Exit::SUCCESS, |signal| Exit::Signal(signal as i32))
                     );
+                }
+                // The supervisor takes 0 for a success, whatever the step's own list says.
+                Some((_, Exit::SUCCESS)) => {
+                    return Err("it exited with code 0, which is not in its success".into());
                 }
                 Some((_, exit)) => return Ok(exit),
                 None => {}
@@ -117,7 +125,7 @@ impl Launch<'_> {
     }
 
     fn show(self, progress: &str) {
-        self.notify_name.map(|name| sockets::send_notice(name, &format!("STATUS={progress}")));
+        self.notify_name.map(|name| notify::send(name, &format!("STATUS={progress}")));
     }
 }
 

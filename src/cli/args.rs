@@ -35,6 +35,9 @@ pub const COMMON: &str = "config preset runtime-dir json help version";
 pub const OPTIONS: &[Spec] = &[
     option("for", None, "DURATION|forever", "How long it stays stopped; only forever outlasts a reboot"),
     option("no-wait", None, "", "Do not wait for the result"),
+    option("again", None, "", "Run a step that runs once anew, although it is done"),
+    option("now", None, "", "Also start or stop it at once"),
+    option("reason", None, "TEXT", "Why, for the record"),
     option("timeout", None, "DURATION", "Give up after this long, with exit status 1"),
     option("signal", Some('s'), "SIGNAL", "The signal to send (default: SIGTERM)"),
     option("follow", Some('f'), "", "Go on printing as more arrives"),

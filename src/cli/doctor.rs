@@ -5,7 +5,7 @@ use crate::base::print::say;
 use crate::base::time::Span;
 use crate::client::Client;
 use crate::config::{self, DEFAULT_PATH, Loaded, Source};
-use crate::protocol::{FAILURE, Failure, Request, object};
+use crate::protocol::{FAILURE, Failure, Places, Request, object};
 use crate::sys::{clock, files};
 use crate::tools::doctor::{Finding, Level, examine};
 use crate::tools::sysroot::Sysroot;
@@ -44,10 +44,9 @@ pub fn run(args: &Args) -> Outcome {
 fn ask_supervisor(args: &Args) -> (Option<u64>, Option<Source>) {
     let mut client = Client::new(args.runtime_dir());
     client.deadline = clock::now() + PATIENCE;
-    let status = client.ask(&Request::Status { name: None, seen: None }).unwrap_or_default();
-    let places = client.ask(&Request::Logs(None)).unwrap_or_default();
-    let place = |key: &str| places[key].as_str().map(String::from);
-    (status["pid"].as_u64(), place("config").map(|path| Source { path, preset: place("preset") }))
+    let pid = client.status(None).ok().and_then(|status| u64::try_from(status.pid).ok());
+    let places = client.ask::<Places>(&Request::Logs(None)).ok();
+    (pid, places.map(|places| Source { path: places.config, preset: places.preset }))
 }
 
 /// The configuration that was named, or else the one that the supervisor was given.

@@ -2,21 +2,19 @@
 
 use super::{Args, Outcome, events::date};
 use crate::base::print::{remark, say};
-use crate::client::{Client, text};
+use crate::client::Client;
 use crate::config::{self, Loaded};
-use crate::protocol::{NOT_RUNNING, Request, texts};
+use crate::protocol::{ExitEntry, NOT_RUNNING, Places, Request};
 use crate::store::{history::History, paths};
 use serde_json::Value;
 
 pub fn run(args: &Args) -> Outcome {
     let dir = args.runtime_dir();
-    let (state_dir, doubt) = match Client::new(dir.clone()).ask(&Request::Logs(None)) {
-        Ok(answer) => {
-            (text(&answer["state_dir"]).into(), answer["state_doubt"].as_str().map(String::from))
-        }
+    let (state_dir, doubt) = match Client::new(dir.clone()).ask::<Places>(&Request::Logs(None)) {
+        Ok(places) => (places.state_dir, places.state_doubt),
         Err(failure) if failure.exit == NOT_RUNNING => {
             let Loaded { plan, errors, .. } = config::load(&args.source());
-            let doubt = paths::doubt_of_state_dir(&plan.supervisor, &errors);
+            let doubt = plan.supervisor.doubt_of_state_dir(&errors);
             (paths::state_dir(&plan.supervisor), doubt.cloned())
         }
         Err(failure) => return Err(failure),
@@ -25,14 +23,16 @@ pub fn run(args: &Args) -> Outcome {
     if let Some(cause) = doubt.or(problem) {
         remark!("warning: earlier exits may be missing: {cause}");
     }
-    exits.retain(|exit| args.name().is_none_or(|name| exit["job"] == name));
+    let typed =
+        |exit: &Value| serde_json::from_value::<ExitEntry>(exit.clone()).unwrap_or_default();
+    exits.retain(|exit| args.name().is_none_or(|name| typed(exit).job == name));
     if args.flag("json") {
         say!("{}", Value::Array(exits));
         return Ok(());
     }
-    for exit in &exits {
-        say!("{} {}: {}", date(exit), text(&exit["job"]), text(&exit["cause"]));
-        texts(&exit["lines"]).iter().for_each(|line| say!("    {line}"));
+    for exit in exits.iter().map(typed) {
+        say!("{} {}: {}", date(exit.time), exit.job, exit.cause);
+        exit.lines.iter().for_each(|line| say!("    {line}"));
     }
     Ok(())
 }

@@ -1,23 +1,21 @@
-//! `start`, `stop`, `restart`, `reload` and `kill`: give an order, and wait for its result.
+//! The commands that give jobs an order, and wait for its result.
 
 use super::{Args, Outcome};
-use crate::base::print::say;
+use crate::base::print::{remark, say};
 use crate::base::signal;
-use crate::base::time::Time;
-use crate::client::{Client, order, text};
-use crate::policy::Hold;
-use crate::protocol::{Failure, Request, StopFor};
+use crate::client::{Client, await_result, order};
+use crate::protocol::{Failure, JobState, JobStatus, Request, StopFor, Switch, to_json};
 
 pub fn start(args: &Args) -> Outcome {
-    run(args, &Request::Start(args.words[0].clone()))
+    run(args, &Request::Start)
 }
 
 pub fn restart(args: &Args) -> Outcome {
-    run(args, &Request::Restart(args.words[0].clone()))
+    run(args, if args.flag("again") { &Request::Again } else { &Request::Restart })
 }
 
 pub fn reload(args: &Args) -> Outcome {
-    run(args, &Request::Reload(args.words[0].clone()))
+    run(args, &Request::Reload)
 }
 
 pub fn stop(args: &Args) -> Outcome {
@@ -25,26 +23,62 @@ pub fn stop(args: &Args) -> Outcome {
         Some("forever") => StopFor::Forever,
         _ => args.span("for")?.map_or(StopFor::Usual, StopFor::Span),
     };
-    run(args, &Request::Stop(args.words[0].clone(), how_long))
+    run(args, &|name| Request::Stop(name, how_long))
 }
 
 pub fn kill(args: &Args) -> Outcome {
     let name = args.value("signal").unwrap_or("SIGTERM");
     let signal = signal::parse(name)
         .ok_or_else(|| Failure::invalid(format!("unknown signal \"{name}\"")))?;
-    run(args, &Request::Kill(args.words[0].clone(), signal as i32))
+    run(args, &|name| Request::Kill(name, signal as i32))
 }
 
-fn run(args: &Args, request: &Request) -> Outcome {
-    let name = &args.words[0];
-    let job = order(&mut Client::new(args.runtime_dir()), name, request, !args.flag("no-wait"))?;
-    if args.flag("json") {
-        say!("{job}");
-    } else if let Some(hold) = job.get("hold").filter(|hold| !hold.is_null()) {
-        let until = hold["ends_in_ms"].as_u64().map_or(Time::NEVER, Time);
-        say!("{name}: {}", Hold { until, forever: hold["forever"] == true }.describe(Time(0)));
-    } else if !matches!(request, Request::Kill(..)) {
-        say!("{name}: {}", text(&job["state"]));
+pub fn switch(args: &Args, to: Switch) -> Outcome {
+    run(args, &|name| Request::Switch { name, to, now: args.flag("now") })
+}
+
+/// Every order is given before any is waited for, since one job may need another.
+fn run(args: &Args, request_for: &dyn Fn(String) -> Request) -> Outcome {
+    let mut client = Client::new(args.runtime_dir());
+    if args.words.len() > 1 {
+        // So that a mistyped name changes nothing.
+        args.words.iter().try_for_each(|name| client.status(Some(name)).map(drop))?;
     }
-    Ok(())
+    let mut orders = Vec::new();
+    for name in &args.words {
+        let request = request_for(name.clone());
+        orders.push((order(&mut client, name, &request, false), request));
+    }
+    let mut outcome = Ok(());
+    for (ordered, request) in orders {
+        let is_idle = |job: &JobStatus| job.state == JobState::Done && !job.pending;
+        if matches!(request, Request::Restart(_)) && ordered.as_ref().is_ok_and(is_idle) {
+            remark!("a step that runs once stays done; to run it anew, add --again");
+        }
+        let result = if args.flag("no-wait") {
+            ordered
+        } else {
+            ordered.and_then(|job| await_result(&mut client, &request, job))
+        };
+        match result {
+            Ok(job) => report(args, &request, &job),
+            Err(failure) => std::mem::replace(&mut outcome, Err(failure))
+                .unwrap_or_else(|earlier| remark!("stoker: {}", earlier.message)),
+        }
+    }
+    outcome
+}
+
+fn report(args: &Args, request: &Request, job: &JobStatus) {
+    let name = &job.name;
+    match (request, job.hold) {
+        _ if args.flag("json") => say!("{}", to_json(job)),
+        (Request::Switch { now: false, .. }, _) => {
+            say!("{name}: {}; {} for now", job.enabled, job.state)
+        }
+        (Request::Switch { .. }, _) => say!("{name}: {}; {}", job.enabled, job.state),
+        (_, Some(hold)) => say!("{name}: {}", hold.describe()),
+        (Request::Kill(..), None) => {}
+        (_, None) => say!("{name}: {}", job.state),
+    }
 }

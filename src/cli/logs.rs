@@ -3,7 +3,7 @@
 use super::{Args, Outcome};
 use crate::base::print::{self, remark};
 use crate::client::Client;
-use crate::protocol::{Failure, NOT_RUNNING, Request, object, texts};
+use crate::protocol::{Failure, NOT_RUNNING, Places, Request, object};
 use crate::store::log;
 use crate::sys::files;
 use std::time::Duration;
@@ -14,9 +14,9 @@ const MAX_LINE: usize = 64 << 10;
 
 pub fn run(args: &Args) -> Outcome {
     let dir = args.runtime_dir();
-    let asked = Client::new(dir.clone()).ask(&Request::Logs(args.name()));
+    let asked = Client::new(dir.clone()).ask::<Places>(&Request::Logs(args.name()));
     let names = match &asked {
-        Ok(answer) => texts(&answer["jobs"]),
+        Ok(answer) => answer.jobs.clone(),
         // What was logged is most wanted when things have gone wrong.
         Err(failure) if failure.exit == NOT_RUNNING => files::list(&dir.file("jobs"))
             .into_iter()

@@ -20,7 +20,7 @@ mod system;
 mod wait;
 
 use crate::base::print::{self, remark, say};
-use crate::protocol::{Failure, Outcome};
+use crate::protocol::{Failure, Outcome, Power, Switch};
 use crate::tools::systemctl;
 use args::Args;
 use std::ops::RangeInclusive;
@@ -55,11 +55,15 @@ const COMMANDS: &[Command] = &[
     command("run", "", 0..=0, "", run::run, "Supervise, in the foreground"),
     command("check", "", 0..=0, "root", check::run, "Validate the configuration and the user data"),
     command("status", "[NAME]", 0..=1, "", status::run, "Show what runs, and why the rest does not"),
-    command("start", "NAME", 1..=1, "no-wait", jobs::start, "Start a service or a step"),
-    command("stop", "NAME", 1..=1, "for no-wait", jobs::stop, "Stop it, until max_stop runs out or the next boot"),
-    command("restart", "NAME", 1..=1, "no-wait", jobs::restart, "Stop it and start it again"),
+    command("start", "NAME...", 1..=MANY, "no-wait", jobs::start, "Start a service or a step"),
+    command("stop", "NAME...", 1..=MANY, "for no-wait", jobs::stop, "Stop it, until max_stop runs out or the next boot"),
+    command("restart", "NAME...", 1..=MANY, "again no-wait", jobs::restart, "Stop it and start it again"),
     command("reload", "NAME", 1..=1, "no-wait", jobs::reload, "Have a service read its configuration again"),
     command("kill", "NAME", 1..=1, "signal", jobs::kill, "Send a signal to its main process"),
+    command("enable", "NAME...", 1..=MANY, "now no-wait", |args| jobs::switch(args, Switch::Enabled), "Have it start by itself, from the next boot on"),
+    command("disable", "NAME...", 1..=MANY, "now no-wait", |args| jobs::switch(args, Switch::Disabled), "Have it start on request only, from the next boot on"),
+    command("mask", "NAME...", 1..=MANY, "now no-wait", |args| jobs::switch(args, Switch::Masked), "Let nothing start it"),
+    command("unmask", "NAME...", 1..=MANY, "now no-wait", |args| jobs::switch(args, Switch::AsConfigured), "End a mask"),
     command("wait", "[NAME]", 0..=1, "timeout", wait::run, "Wait until it is ready or done, or the system is ok"),
     command("logs", "[NAME]", 0..=1, "follow lines", logs::run, "Print the output of a job, or of all"),
     command("events", "", 0..=0, "follow lines", events::run, "Print the supervisor's decisions, with their reasons"),
@@ -70,6 +74,10 @@ const COMMANDS: &[Command] = &[
     command("reload-config", "", 0..=0, "", reload_config::run, "Read the configuration and the user data again"),
     command("reexec", "", 0..=0, "", system::reexec, "Become the binary now on disk, disturbing nothing"),
     command("shutdown", "", 0..=0, "no-wait", system::shutdown, "Stop everything, containers too, then idle"),
+    command("reboot", "", 0..=0, "reason", |args| system::power(args, Power::Reboot), "Stop everything, then reboot"),
+    command("poweroff", "", 0..=0, "reason", |args| system::power(args, Power::Off), "Stop everything, then power off"),
+    command("confirm", "", 0..=0, "", system::confirm, "Keep the image that is on trial"),
+    command("reject", "", 0..=0, "", system::reject, "Give the image on trial up, and reboot into the old one"),
     #[cfg(feature = "import")]
     command("import", "UNIT...", 1..=MANY, "root", import::run, "Print systemd units as TOML, with notes on standard error"),
     #[cfg(feature = "import")]

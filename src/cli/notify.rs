@@ -3,7 +3,7 @@
 use super::{Args, Outcome};
 use crate::base::error::Explain;
 use crate::protocol::Failure;
-use crate::sys::sockets;
+use crate::sys::notify;
 use std::time::Duration;
 
 pub fn run(args: &Args) -> Outcome {
@@ -15,11 +15,16 @@ pub fn run(args: &Args) -> Outcome {
     // The socket's queue is short, and a script may be quicker than the supervisor.
     let mut pauses = (0..10).map(|doublings| Duration::from_millis(1 << doublings));
     loop {
-        match (sockets::send_notice(&socket, &args.words.join("\n")), pauses.next()) {
+        match (notify::send(&socket, &args.words.join("\n")), pauses.next()) {
             (Err(nix::Error::EAGAIN), Some(pause)) => std::thread::sleep(pause),
             // The supervisor is away. A step that runs under `set -e` must not fail for that.
             (Err(nix::Error::ECONNREFUSED | nix::Error::EAGAIN), _) => return Ok(()),
-            (result, _) => return Ok(result.cannot("send to", &socket)?),
+            (result, _) => {
+                result.cannot("send to", &socket)?;
+                // The message has gone either way.
+                let _ = notify::wait_until_heard(&socket);
+                return Ok(());
+            }
         }
     }
 }

@@ -3,8 +3,7 @@
 use super::{Args, Outcome};
 use crate::base::print::say;
 use crate::client::Client;
-use crate::protocol::{Request, texts};
-use serde_json::Value;
+use crate::protocol::{Changes, Request, to_json};
 
 pub fn run(args: &Args) -> Outcome {
     report(args, &Client::new(args.runtime_dir()).ask(&Request::ReloadConfig)?);
@@ -12,27 +11,24 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// Says what a change did, or would do.
-pub fn report(args: &Args, answer: &Value) {
-    const LINES: [(&str, &str, &str); 7] = [
-        ("changed", "changed", "would change"),
-        ("stopped", "stopped", "would stop"),
-        ("started", "started", "would start"),
-        ("restarted", "restarted", "would restart"),
-        ("reloaded", "reloaded", "would reload"),
-        ("updated", "updated in place", "would update"),
-        ("reboot_required", "waiting for a reboot", "would wait for a reboot"),
-    ];
+pub fn report(args: &Args, changes: &Changes) {
     if args.flag("json") {
-        return say!("{answer}");
+        return say!("{}", to_json(changes));
     }
-    if LINES[..LINES.len() - 1].iter().all(|(key, ..)| texts(&answer[key]).is_empty()) {
+    let lines: [(&[String], _, _); 7] = [
+        (changes.changed.as_deref().unwrap_or_default(), "changed", "would change"),
+        (&changes.stopped, "stopped", "would stop"),
+        (&changes.started, "started", "would start"),
+        (&changes.restarted, "restarted", "would restart"),
+        (&changes.reloaded, "reloaded", "would reload"),
+        (&changes.updated, "updated in place", "would update"),
+        (&changes.reboot_required, "waiting for a reboot", "would wait for a reboot"),
+    ];
+    if lines[..lines.len() - 1].iter().all(|(names, ..)| names.is_empty()) {
         say!("nothing changed");
     }
-    for (key, did, would) in LINES {
-        let names = texts(&answer[key]);
-        if !names.is_empty() {
-            say!("{}: {}", if answer["dry_run"] == true { would } else { did }, names.join(", "));
-        }
+    for (names, did, would) in lines.iter().filter(|(names, ..)| !names.is_empty()) {
+        say!("{}: {}", if changes.dry_run == Some(true) { would } else { did }, names.join(", "));
     }
-    answer["waiting"].as_str().inspect(|reason| say!("still {reason}"));
+    changes.waiting.as_ref().inspect(|reason| say!("still {reason}"));
 }

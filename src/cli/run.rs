@@ -3,5 +3,5 @@
 use super::{Args, Outcome};
 
 pub fn run(args: &Args) -> Outcome {
-    Ok(crate::runtime::run(args.runtime_dir(), args.source())?)
+    Ok(crate::runtime::run(args.runtime_dir(), args.source(), None)?)
 }

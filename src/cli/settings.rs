@@ -6,22 +6,22 @@ use crate::base::print::{remark, say};
 use crate::base::text::printable;
 use crate::client::Client;
 use crate::plan::settings::as_text;
-use crate::protocol::{Failure, Request};
+use crate::protocol::{Failure, Request, settings_to_json};
 
 pub fn get(args: &Args) -> Outcome {
-    let settings = Client::new(args.runtime_dir()).ask(&Request::Get(args.name()))?;
+    let settings = Client::new(args.runtime_dir()).settings(args.name())?;
     if args.flag("json") {
-        say!("{settings}");
+        say!("{}", settings_to_json(&settings));
         return Ok(());
     }
-    for (key, setting) in settings.as_object().into_iter().flatten() {
-        let value = printable(&as_text(&setting["value"]));
+    for (key, setting) in &settings {
+        let value = printable(&as_text(&setting.value));
         if args.words.contains(key) {
             say!("{value}")
         } else {
             say!("{key}={value}")
         }
-        if setting["pending"] == true {
+        if setting.pending {
             remark!("{key} takes effect at the next boot");
         }
     }

@@ -3,53 +3,64 @@
 use super::{Args, Outcome};
 use crate::base::print::{self, say};
 use crate::base::time::Span;
-use crate::client::{Client, job_in, text};
-use crate::protocol::{Failure, NOT_OK, Request, texts};
-use serde_json::Value;
+use crate::client::Client;
+use crate::protocol::{Failure, NOT_OK, Status, SystemState};
+use crate::sys::files;
+
+/// In percent.
+const NEARLY_FULL: u64 = 90;
 
 pub fn run(args: &Args) -> Outcome {
-    let status =
-        Client::new(args.runtime_dir()).ask(&Request::Status { name: args.name(), seen: None })?;
+    let mut status = Client::new(args.runtime_dir()).status(args.name().as_deref())?;
+    for path in &status.disks {
+        if let Some(full) = files::percent_full(path).filter(|full| *full >= NEARLY_FULL) {
+            let path = std::fs::canonicalize(path).unwrap_or(path.into());
+            status.warnings.push(format!("the disk of {} is {full}% full", path.display()));
+        }
+    }
     if args.flag("json") {
-        say!("{status}");
+        say!("{}", status.encode());
     } else {
         print::out(render(&status).as_bytes());
     }
-    if status["state"] == "ok" { Ok(()) } else { Err(Failure::new(NOT_OK, "")) }
+    if status.state == SystemState::Ok { Ok(()) } else { Err(Failure::new(NOT_OK, "")) }
 }
 
-fn render(status: &Value) -> String {
-    let mut page = text(&status["state"]).to_owned();
-    for (index, reason) in texts(&status["reasons"]).iter().enumerate() {
+fn render(status: &Status) -> String {
+    let mut page = status.state.to_string();
+    for (index, reason) in status.reasons.iter().enumerate() {
         page += if index == 0 { ": " } else { "\n  and: " };
         page += reason;
     }
     page.push('\n');
-    let pending = texts(&status["reboot_required"]);
-    if !pending.is_empty() {
-        page += &format!("reboot required for: {}\n", pending.join(", "));
+    if !status.reboot_required.is_empty() {
+        page += &format!("reboot required for: {}\n", status.reboot_required.join(", "));
+    }
+    if let Some(boot) = &status.boot {
+        let reason = boot.reason.as_ref().map(|reason| format!(": {reason}"));
+        page += &format!("boot: {}{}\n", boot.state, reason.unwrap_or_default());
+    }
+    for repair in &status.repairs {
+        let lost = repair.loses.as_ref().map(|lost| format!("; lost: {lost}"));
+        page +=
+            &format!("repaired: {}, by {}{}\n", repair.job, repair.name, lost.unwrap_or_default());
     }
     let mut rows = vec![["NAME", "STATE", "PID", "FOR", "RESTARTS", "WHY"].map(String::from)];
-    for name in texts(&status["order"]) {
-        let job = job_in(status, &name);
-        let age = Span(job["for_ms"].as_u64().unwrap_or(0));
-        let age = if age < Span::seconds(1) { "0s".into() } else { age.to_string() };
-        let pid = job["pid"].as_u64().map_or("-".into(), |pid| pid.to_string());
-        let restarts = job["starts"].as_u64().unwrap_or(0).saturating_sub(1).to_string();
+    for job in &status.jobs {
         rows.push([
-            name,
-            text(&job["state"]).into(),
-            pid,
-            age,
-            restarts,
-            text(&job["reason"]).into(),
+            job.name.clone(),
+            job.state.to_string(),
+            job.pid.map_or("-".into(), |pid| pid.to_string()),
+            if job.for_ms < 1000 { "0s".into() } else { Span(job.for_ms).to_string() },
+            job.starts.saturating_sub(1).to_string(),
+            job.reason.clone().unwrap_or_default(),
         ]);
     }
     if rows.len() > 1 {
         page.push('\n');
         page += &table(&rows);
     }
-    for (index, warning) in texts(&status["warnings"]).iter().enumerate() {
+    for (index, warning) in status.warnings.iter().enumerate() {
         page += &format!("{}note: {warning}\n", if index == 0 { "\n" } else { "" });
     }
     page

@@ -1,19 +1,21 @@
-//! `reexec` and `shutdown`: orders for the supervisor itself.
+//! Orders for the supervisor itself, and for the device.
 
 use super::{Args, Outcome};
 use crate::base::print::say;
-use crate::client::{Client, text, until};
-use crate::protocol::Request;
+use crate::client::{Client, Subject, end, own_job, until};
+use crate::protocol::{
+    Done, Power, Release, Request, STATUS_VERSION, Status, SystemState, to_json,
+};
 use crate::runtime;
 
 pub fn reexec(args: &Args) -> Outcome {
     let mut client = Client::new(args.runtime_dir());
     client.show("waiting for the new binary".into());
-    let answer = client.ask(&Request::Reexec)?;
+    let answer: Release = client.ask(&Request::Reexec)?;
     if args.flag("json") {
-        say!("{answer}")
+        say!("{}", to_json(&answer))
     } else {
-        say!("now running stoker {}", text(&answer["release"]))
+        say!("now running stoker {}", answer.release)
     }
     Ok(())
 }
@@ -26,14 +28,38 @@ pub fn check_state(args: &Args) -> Outcome {
 }
 
 pub fn shutdown(args: &Args) -> Outcome {
-    let mut client = Client::new(args.runtime_dir());
-    client.ask(&Request::Shutdown)?;
-    let status =
-        until(&mut client, None, &|status| args.flag("no-wait") || status["state"] == "stopped")?;
-    if args.flag("json") {
-        say!("{status}")
+    let (mut client, wait) = (Client::new(args.runtime_dir()), !args.flag("no-wait"));
+    let status = if end(&mut client, args.source(), &Request::Shutdown, wait)? {
+        let state = if wait { SystemState::Stopped } else { SystemState::Stopping };
+        Status { version: STATUS_VERSION, state, ..Status::default() }
     } else {
-        say!("{}", text(&status["state"]))
-    }
+        until(&mut client, Subject::System, &|status| {
+            !wait || status.state == SystemState::Stopped
+        })?
+    };
+    say!("{}", if args.flag("json") { status.encode() } else { status.state.to_string() });
+    Ok(())
+}
+
+/// It does not wait, since whoever asks is about to be stopped too.
+pub fn power(args: &Args, power: Power) -> Outcome {
+    let mut client = Client::new(args.runtime_dir());
+    let (reason, by) = (args.value("reason").unwrap_or_default().into(), own_job(&client.dir));
+    end(&mut client, args.source(), &Request::End { power, reason, by }, true)?;
+    acknowledge(args, &format!("stopping everything, for a {power}"))
+}
+
+pub fn confirm(args: &Args) -> Outcome {
+    Client::new(args.runtime_dir()).ask::<Done>(&Request::Confirm)?;
+    acknowledge(args, "this image is confirmed")
+}
+
+pub fn reject(args: &Args) -> Outcome {
+    Client::new(args.runtime_dir()).ask::<Done>(&Request::Reject)?;
+    acknowledge(args, "this image is rejected; a reboot follows")
+}
+
+fn acknowledge(args: &Args, text: &str) -> Outcome {
+    say!("{}", if args.flag("json") { "{}" } else { text });
     Ok(())
 }

@@ -3,7 +3,8 @@
 use super::{Args, Outcome};
 use crate::base::print::say;
 use crate::base::time::Span;
-use crate::client::{Client, is_up, job_in, until};
+use crate::client::{Client, Subject, own_job, until};
+use crate::protocol::{Failure, JobStatus, ReasonCode, SystemState};
 use crate::sys::clock;
 
 /// For `stoker run & stoker wait`.
@@ -14,12 +15,33 @@ pub fn run(args: &Args) -> Outcome {
     let timeout = args.span("timeout")?.unwrap_or(Span::NEVER);
     client.deadline = clock::now() + timeout;
     client.grace = START_GRACE.min(Span(timeout.0 / 2));
-    let status = match args.name() {
-        Some(name) => until(&mut client, Some(&name), &|status| is_up(job_in(status, &name)))?,
-        None => until(&mut client, None, &|status| status["state"] == "ok")?,
+    let own = own_job(&client.dir);
+    let status = if let Some(name) = args.name() {
+        // A step is done only when it has ended; a service may well be ready while it waits.
+        let is_vain = |job: &JobStatus| {
+            job.reason_code == Some(ReasonCode::GaveUp)
+                || (job.is_step && own.as_ref() == Some(&name))
+        };
+        let is_over = |job: &JobStatus| {
+            job.is_up() || job.reason_code == Some(ReasonCode::OnConnection) || is_vain(job)
+        };
+        let status =
+            until(&mut client, Subject::Job(&name), &|status| status.jobs.iter().all(is_over))?;
+        match status.jobs.iter().find(|job| !job.is_up() && is_vain(job)) {
+            Some(job) if job.pid.is_some() => {
+                return Err(Failure::invalid(format!("{name} would wait for itself")));
+            }
+            Some(job) => {
+                return Err(format!("{name} {}", job.reason.as_deref().unwrap_or_default()).into());
+            }
+            None => status,
+        }
+    } else {
+        let subject = own.as_deref().map_or(Subject::System, Subject::Beside);
+        until(&mut client, subject, &|status| status.state == SystemState::Ok)?
     };
     if args.flag("json") {
-        say!("{status}");
+        say!("{}", status.encode());
     }
     Ok(())
 }

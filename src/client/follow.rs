@@ -1,57 +1,67 @@
 //! Follows the status until something holds.
 
-use super::{Client, job_in, text};
+use super::Client;
 use crate::base::time::Span;
-use crate::protocol::{Failure, Request, texts};
+use crate::protocol::{Failure, JobState, JobStatus, Request, Status, SystemState};
 use crate::sys::clock;
-use serde_json::Value;
 
 /// Init starts a supervisor that has died again within this.
 const RESTART_GRACE: Span = Span::seconds(15);
 const PAUSE: Span = Span(10);
 
-pub fn is_up(job: &Value) -> bool {
-    matches!(text(&job["state"]), "ready" | "done") && job["pending"] != true
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    System,
+    Job(&'a str),
+    /// The system, but for this job and those that wait for it.
+    Beside(&'a str),
 }
 
-/// Follows the status of a job, or of all, until `done` holds for it; and returns that status.
-/// It outlasts a restart of the supervisor, but not a shutdown.
+/// Returns the first status for which `done` holds. It outlasts a restart of the supervisor, but not
+/// a shutdown.
 pub fn until(
     client: &mut Client,
-    name: Option<&str>,
-    done: &dyn Fn(&Value) -> bool,
-) -> Result<Value, Failure> {
+    subject: Subject<'_>,
+    done: &dyn Fn(&Status) -> bool,
+) -> Result<Status, Failure> {
     let mut seen = None;
     loop {
-        let status = client.ask(&Request::Status { name: name.map(String::from), seen })?;
+        let status = client.ask_for_status(&match subject {
+            Subject::System => Request::Status { name: None, seen },
+            Subject::Job(name) => Request::Status { name: Some(name.into()), seen },
+            Subject::Beside(job) => Request::StatusBeside { job: job.into(), seen },
+        })?;
         if done(&status) {
             return Ok(status);
         }
-        if status["state"] == "stopped" {
+        if status.state == SystemState::Stopped {
             return Err("the system has shut down".into());
         }
-        client.show(awaited(&status, name));
+        client.show(awaited(&status, subject));
         if clock::now() >= client.deadline {
             return Err(client.timed_out());
         }
-        (seen, client.grace) = (status["revision"].as_u64(), RESTART_GRACE);
+        (seen, client.grace) = (Some(status.revision), RESTART_GRACE);
         std::thread::sleep(PAUSE.duration());
     }
 }
 
-fn awaited(status: &Value, name: Option<&str>) -> String {
-    let stopping = status["state"] == "stopping";
-    let outstanding = |name: &&str| match text(&job_in(status, name)["state"]) {
-        "stopping" => true,
-        "starting" | "running" | "backoff" => !stopping,
+fn awaited(status: &Status, subject: Subject<'_>) -> String {
+    let stopping = status.state == SystemState::Stopping;
+    let is_outstanding = |job: &&JobStatus| match (subject, job.state) {
+        (Subject::Job(_), _) => true,
+        (Subject::Beside(own), _) if own == job.name => false,
+        (_, JobState::Stopping) => true,
+        (_, JobState::Starting | JobState::Running | JobState::Backoff) => !stopping,
         _ => false,
     };
-    let names = texts(&status["order"]);
-    let Some(name) = name.or_else(|| names.iter().map(String::as_str).find(outstanding)) else {
-        let reason = status["reasons"][0].as_str().filter(|_| !stopping);
-        return format!("waiting for the system: {}", reason.unwrap_or(text(&status["state"])));
+    let Some(job) = status.jobs.iter().find(is_outstanding) else {
+        let reason = status.reasons.first().filter(|_| !stopping);
+        return format!(
+            "waiting for the system: {}",
+            reason.map_or(status.state.word(), String::as_str)
+        );
     };
-    let job = job_in(status, name);
-    let reason = job["reason"].as_str().map(|reason| format!(" ({reason})"));
-    format!("waiting for {name}: {}{}", text(&job["state"]), reason.unwrap_or_default())
+    let reason = job.reason.as_ref().map(|reason| format!(" ({reason})"));
+    format!("waiting for {}: {}{}", job.name, job.state, reason.unwrap_or_default())
 }

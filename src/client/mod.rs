@@ -1,23 +1,30 @@
 //! The client's end of the control socket.
 
+mod ending;
 mod follow;
 mod order;
 mod places;
 
-pub use follow::{is_up, until};
-pub use order::order;
-pub use places::{runtime_dir, source};
+pub use ending::end;
+pub use follow::{Subject, until};
+pub use order::{await_result, order};
+pub use places::{own_job, runtime_dir, source};
 
 use crate::base::error::Explain;
 use crate::base::print::remark;
 use crate::base::time::{Span, Time};
-use crate::protocol::{Failure, MAX_REQUEST, NOT_RUNNING, Request, TOO_LONG};
+use crate::protocol::{
+    Failure, Line, MAX_REQUEST, NOT_RUNNING, Request, Setting, Status, TOO_LONG,
+};
 use crate::store::paths::RuntimeDir;
 use crate::sys::clock;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 
+const UNREADABLE: &str =
+    "the supervisor's answer cannot be read; after an upgrade, run: stoker reexec";
 const RETRY_PAUSE: Span = Span(100);
 /// A plain question that takes longer than this has met a supervisor that is stopped or stuck.
 const ANSWER_TIMEOUT: Span = Span::seconds(60);
@@ -53,8 +60,32 @@ impl Client {
         self.quiet_until = Time::NEVER;
     }
 
+    /// `T` is the request's own kind of answer.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
+        serde_json::from_value(self.ask_for_json(request)?).map_err(|_| UNREADABLE.into())
+    }
+
+    /// Of one job, or of all.
+    pub fn status(&mut self, name: Option<&str>) -> Result<Status, Failure> {
+        self.ask_for_status(&Request::Status { name: name.map(String::from), seen: None })
+    }
+
+    fn ask_for_status(&mut self, request: &Request) -> Result<Status, Failure> {
+        Status::decode(self.ask_for_json(request)?).ok_or(UNREADABLE.into())
+    }
+
+    /// By key.
+    pub fn settings(&mut self, wanted: Option<String>) -> Result<Vec<(String, Setting)>, Failure> {
+        let Value::Object(table) = self.ask_for_json(&Request::Get(wanted))? else {
+            return Err(UNREADABLE.into());
+        };
+        let decode =
+            |(key, setting)| Ok((key, serde_json::from_value(setting).map_err(|_| UNREADABLE)?));
+        table.into_iter().map(decode).collect()
+    }
+
     /// Asks until the supervisor is not too busy to answer.
-    pub fn ask(&mut self, request: &Request) -> Result<Value, Failure> {
+    fn ask_for_json(&mut self, request: &Request) -> Result<Value, Failure> {
         let give_up = clock::now() + self.grace;
         loop {
             match self.exchange(request) {
@@ -139,23 +170,11 @@ impl Client {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(self.timed_out()),
                 Err(_) | Ok(_) => {}
             }
-            let Ok(answer) = serde_json::from_slice::<Value>(&std::mem::take(&mut line)) else {
-                return Err(gone);
-            };
-            match answer["progress"].as_str() {
-                Some(progress) => self.show(progress.into()),
-                None => return Failure::from_json(&answer).map_or(Ok(answer), Err),
+            match Line::decode(&std::mem::take(&mut line)) {
+                Some(Line::Progress(progress)) => self.show(progress),
+                Some(Line::Last(answer)) => return answer,
+                None => return Err(gone),
             }
         }
     }
-}
-
-/// A job's part of a status.
-pub fn job_in<'a>(status: &'a Value, name: &str) -> &'a Value {
-    status["services"].get(name).unwrap_or(&status["steps"][name])
-}
-
-/// The text of a JSON string; nothing for any other value.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -158,6 +158,11 @@ impl<'a> Field<'a> {
         self.expect(program, example).map(|_| self.texts())
     }
 
+    /// An empty list is no command, so that a later file can switch a preset's off.
+    pub fn optional_command(&self) -> Option<Command> {
+        self.value.as_array().is_none_or(|words| !words.is_empty()).then(|| self.command())?
+    }
+
     pub fn flag(&self) -> Option<bool> {
         self.expect(self.value.as_bool(), "true or false, without quotes")
     }
@@ -222,6 +227,23 @@ impl<'a> Table<'a> {
 
     pub fn read<T>(&self, key: &'a str, read: fn(&Field<'a>) -> Option<T>) -> Option<T> {
         read(&self.get(key)?)
+    }
+
+    /// The field under the only one of `keys` that is there, and that key's position.
+    pub fn one_of(&self, keys: &[&'a str]) -> Option<(usize, Field<'a>)> {
+        let given =
+            keys.iter().enumerate().filter_map(|(index, key)| Some((index, self.get(key)?)));
+        let mut given: Vec<_> = given.collect();
+        let what = format!("exactly one of the keys {}", keys.join(", "));
+        self.field.expect(given.pop().filter(|_| given.is_empty()), &what)
+    }
+
+    pub fn span_or(&self, key: &'a str, default: Span) -> Span {
+        self.read(key, Field::nonzero_span).unwrap_or(default)
+    }
+
+    pub fn flag_or(&self, key: &'a str, default: bool) -> bool {
+        self.read(key, Field::flag).unwrap_or(default)
     }
 
     pub fn texts(&self, key: &'a str) -> Vec<String> {

@@ -3,7 +3,7 @@
 use super::field::Field;
 use super::job::Draft;
 use crate::base::suggest::near_miss;
-use crate::plan::{Job, Run};
+use crate::plan::Job;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -18,20 +18,24 @@ pub fn link(mut drafts: Vec<Draft<'_>>) -> Vec<Rc<Job>> {
             draft.valid = false;
         }
         for listen in &draft.job.listen {
-            if sockets.insert(listen.path.clone(), index).is_some() {
-                key(draft, "listen").error(&format!("{} is listened on twice", listen.path));
+            if sockets.insert(listen.address.clone(), index).is_some() {
+                key(draft, "listen").error(&format!("{} is listened on twice", listen.address));
                 draft.valid = false;
             }
         }
     }
     for index in 0..drafts.len() {
         check_references(&drafts[index], &drafts, &names);
-        for dependent in std::mem::take(&mut drafts[index].needed_by) {
-            let name = drafts[index].job.name.clone();
-            if let Some(job) = names.get(&dependent).map(|other| &mut drafts[*other].job)
-                && !job.needs.contains(&name)
-            {
-                job.needs.push(name);
+        let name = drafts[index].job.name.clone();
+        let needed_by = std::mem::take(&mut drafts[index].needed_by);
+        let before = std::mem::take(&mut drafts[index].before);
+        for (dependents, is_needed) in [(needed_by, true), (before, false)] {
+            for other in dependents.iter().filter_map(|dependent| names.get(dependent)) {
+                let job = &mut drafts[*other].job;
+                let list = if is_needed { &mut job.needs } else { &mut job.after };
+                if !list.contains(&name) {
+                    list.push(name.clone());
+                }
             }
         }
     }
@@ -39,6 +43,13 @@ pub fn link(mut drafts: Vec<Draft<'_>>) -> Vec<Rc<Job>> {
     let mut jobs: Vec<_> =
         drafts.into_iter().map(|draft| draft.valid.then_some(draft.job)).collect();
     order.into_iter().filter_map(|index| jobs[index].take()).map(Rc::new).collect()
+}
+
+pub fn rescue_rule(dependent: &Job, needed: &Job) -> String {
+    format!(
+        "{} is a rescue job, so it may need only rescue jobs, and {} is not one",
+        dependent.name, needed.name
+    )
 }
 
 fn key<'a>(draft: &Draft<'a>, key: &str) -> Field<'a> {
@@ -54,20 +65,16 @@ fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Names) {
         let known: Vec<&str> = names.keys().take(limit).map(String::as_str).collect();
         format!("unknown job \"{name}\"{}", near_miss(name, &known))
     };
-    let rescue_rule = |field: &str, dependent: &Job, needed: &Job| {
+    let check_rescue = |field: &str, dependent: &Job, needed: &Job| {
         if dependent.rescue && !needed.rescue {
-            let message = format!(
-                "{} is a rescue job, so it may need only rescue jobs, and {} is not one",
-                dependent.name, needed.name
-            );
-            key(draft, field).error(&message);
+            key(draft, field).error(&rescue_rule(dependent, needed));
         }
     };
     for name in &job.needs {
         match find(name) {
             None => key(draft, "needs").error(&unknown(name)),
             Some(needed) => {
-                rescue_rule("needs", job, needed);
+                check_rescue("needs", job, needed);
                 if job.autostart && !needed.autostart {
                     key(draft, "needs").warn(&format!("{name} does not start by itself"));
                 }
@@ -77,19 +84,11 @@ fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Names) {
     for name in &draft.needed_by {
         match find(name) {
             None => key(draft, "needed_by").error(&unknown(name)),
-            Some(dependent) => rescue_rule("needed_by", dependent, job),
+            Some(dependent) => check_rescue("needed_by", dependent, job),
         }
     }
     for name in job.after.iter().filter(|name| find(name).is_none()) {
         key(draft, "after").warn(&format!("ignored: {}", unknown(name)));
-    }
-    if let Some(recover) = &job.recover {
-        match find(&recover.step) {
-            None => key(draft, "recover").error(&unknown(&recover.step)),
-            Some(step) if step.step.is_none() || step.runs(Run::Once) => key(draft, "recover")
-                .error(&format!("{} must be a step with run = \"on-demand\"", step.name)),
-            Some(step) => rescue_rule("recover", job, step),
-        }
     }
 }
 

@@ -4,9 +4,11 @@
 mod confine;
 mod context;
 mod health;
+pub mod triggers;
 
 use super::field::{Field, Table};
 use crate::base::names::is_job_name;
+use crate::base::process::Exit;
 use crate::base::suggest::near_miss;
 use crate::base::time::Span;
 use crate::base::{duration, fingerprint, signal};
@@ -33,11 +35,14 @@ const PROCESS_KEYS: [&str; 16] = [
     "post_start",
 ];
 const MAX_SOCKETS: usize = 64;
+/// Somebody asked for it, and can ask again.
+const ON_DEMAND_ATTEMPTS: u32 = 3;
 
 /// A job whose references to other jobs have not been checked yet.
 pub struct Draft<'a> {
     pub job: Job,
     pub needed_by: Vec<String>,
+    pub before: Vec<String>,
     pub field: Field<'a>,
     pub valid: bool,
 }
@@ -45,7 +50,7 @@ pub struct Draft<'a> {
 pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) -> Draft<'a> {
     let errors_before = field.report.error_count();
     let mut job = Job::named(name);
-    let mut needed_by = Vec::new();
+    let (mut needed_by, mut before) = (Vec::new(), Vec::new());
     if !is_job_name(name) {
         field.error(
             "a name is a letter or digit, then letters, digits and _.@:-, at most 64 in all",
@@ -53,7 +58,7 @@ pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) 
     }
     if let Some(table) = field.table() {
         common_keys(&table, &mut job, schema);
-        needed_by = table.texts("needed_by");
+        (needed_by, before) = (table.texts("needed_by"), table.texts("before"));
         if is_step {
             step_keys(&table, &mut job)
         } else {
@@ -61,7 +66,7 @@ pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) 
         }
         table.finish();
     }
-    Draft { job, needed_by, valid: field.report.error_count() == errors_before, field }
+    Draft { job, needed_by, before, valid: field.report.error_count() == errors_before, field }
 }
 
 fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
@@ -69,7 +74,17 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
     job.context = context::decode(table);
     job.needs = table.texts("needs");
     job.after = table.texts("after");
-    job.wait_for = table.list("wait_for", condition);
+    job.description = table.read("description", Field::text);
+    job.wait_for = table.list("wait_for", triggers::condition);
+    job.only_if = table.list("only_if", triggers::test);
+    job.post_stop = table.list("post_stop", hook);
+    job.on_shutdown = table.read("on_shutdown", Field::optional_command);
+    job.reload = table.read("reload", control);
+    job.stop_last = table.flag_or("stop_last", false);
+    job.stuck_after = table.span_or("stuck_after", Span::NEVER);
+    if let Some(success) = table.get("success") {
+        job.success = success.items().iter().filter_map(exit).collect();
+    }
     job.rescue = table.read("rescue", Field::flag).unwrap_or(job.rescue);
     job.slow_after = table.read("slow_after", Field::span).unwrap_or(job.slow_after);
     job.stop_timeout = table.read("stop_timeout", Field::span).unwrap_or(job.stop_timeout);
@@ -77,8 +92,8 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
     job.log_size = table.read("log_size", log_size).unwrap_or(job.log_size);
     job.kill_all = table.read("kill", |field| field.choice(&["main", "all"])) == Some(1);
     job.notify_from = table
-        .read("notify_from", |field| field.choice(&["main", "any"]))
-        .map(|index| [NotifyFrom::Main, NotifyFrom::Any][index]);
+        .read("notify_from", |field| field.choice(&["main", "any", "job"]))
+        .map(|index| [NotifyFrom::Main, NotifyFrom::Any, NotifyFrom::Job][index]);
     if let Some(stop) = table.read("stop", control) {
         job.stop = stop;
     }
@@ -102,33 +117,73 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
 }
 
 fn step_keys(table: &Table<'_>, job: &mut Job) {
+    let schedule = table.read("schedule", |field| Table::within(field, triggers::schedule));
     let run = table.read("run", |field| field.choice(&["once", "boot", "on-demand"]));
-    let run = [Run::Once, Run::Boot, Run::OnDemand][run.unwrap_or(0)];
-    let version = table.read("version", |field| field.count(0)).unwrap_or(1);
-    job.autostart = run != Run::OnDemand;
+    let run =
+        [Run::Once, Run::Boot, Run::OnDemand][run.unwrap_or(2 * usize::from(schedule.is_some()))];
+    job.pre_start = table.list("pre_run", hook);
+    job.post_start = table.list("post_run", hook);
+    let by_itself = run != Run::OnDemand || schedule.is_some();
+    job.autostart = table.flag_or("autostart", true) && by_itself;
+    let refuse = |key, cause| table.field.at(key).inspect(|field| field.error(cause)).is_some();
     // Its runner must see the stop, or it would take a cut-short step for a finished one.
-    if let (Control::Command(_), Some(field)) = (&job.stop, table.field.at("stop")) {
-        field.error("a step is stopped by a signal, not by a command");
+    if let Control::Command(_) = job.stop {
+        refuse("stop", "a step is stopped by a signal, not by a command; see on_stop");
     }
-    job.step = Some(Step { run, version, stamp: table.read("stamp", Field::path) });
+    if let Some(Control::Signal(_)) = job.reload {
+        refuse("reload", "a step is reloaded by a command, since it has no process by then");
+    }
+    if schedule.is_some() && run != Run::OnDemand {
+        refuse("run", "a step with a schedule runs at its times; leave run out");
+    }
+    let attempts = match run {
+        Run::OnDemand if schedule.is_some() => 1,
+        Run::OnDemand => ON_DEMAND_ATTEMPTS,
+        Run::Once | Run::Boot => u32::MAX,
+    };
+    job.step = Some(Step {
+        run,
+        version: table.read("version", |field| field.count(0)).unwrap_or(1),
+        stamp: table.read("stamp", Field::path),
+        schedule,
+        attempts: table.read("attempts", |field| field.count(1)).unwrap_or(attempts),
+        timeout: table.span_or("timeout", Span::NEVER),
+        irreversible: table.flag_or("irreversible", false),
+        on_stop: table.read("on_stop", Field::optional_command),
+    });
 }
 
 fn service_keys(table: &Table<'_>, job: &mut Job) {
-    job.autostart = table.read("autostart", Field::flag).unwrap_or(job.autostart);
-    let ready = table.read("ready", |field| field.choice(&["exec", "notify", "health"]));
-    job.ready = [Ready::Exec, Ready::Notify, Ready::Health][ready.unwrap_or(0)];
-    job.listen = table.list("listen", listen);
-    job.pid_files = table.list("pid_files", pid_file);
+    job.listen = table.list("listen", triggers::listen);
+    match table.get("autostart") {
+        Some(field) if field.value == "on-connection" => {
+            job.on_connection = true;
+            field.expect(table.field.at("listen"), "a listen key beside it");
+        }
+        Some(field) => {
+            let what = "true or false, without quotes, or \"on-connection\"";
+            job.autostart = field.expect(field.value.as_bool(), what).unwrap_or(true);
+        }
+        None => {}
+    }
+    let ready = table.read("ready", |field| field.choice(&["exec", "notify", "health", "fork"]));
+    job.ready = [Ready::Exec, Ready::Notify, Ready::Health, Ready::Fork][ready.unwrap_or(0)];
+    if let Some(field) = table.get("main_pid_file") {
+        let what = "ready = \"fork\" beside it";
+        job.main_pid_file =
+            field.expect((job.ready == Ready::Fork).then(|| field.path()), what).flatten();
+    }
+    let restart = table.read("restart", |field| field.choice(&["always", "on-failure", "never"]));
+    job.restart = [Restart::Always, Restart::OnFailure, Restart::Never][restart.unwrap_or(0)];
     job.pre_start = table.list("pre_start", hook);
     job.post_start = table.list("post_start", hook);
-    job.post_stop = table.list("post_stop", hook);
-    // An empty list lets a later file switch off a preset's hook.
-    job.on_shutdown = table.read("on_shutdown", |field| {
-        field.value.as_array().is_none_or(|words| !words.is_empty()).then(|| field.command())?
-    });
-    job.reload = table.read("reload", control);
+    job.pid_files = table.list("pid_files", pid_file);
     job.health = health::decode(table, job.ready);
-    job.recover = table.read("recover", |field| Table::within(field, recover));
+    job.reboot_after = table.span_or("reboot_after", Span::NEVER);
+    let disks = table.get("disks").map(|field| field.items()).unwrap_or_default();
+    job.disks = disks.iter().filter_map(Field::path).collect();
+    // It is read with the other repairs, once every job is known.
+    table.get("recover");
     if job.listen.len() > MAX_SOCKETS {
         table.field.error("too many sockets: the limit is 64");
     }
@@ -166,24 +221,12 @@ fn control(field: &Field<'_>) -> Option<Control> {
     field.expect(signal, "a signal, such as \"SIGTERM\", or a command as a list of words")
 }
 
-pub fn condition(table: &Table<'_>) -> Option<Condition> {
-    let timeout = table.read("timeout", Field::span).unwrap_or(Span::NEVER);
-    let (field, mount) = match (table.get("path"), table.get("mount")) {
-        (Some(path), None) => (path, false),
-        (None, Some(mount)) => (mount, true),
-        _ => return table.field.expect(None, "either path or mount"),
-    };
-    Some(Condition { path: field.path()?, mount, timeout })
-}
-
-fn listen(table: &Table<'_>) -> Option<Listen> {
-    Some(Listen {
-        mode: table.read("mode", Field::mode).unwrap_or(0o660),
-        user: table.read("user", Field::word),
-        group: table.read("group", Field::word),
-        name: table.read("name", Field::text),
-        path: table.require("path")?.socket_path()?,
-    })
+fn exit(field: &Field<'_>) -> Option<Exit> {
+    let Some(name) = field.value.as_str() else { return field.integer(0, 255).map(Exit::Code) };
+    let signal =
+        signal::parse(name).filter(|_| !name.starts_with(|first: char| first.is_numeric()));
+    let what = "an exit status without quotes, or a signal such as \"SIGTERM\"";
+    field.expect(signal.map(|signal| Exit::Signal(signal as i32)), what)
 }
 
 fn pid_file(table: &Table<'_>) -> Option<PidFile> {
@@ -196,13 +239,5 @@ fn hook(table: &Table<'_>) -> Option<Hook> {
         optional: table.read("optional", Field::flag).unwrap_or(false),
         privileged: table.read("privileged", Field::flag).unwrap_or(false),
         command: table.require("command")?.command()?,
-    })
-}
-
-fn recover(table: &Table<'_>) -> Option<Recover> {
-    Some(Recover {
-        failures: table.read("failures", |field| field.count(1)).unwrap_or(5),
-        max: table.read("max", |field| field.count(0)).unwrap_or(1),
-        step: table.require("step")?.text()?,
     })
 }

@@ -12,6 +12,7 @@ mod files;
 mod graph;
 pub mod host;
 mod job;
+mod mending;
 mod reader;
 pub mod render;
 mod schema;
@@ -102,6 +103,8 @@ fn decode_into(tree: &Value, report: &Report) -> Plan {
             drafts.push(job::decode(name, field, is_step, &schema));
         }
     }
+    mending::add_repairs(root.get("repair"), &mut drafts);
+    let boot = root.get("boot").and_then(|field| mending::boot(&field, &drafts));
     root.finish();
-    Plan { supervisor, jobs: graph::link(drafts), schema }
+    Plan { supervisor, jobs: graph::link(drafts), schema, boot }
 }

@@ -3,6 +3,7 @@
 use super::field::{Field, Table};
 use crate::base::suggest::near_miss;
 use crate::base::text::env_file;
+use crate::base::time::Span;
 use crate::plan::settings::{Apply, JsonFile, Key, Kind, Schema, Section};
 
 pub fn decode(settings: Option<Field<'_>>, json: Option<Field<'_>>) -> Schema {
@@ -24,8 +25,11 @@ pub fn decode(settings: Option<Field<'_>>, json: Option<Field<'_>>) -> Schema {
             schema.keys.extend(decode_key(&table, format!("{name}.{key}"), apply, &file_names));
             table.finish();
         }
+        let timeout = table.read("verify_timeout", Field::nonzero_span);
+        let verify = table.read("verify", Field::optional_command);
+        let verify = verify.map(|command| (command, timeout.unwrap_or(Span::seconds(60))));
         table.finish();
-        schema.sections.push(Section { name: name.into(), apply });
+        schema.sections.push(Section { name: name.into(), apply, verify });
     }
     schema
 }

@@ -1,8 +1,10 @@
 //! The `[supervisor]` table.
 
 use super::field::{Field, Table};
-use super::job::condition;
+use super::job::triggers::condition;
+use super::mending::{power_command, reboots};
 use crate::base::suggest::near_miss;
+use crate::base::time::Span;
 use crate::plan::{CgroupChoice, Supervisor};
 
 pub fn decode(field: Option<Field<'_>>) -> Supervisor {
@@ -24,10 +26,17 @@ fn keys(table: &Table<'_>) -> Option<Supervisor> {
         cgroup: table.read("cgroup", cgroup).unwrap_or(default.cgroup),
         user_data: table.read("user_data", Field::path),
         watchdog: table.read("watchdog", Field::path),
-        shutdown_timeout: table
-            .read("shutdown_timeout", Field::nonzero_span)
-            .unwrap_or(default.shutdown_timeout),
+        watchdog_timeout: table.read("watchdog_timeout", watchdog_timeout),
+        shutdown_timeout: table.span_or("shutdown_timeout", default.shutdown_timeout),
+        reboot_command: table.read("reboot_command", power_command),
+        poweroff_command: table.read("poweroff_command", power_command),
+        reboots: reboots(table.get("reboots"), default.reboots),
     })
+}
+
+fn watchdog_timeout(field: &Field<'_>) -> Option<Span> {
+    let span = Some(field.span()?).filter(|span| (1000..=86_400_000).contains(&span.0));
+    field.expect(span, "a duration from \"1s\" to \"24h\"")
 }
 
 fn cgroup(field: &Field<'_>) -> Option<CgroupChoice> {

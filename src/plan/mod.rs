@@ -3,11 +3,16 @@
 #[cfg(feature = "confine")]
 pub mod confine;
 mod context;
+mod mending;
 pub mod settings;
+mod triggers;
 
 pub use crate::sys::cgroup::CgroupChoice;
 pub use context::*;
+pub use mending::*;
+pub use triggers::*;
 
+use crate::base::process::Exit;
 use crate::base::time::Span;
 use nix::sys::signal::Signal;
 use settings::Schema;
@@ -25,6 +30,7 @@ pub struct Plan {
     /// Each job comes after those that it depends on.
     pub jobs: Vec<Rc<Job>>,
     pub schema: Schema,
+    pub boot: Option<Boot>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +41,20 @@ pub struct Supervisor {
     pub cgroup: CgroupChoice,
     pub user_data: Option<String>,
     pub watchdog: Option<String>,
+    /// `None` leaves the device's own.
+    pub watchdog_timeout: Option<Span>,
     pub shutdown_timeout: Span,
+    /// `None` is `reboot` or `poweroff`.
+    pub reboot_command: Option<Command>,
+    pub poweroff_command: Option<Command>,
+    pub reboots: Reboots,
+}
+
+impl Supervisor {
+    /// A file that could not be read may be the one that names the state folder.
+    pub fn doubt_of_state_dir<'a>(&self, errors: &'a [String]) -> Option<&'a String> {
+        errors.first().filter(|_| self.state_dir.is_none())
+    }
 }
 
 impl Default for Supervisor {
@@ -46,7 +65,11 @@ impl Default for Supervisor {
             cgroup: CgroupChoice::Auto,
             user_data: None,
             watchdog: None,
+            watchdog_timeout: None,
             shutdown_timeout: Span::seconds(120),
+            reboot_command: None,
+            poweroff_command: None,
+            reboots: Reboots { max: 3, reset: Span::seconds(3600) },
         }
     }
 }
@@ -55,6 +78,7 @@ impl Default for Supervisor {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub name: String,
+    pub description: Option<String>,
     pub step: Option<Step>,
     pub command: Command,
     pub context: Context,
@@ -64,13 +88,21 @@ pub struct Job {
     pub needs: Vec<String>,
     pub after: Vec<String>,
     pub wait_for: Vec<Condition>,
+    pub only_if: Vec<Test>,
+    /// By itself: at boot, at a connection or by its schedule.
     pub autostart: bool,
+    pub on_connection: bool,
+    pub restart: Restart,
+    /// The exits that count as success.
+    pub success: Vec<Exit>,
+    pub main_pid_file: Option<String>,
     pub rescue: bool,
     pub ready: Ready,
     pub notify_from: Option<NotifyFrom>,
     pub slow_after: Span,
     pub listen: Vec<Listen>,
     pub pid_files: Vec<PidFile>,
+    /// A step calls these two `pre_run` and `post_run`.
     pub pre_start: Vec<Hook>,
     pub post_start: Vec<Hook>,
     pub post_stop: Vec<Hook>,
@@ -83,7 +115,12 @@ pub struct Job {
     pub log_size: u64,
     pub reload: Option<Control>,
     pub health: Vec<Check>,
-    pub recover: Option<Recover>,
+    pub stop_last: bool,
+    pub stuck_after: Span,
+    pub reboot_after: Span,
+    pub disks: Vec<String>,
+    /// In the order in which they are tried.
+    pub repairs: Vec<Repair>,
     pub settings: Vec<String>,
 }
 
@@ -92,6 +129,7 @@ impl Job {
     pub fn named(name: &str) -> Self {
         Self {
             name: name.into(),
+            description: None,
             step: None,
             command: Vec::new(),
             context: Context::default(),
@@ -99,7 +137,12 @@ impl Job {
             needs: Vec::new(),
             after: Vec::new(),
             wait_for: Vec::new(),
+            only_if: Vec::new(),
             autostart: true,
+            on_connection: false,
+            restart: Restart::Always,
+            success: vec![Exit::SUCCESS],
+            main_pid_file: None,
             rescue: false,
             ready: Ready::Exec,
             notify_from: None,
@@ -118,13 +161,30 @@ impl Job {
             log_size: 256 << 10,
             reload: None,
             health: Vec::new(),
-            recover: None,
+            stop_last: false,
+            stuck_after: Span::NEVER,
+            reboot_after: Span::NEVER,
+            disks: Vec::new(),
+            repairs: Vec::new(),
             settings: Vec::new(),
         }
     }
 
     pub fn runs(&self, run: Run) -> bool {
         self.step.as_ref().is_some_and(|step| step.run == run)
+    }
+
+    /// The keys of `pre_start` and `post_start`.
+    pub fn hook_keys(&self) -> [&'static str; 2] {
+        if self.step.is_some() { ["pre_run", "post_run"] } else { ["pre_start", "post_start"] }
+    }
+
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.step.as_ref()?.schedule.as_ref()
+    }
+
+    pub fn is_irreversible(&self) -> bool {
+        self.step.as_ref().is_some_and(|step| step.irreversible)
     }
 
     pub fn watchdog(&self) -> Option<&Check> {
@@ -144,6 +204,21 @@ pub struct Step {
     pub run: Run,
     pub version: u32,
     pub stamp: Option<String>,
+    pub schedule: Option<Schedule>,
+    /// It gives up after this many failures in a row.
+    pub attempts: u32,
+    pub timeout: Span,
+    /// The old image cannot read its result.
+    pub irreversible: bool,
+    /// Undoes it, when it is stopped after it was done.
+    pub on_stop: Option<Command>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Restart {
+    Always,
+    OnFailure,
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -158,35 +233,14 @@ pub enum Ready {
     Exec,
     Notify,
     Health,
+    Fork,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NotifyFrom {
     Main,
     Any,
-}
-
-/// An entry of `wait_for`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Condition {
-    pub path: String,
-    pub mount: bool,
-    pub timeout: Span,
-}
-
-impl std::fmt::Display for Condition {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", if self.mount { "mount" } else { "path" }, self.path)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Listen {
-    pub path: String,
-    pub mode: u32,
-    pub user: Option<String>,
-    pub group: Option<String>,
-    pub name: Option<String>,
+    Job,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -243,11 +297,4 @@ pub enum Probe {
     Http { socket: String, path: String },
     Command(Command),
     Watchdog,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Recover {
-    pub failures: u32,
-    pub step: String,
-    pub max: u32,
 }

@@ -1,26 +1,57 @@
 //! What the policy is told, and what it asks for.
 
-use super::{Hold, JobId};
+use super::{Answer, Errand, Hold, JobId, Mark, Note, Work};
 use crate::base::process::{Exit, Process};
+use crate::plan::Condition;
 use crate::protocol::notify::Notice;
+use crate::protocol::{Changes, Failure, JobStatus, Request, Setting, Switch};
 use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq)]
+/// Never used twice, so that a late answer cannot reach the wrong client.
+pub type ClientId = u64;
+
+/// The exit status by which `only_if` says no, and a repair that there was nothing to mend.
+pub const NOT_APPLICABLE: i32 = 3;
+
+#[derive(Debug)]
 pub enum Event {
     /// The time that `next_wake` gave has come.
     Tick,
     Job(JobId, JobEvent),
-    Shutdown,
-    /// Answers [`Action::SweepAll`].
-    SweptAll {
-        left: bool,
+    /// Any request but those for the status and the logs. `caller` says who asks.
+    Request {
+        client: ClientId,
+        request: Request,
+        caller: String,
     },
+    /// A client has left before its answer.
+    Gone(ClientId),
+    /// Signals ask for these two.
+    ReloadConfig,
+    Shutdown,
+    Errand(Errand, Result<Answer, String>),
+    /// Answers [`Action::Census`].
+    Counted(Query, Count),
+    /// Answers [`Action::Check`] with the entries that are not met.
+    Checked(Vec<usize>),
+    /// Answers [`Action::Quote`].
+    Quoted(Vec<String>),
+    /// The history in the runtime folder has grown.
+    Remembered,
+    /// The date has been set.
+    ClockSet,
+    /// Answers [`Action::Exec`], which does not return otherwise.
+    ExecFailed(ClientId, String),
+    Note(Note),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum JobEvent {
     /// Answers [`Action::Spawn`]. The child waits until its record has been stored.
     Spawned(Role, Result<Process, String>),
+    /// The start time of a child that was forked before /proc was there.
+    Identified(Role, Process),
     /// The main process runs its command.
     Launched,
     /// The pid of a step itself, below its runner.
@@ -29,14 +60,12 @@ pub enum JobEvent {
     Complained(Role, String),
     Exited(Role, Exit),
     Notified(Notice),
+    /// An adopted service may have no way left to send notify messages.
+    Unheard,
     /// Answers [`Action::Inspect`]: the unmet entries of `wait_for`, and the live owner of a pid file.
     Inspected {
         unmet: Vec<usize>,
         occupant: Option<String>,
-    },
-    /// Answers [`Action::Sweep`].
-    Swept {
-        left: bool,
     },
     /// Answers [`Action::Measure`] with a number that grows when the main process does I/O.
     Measured {
@@ -44,6 +73,14 @@ pub enum JobEvent {
         missed: bool,
         io: u64,
     },
+    /// Answers [`Action::Mark`].
+    Marked(Mark),
+    /// Answers [`Action::Read`].
+    Read(String),
+    /// Answers [`Action::Await`].
+    Awaiting(Result<(), String>),
+    /// A client waits at one of the job's sockets.
+    Knocked,
     Ordered(Order),
 }
 
@@ -52,9 +89,11 @@ pub enum JobEvent {
 pub enum Order {
     Start,
     Restart,
+    Again,
     Stop(Hold),
     Reload,
     Kill(Signal),
+    Switch { to: Switch, now: bool },
 }
 
 /// A job has at most one process in each role.
@@ -73,6 +112,11 @@ impl Role {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
     Main,
+    /// Tries the entries of `only_if`.
+    Test,
+    /// Copies the files that a repair may restore.
+    Keep,
+    Repair(usize),
     PreStart(usize),
     PostStart(usize),
     PostStop(usize),
@@ -87,7 +131,10 @@ impl Task {
         match self {
             Self::Main => Role::Main,
             Self::Probe(_) => Role::Probe,
-            Self::PreStart(_)
+            Self::Test
+            | Self::Keep
+            | Self::Repair(_)
+            | Self::PreStart(_)
             | Self::PostStart(_)
             | Self::PostStop(_)
             | Self::Stop
@@ -97,28 +144,85 @@ impl Task {
     }
 }
 
+/// A question about the processes that are on no record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Query {
+    /// Are there any of this job's? They may be signalled.
+    Sweep(JobId, Option<Signal>),
+    /// The same, for whatever any job has left.
+    SweepAll(Option<Signal>),
+    /// How much storage I/O has the job done?
+    Gauge(JobId),
+    /// Which is its main process now? It may have named one.
+    Seek(JobId, Option<i32>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Count {
+    /// The job has processes beside those on record.
+    pub left: bool,
+    pub io: u64,
+    pub main: Option<Process>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Done,
+    Job(Box<JobStatus>),
+    Changes(Box<Changes>),
+    Settings(Vec<(String, Setting)>),
+}
+
+#[derive(Debug)]
 pub enum Action {
     Spawn(JobId, Task),
     /// Signals the main process alone, or the whole group of a hook or probe.
     Signal(Role, Process, Signal),
+    /// The job has another main process now, which is to be watched in place of the old one.
+    Follow(JobId, Process),
     /// Binds the job's sockets ahead of its start, so that early clients wait and do not fail.
     Listen(JobId),
+    /// Binds them, and reports the first client.
+    Await(JobId),
+    /// Closes the sockets of one job, or of all.
+    Unlisten(Option<JobId>),
     /// Looks at the job's `wait_for` and `pid_files`.
     Inspect(JobId),
-    /// Looks for the job's processes other than those it has on record, and may signal them.
-    Sweep(JobId, Option<Signal>),
-    /// The same, for whatever any job has left.
-    SweepAll(Option<Signal>),
+    /// Looks at the supervisor's own `wait_for`.
+    Check(Vec<Condition>),
+    Census(Query),
     Measure {
         job: JobId,
         check: usize,
         missed: bool,
     },
-    /// The job failed or exited unasked: one for the history.
-    Remember(JobId, String),
+    /// Asks where the job's log ends.
+    Mark(JobId),
+    /// Asks for the output of the job's latest attempt: all of it, or its last lines.
+    Read(JobId),
+    Quote(JobId),
+    /// One for the history: the job failed, exited unasked, or was repaired.
+    Remember {
+        job: JobId,
+        attempt: u32,
+        cause: String,
+        from: Mark,
+    },
     /// The job is no longer configured, and has stopped. Its id is free.
-    Forget(JobId),
+    Forget(JobId, String),
+    /// What is in force has changed. It is stored before any job acts on it.
+    StorePlan,
+    /// The machine and the sockets are to be set up for the plan.
+    Configured,
+    /// [`Policy::memo`](super::Policy::memo) has changed.
+    StoreMemo,
+    /// Runs it in a helper, in place of one that has the same errand.
+    Errand(Box<Work>),
+    Cancel(Errand),
+    Reply(ClientId, Result<Reply, Failure>),
+    Progress(ClientId, String),
+    /// Becomes the new binary, which answers the client.
+    Exec(ClientId),
     Log {
         job: Option<String>,
         event: &'static str,

@@ -1,152 +1,220 @@
-//! The decisions: (state, event, now) -> actions. No I/O, no clock, no unsafe.
+//! Every decision: (state, event, now) -> actions. No I/O, no clock, no unsafe.
 //!
-//! Events only record facts. After each one, the jobs that it touches *advance*: each compares
-//! what is with what is wanted and takes the next step. So a policy rebuilt from run records
-//! carries on from wherever the last one was, and one event costs the same among thousands of jobs.
+//! [`Policy`] holds a few parts with private fields, and the [`Core`] that they all work on. An
+//! event goes to the part that it concerns. Then each part *advances*: it compares what is with what
+//! is wanted, and takes the next step.
 //!
-//! The caller must answer every question ([`Action::Spawn`], [`Action::Inspect`],
-//! [`Action::Sweep`], [`Action::Measure`]) before it reports anything new.
+//! The caller carries out every action, in order, before it reports anything new. An answer may come
+//! later, and whatever asked the question stands still until it does.
 #![forbid(unsafe_code)]
 
+mod change;
+mod clock;
+mod core;
+mod current;
+mod errand;
+mod holds;
 mod job;
+mod jobs;
+mod load;
 mod message;
-mod neighbours;
+mod notes;
 mod record;
-mod setup;
-mod shutdown;
+mod requests;
 mod status;
-mod trial;
+mod system;
 
-pub use job::Job;
+pub use current::Current;
+pub use errand::*;
+pub use holds::Marks;
+pub use job::{Job, PLAUSIBLE_DATE, Voice};
+pub use jobs::{Change, Gate, JobId, Jobs, Setup, Shutdown, Turn, Wanted};
 pub use message::*;
+pub use notes::{Note, Topic};
 pub use record::*;
-pub use setup::{Change, Gate, Setup, Wanted};
-pub use shutdown::Shutdown;
-pub use trial::{Trial, Verdict};
+pub use system::{Ending, Memo};
 
-use crate::base::time::{Span, Time};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
-/// A job's place in the table. It stays the same for as long as the job exists.
-pub type JobId = usize;
+use self::core::Core;
+use crate::base::process::Exit;
+use crate::base::time::Time;
+use crate::plan::Plan;
+use crate::plan::settings::Layers;
+use std::rc::Rc;
 
 #[derive(Default)]
 pub struct Policy {
-    jobs: Vec<Option<Job>>,
-    ids: BTreeMap<String, JobId>,
-    /// The configured jobs, each after those that it depends on.
-    order: Vec<JobId>,
-    gate: Gate,
-    state_known: bool,
-    shutdown_timeout: Span,
-    shutdown: Option<Shutdown>,
-    timers: BTreeSet<(Time, JobId)>,
-    /// Jobs that must advance before the turn ends.
-    agenda: VecDeque<JobId>,
-    /// Jobs whose record may differ from the stored one.
-    touched: Vec<JobId>,
-    actions: VecDeque<Action>,
+    core: Core,
+    loader: load::Loader,
+    changer: change::Changer,
+    holds: holds::Holds,
+    system: system::System,
 }
 
-/// What a job has at hand while it decides.
-struct Turn<'a> {
-    now: Time,
-    actions: &'a mut VecDeque<Action>,
+/// What an earlier supervisor of this boot has left.
+#[derive(Default)]
+pub struct Inheritance {
+    pub records: Vec<(JobId, Record)>,
+    /// The recorded processes that have ended since.
+    pub departed: Vec<(JobId, Role, Exit)>,
+    /// Notify messages may have been lost, as they are unless this is a re-exec.
+    pub deaf: bool,
+    pub memo: Memo,
+    pub accepted: Option<Accepted>,
+    /// The configuration has to be read: there is no accepted plan, or it came from elsewhere.
+    pub reread: bool,
+}
+
+pub struct Accepted {
+    pub plan: Plan,
+    pub tree: String,
+    pub layers: Layers,
+    pub state_known: bool,
 }
 
 impl Policy {
-    pub fn job(&self, id: JobId) -> Option<&Job> {
-        self.jobs.get(id)?.as_ref()
+    /// `seed` differs from boot to boot.
+    pub fn new(program: String, usual_state_dir: String, seed: u64) -> Self {
+        let mut policy = Self::default();
+        (policy.core.current.usual_state_dir, policy.core.current.seed) = (usual_state_dir, seed);
+        policy.core.current.program = program;
+        policy
     }
 
-    pub fn find(&self, name: &str) -> Option<&Job> {
-        self.job(*self.ids.get(name)?)
+    /// Call it once, before any event.
+    pub fn start(&mut self, inheritance: Inheritance, now: Time) {
+        let Inheritance { records, departed, deaf, memo, accepted, reread } = inheritance;
+        let core = &mut self.core;
+        core.now = now;
+        let has_plan = accepted.is_some();
+        if let Some(Accepted { plan, tree, layers, state_known }) = accepted {
+            let current = &mut core.current;
+            (current.plan, current.tree, current.layers) = (Rc::new(plan), tree.into(), layers);
+            (current.state_known, current.gate) = (state_known, Gate::Open);
+        }
+        for (id, record) in records {
+            core.jobs.adopt(id, record, deaf);
+        }
+        self.system.resume(core, memo);
+        if has_plan {
+            core.act(Action::Configured);
+        }
+        let setup = core.current.setup();
+        let (jobs, mut turn) = core.jobs_and_turn();
+        jobs.resume(setup, &departed, &mut turn);
+        self.loader.start(core, has_plan, reread);
+        self.advance();
     }
 
-    /// Every job: the configured ones in dependency order, then those on their way out.
-    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
-        let configured = self.order.iter().filter_map(|id| self.job(*id));
-        configured.chain(self.jobs.iter().flatten().filter(|job| job.retired))
+    pub fn jobs(&self) -> &Jobs {
+        &self.core.jobs
+    }
+
+    pub fn current(&self) -> &Current {
+        &self.core.current
+    }
+
+    /// What a successor must know beyond the jobs' records.
+    pub fn memo(&self) -> Memo {
+        self.system.memo(&self.core)
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.system.ending()
+    }
+
+    /// The shutdown is over, and what it wrote is on the disk.
+    pub fn has_stopped(&self) -> bool {
+        self.core.has_stopped()
+    }
+
+    /// Nothing is left to do: it has stopped, and any reboot command has run.
+    pub fn is_finished(&self) -> bool {
+        self.has_stopped() && self.system.ending().is_none_or(|ending| ending.done)
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
+        self.core.actions.pop_front()
     }
 
     /// A job whose record should be stored, once all actions have been carried out.
     pub fn next_touched(&mut self) -> Option<JobId> {
-        let id = self.touched.pop()?;
-        if let Some(Some(job)) = self.jobs.get_mut(id) {
-            job.touched = false;
-        }
-        Some(id)
+        self.core.jobs.next_touched()
     }
 
     /// When [`Event::Tick`] is next due.
     pub fn next_wake(&self) -> Time {
-        let jobs = self.timers.first().map_or(Time::NEVER, |(at, _)| *at);
-        self.shutdown.map_or(jobs, |shutdown| jobs.min(shutdown.wake))
+        self.core.wake.min(self.core.jobs.next_wake())
     }
 
     pub fn handle(&mut self, event: Event, now: Time) {
+        let core = &mut self.core;
+        core.now = now;
+        let (jobs, mut turn) = core.jobs_and_turn();
         match event {
-            Event::Tick => {
-                while let Some(&(_, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
-                    self.timers.pop_first();
-                    self.schedule(id);
-                }
+            Event::Tick => jobs.tick(&mut turn),
+            Event::Job(id, event) => jobs.handle(id, event, &mut turn),
+            Event::Counted(query, count) => jobs.counted(query, &count, &mut turn),
+            Event::Request { client, request, caller } => self.request(client, request, &caller),
+            Event::Gone(client) => self.changer.forget(client),
+            Event::ReloadConfig if core.jobs.shutdown().is_some() => {}
+            Event::ReloadConfig => self.loader.load(core, None),
+            Event::Shutdown => self.system.shut_down(core, None),
+            Event::Errand(errand, answer) => self.errand_done(errand, answer),
+            Event::Checked(unmet) => self.loader.checked(core, &unmet),
+            Event::Quoted(lines) => self.changer.quoted(&lines),
+            Event::Remembered => self.system.history.grown(core),
+            Event::ClockSet => system::calendars::forget(core),
+            Event::ExecFailed(client, cause) => system::upgrade::refuse(core, client, &cause),
+            Event::Note(note) => core.note(note),
+        }
+        self.advance();
+    }
+
+    fn errand_done(&mut self, errand: Errand, answer: Result<Answer, String>) {
+        let core = &mut self.core;
+        // It may have been cancelled just as it ended.
+        if !core.came_back(errand) {
+            return;
+        }
+        match errand {
+            Errand::Config => self.loader.config_read(core, answer),
+            Errand::Survey => self.loader.surveyed(core, answer),
+            Errand::Settings => self.changer.stored(core, answer.err()),
+            Errand::Verify => self.changer.verified(core, ran(answer)),
+            Errand::Holds => self.holds.stored(core, answer.err()),
+            Errand::History => self.system.history.flushed(core, answer),
+            Errand::Upgrade => {
+                let obstacle = self.obstacle_to_upgrade();
+                self.system.upgrade.checked(&mut self.core, answer.err(), obstacle);
             }
-            Event::Job(id, event) => {
-                if let Some(Some(job)) = self.jobs.get_mut(id) {
-                    job.handle(event, &mut Turn { now, actions: &mut self.actions });
-                    self.schedule(id);
-                }
-            }
-            Event::Shutdown => self.begin_shutdown(now),
-            Event::SweptAll { left } => self.swept_all(left, now),
-        }
-        self.settle(now);
-    }
-
-    fn schedule(&mut self, id: JobId) {
-        if let Some(Some(job)) = self.jobs.get_mut(id)
-            && !std::mem::replace(&mut job.scheduled, true)
-        {
-            self.agenda.push_back(id);
+            Errand::Reboots => self.system.counted(core, answer),
+            Errand::Boot => self.system.boot.ran(core, ran(answer)),
+            Errand::Power => self.system.power_ran(core, ran(answer)),
+            Errand::Reckon => self.system.calendars.reckoned(core, answer),
         }
     }
 
-    fn schedule_all(&mut self) {
-        for id in self.jobs().map(|job| job.id).collect::<Vec<_>>() {
-            self.schedule(id);
+    fn advance(&mut self) {
+        self.core.wake = Time::NEVER;
+        self.loader.advance(&mut self.core);
+        self.changer.advance(&mut self.core, self.loader.is_busy());
+        self.holds.advance(&mut self.core, self.loader.is_busy());
+        let is_ok = self.system.awaits_ok(&self.core) && self.is_ok();
+        self.system.advance(&mut self.core, is_ok);
+        // Something has only just begun, such as a shutdown, that the earlier parts must hear of.
+        if std::mem::take(&mut self.core.look_again) {
+            self.advance();
         }
     }
+}
 
-    fn settle(&mut self, now: Time) {
-        while let Some(id) = self.agenda.pop_front() {
-            self.advance(id, now);
+/// A helper that died is as good as a command that could not start.
+fn ran(answer: Result<Answer, String>) -> Ran {
+    match answer {
+        Ok(Answer::Ran(ran)) => ran,
+        other => {
+            let summary = other.err().unwrap_or_default();
+            Ran { code: None, killed: summary == HELPER_DIED, summary }
         }
-        self.advance_shutdown(now);
-    }
-
-    fn advance(&mut self, id: JobId, now: Time) {
-        let Some(Some(job)) = self.jobs.get_mut(id) else { return };
-        job.scheduled = false;
-        self.timers.remove(&(job.wake, id));
-        if !std::mem::replace(&mut job.touched, true) {
-            self.touched.push(id);
-        }
-        while let Some(around) = self.job(id).map(|job| self.around(job, now))
-            && let Some(Some(job)) = self.jobs.get_mut(id)
-        {
-            if !job.advance(&around, &mut Turn { now, actions: &mut self.actions }) {
-                if job.wake != Time::NEVER {
-                    self.timers.insert((job.wake, id));
-                }
-                break;
-            }
-        }
-        self.tell_neighbours(id, now);
-        self.forget_if_gone(id);
     }
 }

@@ -1,123 +1,121 @@
-//! The policy's state in the words of `status`.
+//! The system's state, and the answer to `status`.
 
-use super::neighbours::Blocker;
-use super::{Gate, Job, Outcome, Phase, Policy, Role};
+use super::{Gate, Job, JobId, Policy};
+use crate::base::process::Exit;
+use crate::base::signal;
 use crate::base::time::Time;
-use crate::plan::{Hook, Ready};
-
-impl Job {
-    /// The state by the phase alone. [`Policy::state_of`] also knows whether the job is wanted.
-    pub(super) fn state(&self) -> &'static str {
-        match self.record.phase {
-            Phase::Idle => "waiting",
-            Phase::Backoff => "backoff",
-            Phase::Done => "done",
-            _ if self.record.step => "running",
-            Phase::PreStart | Phase::Starting | Phase::PostStart => "starting",
-            Phase::Ready => "ready",
-            Phase::ShutdownHook
-            | Phase::StopCommand
-            | Phase::Ending
-            | Phase::Sweeping
-            | Phase::PostStop => "stopping",
-        }
-    }
-
-    /// The pid of the service, or of the step itself.
-    pub fn pid(&self) -> Option<i32> {
-        self.process(Role::Main).map(|main| self.record.step_pid.unwrap_or(main.pid))
-    }
-
-    fn hook_reason(&self, key: &str, hooks: &[Hook]) -> Reason {
-        let program = hooks.get(self.record.index).map_or("", |hook| &hook.command[0]);
-        ("hook", format!("running {key} {program}"))
-    }
-}
-
-/// A code for programs, and a text for people.
-pub type Reason = (&'static str, String);
+use crate::protocol::{
+    JobStatus, LastExit, RepairRun, STATUS_VERSION, Status, Switch, SystemState,
+};
 
 impl Policy {
-    pub fn state_of(&self, job: &Job) -> &'static str {
-        let wanted = job.is_wanted() && self.shutdown.is_none();
-        if job.record.phase == Phase::Idle && !job.record.step && !wanted {
-            "stopped"
-        } else {
-            job.state()
+    /// The state and its reasons, as they would be without the `ignored` jobs.
+    fn state(&self, ignored: &[JobId], now: Time) -> (SystemState, Vec<String>) {
+        let core = &self.core;
+        let jobs = || core.jobs.iter().filter(|job| !ignored.contains(&job.id));
+        let mut reasons: Vec<String> =
+            core.current.errors.iter().chain(&core.current.waiting).cloned().collect();
+        reasons.extend(jobs().filter_map(|job| job.trouble(now)));
+        reasons.extend(core.problems.texts().cloned());
+        let state = match core.jobs.shutdown() {
+            Some(_) if core.has_stopped() => SystemState::Stopped,
+            Some(_) => SystemState::Stopping,
+            None if !reasons.is_empty() => SystemState::Degraded,
+            None if core.current.gate != Gate::Open || jobs().any(Job::is_on_its_way) => {
+                SystemState::Starting
+            }
+            None => SystemState::Ok,
+        };
+        (state, reasons)
+    }
+
+    pub(super) fn is_ok(&self) -> bool {
+        self.state(&[], self.core.now).0 == SystemState::Ok
+    }
+
+    /// The job, and all that wait for it.
+    fn with_dependents(&self, first: JobId) -> Vec<JobId> {
+        let (mut ids, mut next) = (vec![first], 0);
+        while let Some(job) = ids.get(next).and_then(|id| self.core.jobs.job(*id)) {
+            for id in job.links.dependents.iter().chain(&job.links.patients) {
+                if !ids.contains(id) {
+                    ids.push(*id);
+                }
+            }
+            next += 1;
+        }
+        ids
+    }
+
+    /// All but the jobs and what only the runtime knows. With `beside`, that job and those that
+    /// wait for it have no part in the state. `date` is now in Unix seconds.
+    pub fn status(&self, beside: Option<JobId>, now: Time, date: u64) -> Status {
+        let (core, current) = (&self.core, &self.core.current);
+        let (state, reasons) =
+            self.state(&beside.map(|id| self.with_dependents(id)).unwrap_or_default(), now);
+        let mut repairs = Vec::new();
+        for job in core.jobs.iter() {
+            repairs.extend(job.repairs_made().map(|(repair, at)| RepairRun {
+                name: repair.label().into(),
+                job: job.record.name.clone(),
+                time: (date + u64::from(at)).saturating_sub(now.0 / 1000),
+                loses: repair.loses.clone(),
+            }));
+        }
+        Status {
+            version: STATUS_VERSION,
+            release: env!("CARGO_PKG_VERSION").into(),
+            state,
+            reasons: reasons.iter().map(|text| current.mask(text)).collect(),
+            warnings: core.warnings.texts().map(|text| current.mask(text)).collect(),
+            configured: current.gate == Gate::Open,
+            reboot_required: current.layers.reboot_required(&current.plan.schema),
+            boot: self.system.boot.status(core, now),
+            repairs,
+            disks: core.jobs.iter().flat_map(|job| job.spec.disks.clone()).collect(),
+            ..Status::default()
         }
     }
 
-    pub fn reason(&self, job: &Job, now: Time) -> Option<Reason> {
-        let record = &job.record;
-        let progress = (!record.progress.is_empty()).then(|| ("progress", record.progress.clone()));
-        let worry = job.health.worry().map(|miss| ("health", format!("health check: {miss}")));
-        let said = |code, text: &str| Some((code, text.into()));
-        match record.phase {
-            Phase::Idle => self.reason_to_wait(job, now),
-            Phase::Backoff => Some((
-                "backoff",
-                format!("{}; next try in {}", record.failure, record.deadline - now),
-            )),
-            Phase::Done => None,
-            Phase::PreStart => Some(job.hook_reason("pre_start", &job.spec.pre_start)),
-            Phase::Starting if record.step || job.spec.ready == Ready::Exec => progress,
-            Phase::Starting if job.spec.ready == Ready::Health => {
-                progress.or(worry).or(said("starting", "waiting for its health check"))
-            }
-            Phase::Starting => progress.or(said("starting", "waiting for READY=1")),
-            Phase::PostStart => Some(job.hook_reason("post_start", &job.spec.post_start)),
-            Phase::Ready => worry.or(progress),
-            Phase::ShutdownHook => said("shutdown", "running on_shutdown"),
-            Phase::StopCommand | Phase::Ending if record.outcome == Outcome::Failed => {
-                said("stopping", &record.failure)
-            }
-            Phase::StopCommand | Phase::Ending => said("stopping", "waiting for it to exit"),
-            Phase::Sweeping => said("stopping", "waiting for its other processes to exit"),
-            Phase::PostStop => Some(job.hook_reason("post_stop", &job.spec.post_stop)),
+    pub fn describe(&self, job: &Job, now: Time) -> JobStatus {
+        let (record, jobs, current) = (&job.record, &self.core.jobs, &self.core.current);
+        let absent = current.waiting.as_deref().filter(|_| current.errors.is_empty());
+        let (reason_code, reason) = jobs.reason(job, absent, now).unzip();
+        let masked = |text: Option<&String>| {
+            text.filter(|text| !text.is_empty()).map(|text| current.mask(text))
+        };
+        JobStatus {
+            name: record.name.clone(),
+            is_step: record.step,
+            description: job.spec.description.clone(),
+            state: jobs.state_of(job),
+            pid: job.pid(),
+            for_ms: (now - record.since).0,
+            reason_code,
+            reason: masked(reason.as_ref()),
+            starts: record.starts,
+            failed: record.failed,
+            restarts: (!record.step).then(|| record.starts.saturating_sub(1)),
+            attempts: record.step.then_some(record.starts),
+            last_exit: record.last_exit.map(|exit| match exit {
+                Exit::Code(code) => LastExit { code: Some(code), signal: None },
+                Exit::Signal(number) => LastExit { code: None, signal: Some(signal::name(number)) },
+                Exit::Unknown => LastExit::default(),
+            }),
+            last_failure: masked(Some(&record.failure)),
+            reload_failure: masked(record.reload_failure.as_ref()),
+            hold: record.hold.map(|hold| hold.status(now)),
+            pending: record.restart || job.is_reloading(),
+            autostart: job.spec.autostart,
+            enabled: match record.switch {
+                Some(Switch::Masked) => Switch::Masked,
+                _ if job.is_enabled_at_boot() && !record.hold.is_some_and(|hold| hold.forever) => {
+                    Switch::Enabled
+                }
+                _ => Switch::Disabled,
+            },
+            next_run_in_ms: job.next_run().map(|at| (at - now).0),
+            failed_before: None,
         }
-    }
-
-    fn reason_to_wait(&self, job: &Job, now: Time) -> Option<Reason> {
-        let around = self.around(job, now);
-        let name = |id| self.job(id).map_or("", |job| &job.record.name);
-        Some(match (job.record.hold, around.blocker) {
-            _ if self.shutdown.is_some() => ("shutdown", "the system is shutting down".into()),
-            (Some(hold), _) => ("held", hold.describe(now)),
-            _ if job.retired => ("gate", "it has no valid configuration".into()),
-            _ if !around.wanted && job.record.step => ("on-demand", "runs on demand".into()),
-            _ if !around.wanted => ("manual", "autostart is off".into()),
-            (None, Some(Blocker::Gate)) if self.gate == Gate::Reading => {
-                ("gate", "the configuration is being read".into())
-            }
-            (None, Some(Blocker::Gate)) => {
-                ("gate", "waiting for valid configuration and user data".into())
-            }
-            (None, Some(Blocker::State)) => ("state", "waiting for the state folder".into()),
-            (None, Some(Blocker::Repair(step))) => {
-                ("recover", format!("waiting for its repair step {}", name(step)))
-            }
-            (None, Some(Blocker::Needs(index))) => {
-                ("needs", format!("needs {}", job.spec.needs[index]))
-            }
-            (None, Some(Blocker::After(other))) => ("after", format!("after {}", name(other))),
-            (None, None) => return job.obstacle.clone(),
-        })
-    }
-
-    /// Why this job makes the system degraded, if it does.
-    pub fn trouble(&self, job: &Job, now: Time) -> Option<String> {
-        let (record, name) = (&job.record, &job.record.name);
-        let since = record.trying?;
-        if record.failures > 0 || record.recovering.is_some() || record.phase == Phase::Backoff {
-            Some(format!("{name} is failing: {}", record.failure))
-        } else {
-            job.is_slow(now).then(|| format!("{name} has been {} for {}", job.state(), now - since))
-        }
-    }
-
-    /// Whether a job that is wanted is not yet ready or done.
-    pub fn is_starting(&self) -> bool {
-        self.gate != Gate::Open
-            || self.jobs().any(|job| job.record.trying.is_some() || job.is_stale())
     }
 }

@@ -13,6 +13,11 @@ pub enum Notice {
     WatchdogPing,
     WatchdogTrigger,
     WatchdogPeriod(Span),
+    Reloading,
+    Stopping,
+    /// It needs this long from now.
+    Extend(Span),
+    MainPid(i32),
 }
 
 pub fn parse(message: &[u8]) -> Vec<Notice> {
@@ -29,6 +34,12 @@ fn notice(line: &str) -> Option<Notice> {
             0 => Span::NEVER,
             micros => Span(micros.div_ceil(1000)),
         }),
+        ("RELOADING", "1") => Notice::Reloading,
+        ("STOPPING", "1") => Notice::Stopping,
+        ("EXTEND_TIMEOUT_USEC", micros) => {
+            Notice::Extend(Span(micros.parse::<u64>().ok()?.div_ceil(1000)))
+        }
+        ("MAINPID", pid) => Notice::MainPid(pid.parse().ok().filter(|pid| *pid > 1)?),
         _ => return None,
     })
 }

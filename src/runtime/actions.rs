@@ -4,77 +4,264 @@
 //! may run, so there is never a second one. A signal is sent *before* it is recorded, so a stop
 //! is never waited for that was not asked for.
 
-use super::Runtime;
-use crate::policy::{Action, Event, JobEvent, JobId, Role};
-use crate::sys::{clock, process};
+use super::helpers::Chore;
+use super::{Runtime, errands, pid_files};
+use crate::base::error::Result;
+use crate::base::process::Process;
+use crate::child::{Launch, owners};
+use crate::config::conditions::is_met;
+use crate::plan::{Condition, Listen};
+use crate::policy::{Action, Event, Gate, JobEvent, JobId, Mark, Note, Role, Task, Topic, Work};
+use crate::protocol::ExitEntry;
+use crate::sys::{cgroup, clock, process};
+
+fn unmet(conditions: &[Condition]) -> Vec<usize> {
+    (0..conditions.len()).filter(|index| !is_met(&conditions[*index])).collect()
+}
 
 impl Runtime {
-    pub(super) fn tell(&mut self, event: Event) {
-        self.now = clock::now();
-        self.policy.handle(event, self.now);
-        self.act();
-    }
-
-    pub(super) fn tell_job(&mut self, job: JobId, event: JobEvent) {
-        self.tell(Event::Job(job, event));
-    }
-
-    pub(super) fn act(&mut self) {
+    /// Lets the policy hear all that has happened, and does all that it asks.
+    pub(super) fn settle(&mut self) {
         // Writing these up can wait until a crashed service has been started again.
-        let (mut entries, mut exits) = (Vec::new(), Vec::new());
-        while let Some(action) = self.policy.next_action() {
-            match action {
-                Action::Spawn(job, task) => self.spawn(job, task),
-                Action::Signal(role, target, signal) => self.signal(role, target, signal),
-                Action::Listen(job) => self.listen_early(job),
-                Action::Inspect(job) => self.inspect(job),
-                Action::Sweep(job, signal) => {
-                    let left = self.sweep(Some(job), signal);
-                    self.answer(job, JobEvent::Swept { left });
+        let mut later = Vec::new();
+        loop {
+            if let Some(action) = self.policy.next_action() {
+                match action {
+                    Action::Log { .. }
+                    | Action::Remember { .. }
+                    | Action::Reply(..)
+                    | Action::Exec(_) => later.push(action),
+                    _ => self.carry_out(action),
                 }
-                Action::SweepAll(signal) => {
-                    let left = self.sweep(None, signal);
-                    self.policy.handle(Event::SweptAll { left }, self.now);
-                }
-                Action::Measure { job, check, missed } => {
-                    let main = self.policy.job(job).and_then(|job| job.process(Role::Main));
-                    let io = main.map_or(0, |main| process::io_counter(main.pid));
-                    self.answer(job, JobEvent::Measured { check, missed, io });
-                }
-                Action::Remember(job, cause) => exits.push((job, cause)),
-                Action::Forget(job) => self.forget(job),
-                Action::Log { job, event, message } => entries.push((job, event, message)),
+            } else if let Some(event) = self.reactor.next_event() {
+                // A remark that changes anything is logged, and that counts.
+                self.revision +=
+                    u64::from(!matches!(event, Event::Note(Note::Outcome(Topic::Watchdog, _))));
+                self.policy.handle(event, self.reactor.now());
+            } else if let Some(id) = self.policy.next_touched() {
+                self.run_state.store_record(&mut self.reactor, id, self.policy.jobs().job(id));
+            } else if !later.is_empty() {
+                self.revision += 1;
+                std::mem::take(&mut later).into_iter().for_each(|action| self.carry_out(action));
+            } else if !self.send_census() {
+                return;
             }
         }
-        while let Some(job) = self.policy.next_touched() {
-            self.store_record(job);
-            self.revision += 1;
-        }
-        for (job, event, message) in entries {
-            self.log(job.as_deref(), event, &message);
-        }
-        for (job, cause) in exits {
-            self.remember_exit(job, &cause);
+    }
+
+    fn carry_out(&mut self, action: Action) {
+        let (reactor, jobs, current) =
+            (&mut self.reactor, self.policy.jobs(), self.policy.current());
+        match action {
+            Action::Spawn(id, task) => self.spawn(id, task),
+            Action::Signal(role, target, signal) => self.processes.signal(role, target, signal),
+            Action::Follow(id, main) => {
+                if let Some(exit) = self.processes.follow(reactor, id, main) {
+                    reactor.tell_job(id, JobEvent::Exited(Role::Main, exit));
+                }
+            }
+            Action::Listen(id) => {
+                jobs.job(id).into_iter().for_each(|job| self.sockets.listen_early(reactor, job));
+                self.give_sockets_their_owners(id);
+            }
+            Action::Await(id) => {
+                let result =
+                    jobs.job(id).map_or(Ok(()), |job| self.sockets.await_client(reactor, job));
+                reactor.tell_job(id, JobEvent::Awaiting(result.map_err(String::from)));
+                self.give_sockets_their_owners(id);
+            }
+            Action::Unlisten(id) => {
+                let listens = id.and_then(|id| jobs.job(id)).map(|job| &job.spec.listen);
+                let is_spared = |address: &str| {
+                    listens.is_some_and(|own| own.iter().all(|listen| listen.address != address))
+                };
+                self.sockets.retain(reactor, &is_spared);
+            }
+            Action::Inspect(id) => {
+                let Some(spec) = jobs.job(id).map(|job| &job.spec) else { return };
+                let occupant = spec.pid_files.iter().find_map(pid_files::occupant);
+                reactor
+                    .tell_job(id, JobEvent::Inspected { unmet: unmet(&spec.wait_for), occupant });
+            }
+            Action::Check(conditions) => reactor.tell(Event::Checked(unmet(&conditions))),
+            Action::Census(query) => self.census.ask(query),
+            Action::Measure { job, check, missed } => {
+                let main = jobs.job(job).and_then(|job| job.process(Role::Main));
+                let io = main.map_or(0, |main| process::io_counter(main.pid));
+                reactor.tell_job(job, JobEvent::Measured { check, missed, io });
+            }
+            Action::Mark(id) => {
+                // At once, so that it is in the record that is stored before the attempt runs.
+                let mark = self.outputs.mark(reactor, id);
+                self.policy.handle(Event::Job(id, JobEvent::Marked(mark)), reactor.now());
+            }
+            Action::Read(id) => reactor.tell_job(
+                id,
+                JobEvent::Read(jobs.job(id).map(|job| self.outputs.read(job)).unwrap_or_default()),
+            ),
+            Action::Quote(id) => {
+                let lines = self.last_lines(id, None);
+                self.reactor.tell(Event::Quoted(lines));
+            }
+            Action::Remember { job, attempt, cause, from } => {
+                let Some(name) = jobs.job(job).map(|job| job.record.name.clone()) else { return };
+                let entry = ExitEntry {
+                    time: clock::date(),
+                    uptime_ms: reactor.now().0,
+                    boot_id: self.run_state.boot_id().into(),
+                    job: name,
+                    attempt,
+                    cause: current.mask(&cause),
+                    lines: self.last_lines(job, Some(from)),
+                };
+                self.diary.remember(&mut self.reactor, &entry);
+            }
+            Action::Forget(id, name) => {
+                self.outputs.close(reactor, id, &name);
+                self.host.cgroups().inspect(|tree| tree.remove(&name));
+                self.processes.forget(id);
+                self.run_state.store_record(reactor, id, jobs.job(id));
+            }
+            Action::StorePlan => self.run_state.store_plan(reactor, current),
+            Action::StoreMemo => {
+                self.run_state.store_header(reactor, &self.policy);
+            }
+            Action::Configured => self.configure(),
+            Action::Errand(work) => self.send(&work),
+            Action::Cancel(errand) => self.helpers.cancel(Chore::Errand(errand)),
+            Action::Reply(client, answer) => self.control.reply(reactor, client, answer),
+            Action::Progress(client, text) => self.control.show_progress(reactor, client, text),
+            Action::Exec(client) => {
+                let cause = self.exec_new_binary(client);
+                self.reactor.tell(Event::ExecFailed(client, cause));
+            }
+            Action::Log { job, event, message } => {
+                self.diary.log(reactor.now(), job, event, current.mask(&message))
+            }
         }
     }
 
-    /// Answers a question from within `act`, which also carries out what follows.
-    pub(super) fn answer(&mut self, job: JobId, event: JobEvent) {
-        self.policy.handle(Event::Job(job, event), self.now);
+    /// Of the attempt that began at `from`, or of the latest.
+    pub(super) fn last_lines(&self, id: JobId, from: Option<Mark>) -> Vec<String> {
+        let (current, Some(job)) = (self.policy.current(), self.policy.jobs().job(id)) else {
+            return Vec::new();
+        };
+        let secrets = current.layers.secrets(&current.plan.schema);
+        self.outputs.last_lines(&job.record.name, from.unwrap_or(job.latest_output()), &secrets)
     }
 
-    fn inspect(&mut self, id: JobId) {
-        let Some(spec) = self.policy.job(id).map(|job| job.spec.clone()) else { return };
-        let unmet = (0..spec.wait_for.len())
-            .filter(|index| !crate::config::conditions::is_met(&spec.wait_for[*index]))
-            .collect();
-        let occupant = spec.pid_files.iter().find_map(super::pid_files::occupant);
-        self.answer(id, JobEvent::Inspected { unmet, occupant });
+    pub(super) fn configure(&mut self) {
+        self.host.configure(&mut self.reactor, &self.policy.current().plan);
+        self.feed_watchdog();
+        let (reactor, current) = (&mut self.reactor, self.policy.current());
+        if current.gate == Gate::Open {
+            let listens: Vec<&Listen> =
+                current.plan.jobs.iter().flat_map(|job| &job.listen).collect();
+            self.sockets
+                .retain(reactor, &|address| listens.iter().any(|listen| listen.address == address));
+        }
+        // For adopted services, as soon as their definitions say which sockets they have.
+        for job in self
+            .policy
+            .jobs()
+            .iter()
+            .filter(|job| job.record.revision.keys == job.revision.keys && job.record.spawned)
+        {
+            job.process(Role::Main)
+                .into_iter()
+                .for_each(|main| self.sockets.recover(reactor, job, main));
+        }
     }
 
-    fn forget(&mut self, job: JobId) {
-        self.close_output(job);
-        self.processes.forget(job);
-        self.store_record(job);
+    /// For sockets that are bound before their service starts, which does it again and reports.
+    fn give_sockets_their_owners(&mut self, id: JobId) {
+        let jobs = self.policy.jobs();
+        if jobs.job(id).is_some_and(|job| job.spec.listen.iter().any(Listen::has_owner)) {
+            let _ = self.helpers.start(&self.reactor, Chore::Owners, &|| {
+                let bound = jobs.iter().filter(|job| !self.sockets.of(job).is_empty());
+                bound.flat_map(|job| &job.spec.listen).for_each(|listen| drop(owners::set(listen)));
+                Ok(().into())
+            });
+        }
+    }
+
+    /// Frees what a fork may have failed for want of: pids, descriptors and memory.
+    fn make_room(&mut self) {
+        self.host.cgroups().into_iter().for_each(cgroup::Tree::lift_own_caps);
+        self.control.make_room();
+    }
+
+    fn send(&mut self, work: &Work) {
+        let (dir, source, current) = (&self.dir, self.run_state.source(), self.policy.current());
+        let scene = errands::Scene { dir, source, current, is_init: process::own_pid() == 1 };
+        if let Err(cause) =
+            self.helpers.start(&self.reactor, Chore::Errand(work.errand()), &|| scene.work(work))
+        {
+            if cause.is_shortage() {
+                self.make_room();
+            }
+            self.reactor.tell(Event::Errand(work.errand(), Err(cause.text)));
+        }
+    }
+
+    fn spawn(&mut self, id: JobId, task: Task) {
+        // Also if the fork fails: the sweep that follows must not go by an old number.
+        if matches!(task, Task::Main | Task::Test | Task::PreStart(_)) {
+            self.processes.forget_session(id);
+        }
+        let mut forked = self.fork(id, task);
+        if forked.as_ref().is_err_and(|cause| cause.is_shortage()) {
+            self.make_room();
+            forked = self.fork(id, task);
+        }
+        let (role, is_forked) = (task.role(), forked.is_ok());
+        self.policy.handle(
+            Event::Job(id, JobEvent::Spawned(role, forked.map_err(String::from))),
+            self.reactor.now(),
+        );
+        if is_forked {
+            self.run_state.store_record(&mut self.reactor, id, self.policy.jobs().job(id));
+            self.processes.release(id, role);
+        }
+    }
+
+    fn fork(&mut self, id: JobId, task: Task) -> Result<Process> {
+        let (reactor, current) = (&mut self.reactor, self.policy.current());
+        let job = self.policy.jobs().job(id).ok_or("the job is gone")?;
+        self.outputs.open(reactor, job);
+        if task == Task::Main {
+            // Without it the job might never be ready.
+            if job.spec.uses_notify() {
+                self.outputs.open_notify(reactor, job, &mut |_| None)?;
+            }
+            reactor.note(Note::Renewed(Topic::Launch(id)));
+            self.sockets.listen(reactor, job)?;
+            if let Some(records) = self.run_state.records().filter(|_| job.spec.step.is_some()) {
+                // If this fails, no earlier result can be there either.
+                let _ = records.clear_result(id);
+            }
+        }
+        let sockets = if task == Task::Main { self.sockets.of(job) } else { Vec::new() };
+        self.processes.fork(reactor, id, task.role(), &|child, channel| {
+            let launch = Launch {
+                job,
+                task,
+                plan: &current.plan,
+                layers: &current.layers,
+                state_known: current.state_known,
+                state_dir: current.state_dir(),
+                is_repair: job.is_repair(),
+                dir: &self.dir,
+                records: self.run_state.records(),
+                cgroups: self.host.cgroups(),
+                oom_protected: self.host.is_oom_protected(),
+                has_pipe: self.outputs.has_pipe(id),
+                notify_name: self.outputs.notify_name(id),
+                sockets: &sockets,
+                child,
+                channel,
+            };
+            launch.run()
+        })
     }
 }

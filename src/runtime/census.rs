@@ -1,80 +1,205 @@
 //! Finds the processes of a job that are on no record: by cgroup, or else by their session and by
 //! the variables that they inherited.
+//!
+//! Reading a process's variables waits for its memory, so the questions go to a helper, several at a
+//! time. If none can be had, or it does not answer, the loop makes do without the variables.
 
-use super::Runtime;
+use super::helpers::{Chore, HELPER_NAME, Helpers};
+use super::reactor::{Reactor, Timer};
 use crate::base::process::Process;
 use crate::base::text::expand::lookup;
-use crate::child::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE};
-use crate::policy::JobId;
+use crate::base::time::Span;
+use crate::child::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE, RUNNER_NAME};
+use crate::policy::{Count, Event, Job, JobId, Jobs, Query};
+use crate::protocol::to_json;
+use crate::sys::cgroup::Tree;
 use crate::sys::process::{self, Stat};
 use nix::sys::signal::Signal;
+use serde_json::Value;
 
-impl Runtime {
-    /// The job that the process descends from, and whether it is that job's main process.
-    fn origin(&self, pid: i32) -> Option<(String, bool)> {
-        let env = process::environment(pid);
-        let job = lookup(&env, JOB_VARIABLE)
-            .filter(|_| lookup(&env, DIR_VARIABLE) == Some(&self.dir.0))?;
-        Some((job.into(), lookup(&env, PID_VARIABLE) == Some(&pid.to_string())))
+const PATIENCE: Span = Span::seconds(2);
+
+#[derive(Default)]
+pub struct Census {
+    waiting: Vec<Query>,
+    /// With the helper.
+    out: Vec<Query>,
+}
+
+/// What it takes to tell whose a process is.
+pub struct Scene<'a> {
+    pub runtime_dir: &'a str,
+    pub jobs: &'a Jobs,
+    pub cgroups: Option<&'a Tree>,
+    pub session_of: &'a dyn Fn(JobId) -> Option<i32>,
+    pub supervisor: i32,
+}
+
+impl Census {
+    pub fn ask(&mut self, query: Query) {
+        self.waiting.push(query);
     }
 
-    /// Signals what one job, or any, has running beside its recorded processes. Says whether
-    /// there was anything.
-    pub(super) fn sweep(&mut self, id: Option<JobId>, signal: Option<Signal>) -> bool {
-        let session = id.and_then(|id| self.processes.of(id).session);
-        let job = id.and_then(|id| self.policy.job(id));
-        let name = job.map(|job| job.record.name.as_str());
-        let in_cgroup = self.cgroups.as_ref().map(|tree| tree.members(name));
-        let own_pid = process::own_pid();
-        let belongs = |stat: &Stat| {
-            let pid = stat.process.pid;
-            // Where the session's number has come round again, its new leader is alive.
-            let in_session = Some(stat.session) == session
-                && process::stat(stat.session).is_none_or(|leader| {
-                    job.is_some_and(|job| job.record.processes.contains(&Some(leader.process)))
-                });
-            in_cgroup.as_ref().is_some_and(|pids| pids.contains(&pid))
-                || in_session
-                || (id.is_none() && stat.parent == own_pid)
-                || self
-                    .origin(pid)
-                    .is_some_and(|(origin, _)| name.is_none_or(|name| name == origin))
+    pub fn send(&mut self, reactor: &mut Reactor, helpers: &mut Helpers, scene: &Scene<'_>) {
+        if self.waiting.is_empty() || !self.out.is_empty() {
+            return;
+        }
+        self.out = std::mem::take(&mut self.waiting);
+        match helpers.start(reactor, Chore::Census, &|| Ok(to_json(&scene.count(&self.out, true))))
+        {
+            Ok(()) => reactor.wake_in(Timer::Census, PATIENCE),
+            Err(_) => drop(self.answer(reactor, scene, None)),
+        }
+    }
+
+    pub fn answer(
+        &mut self,
+        reactor: &mut Reactor,
+        scene: &Scene<'_>,
+        answer: Option<Value>,
+    ) -> Vec<(Query, Count)> {
+        reactor.cancel(Timer::Census);
+        let queries = std::mem::take(&mut self.out);
+        let counts = answer.and_then(|counts| serde_json::from_value(counts).ok());
+        let counts: Vec<Count> = counts.unwrap_or_else(|| scene.count(&queries, false));
+        let answers: Vec<_> = queries.into_iter().zip(counts).collect();
+        answers
+            .iter()
+            .for_each(|(query, count)| reactor.tell(Event::Counted(*query, count.clone())));
+        answers
+    }
+}
+
+/// The job that the process descends from, and whether it is that job's main process.
+fn origin(runtime_dir: &str, pid: i32) -> Option<(String, bool)> {
+    let env = process::environment(pid);
+    let job =
+        lookup(&env, JOB_VARIABLE).filter(|_| lookup(&env, DIR_VARIABLE) == Some(runtime_dir))?;
+    Some((job.into(), lookup(&env, PID_VARIABLE) == Some(&pid.to_string())))
+}
+
+fn is_recorded(job: &Job, stat: &Stat) -> bool {
+    job.record.processes.iter().flatten().any(|known| known.pid == stat.process.pid)
+}
+
+impl Scene<'_> {
+    fn count(&self, queries: &[Query], may_wait: bool) -> Vec<Count> {
+        let own = process::stat(self.supervisor).map(|own| own.comm).unwrap_or_default();
+        // A helper has our name until it has taken its own.
+        let is_ours = |stat: &Stat| {
+            let is_helper = stat.comm.as_bytes() == HELPER_NAME.to_bytes()
+                || (stat.comm == own && stat.session != stat.process.pid);
+            stat.process.pid == self.supervisor || (stat.parent == self.supervisor && is_helper)
         };
-        let is_spared = |stat: &Stat| {
-            stat.dead
-                || stat.process.pid == own_pid
-                || self.workers.includes(stat.process.pid)
-                || job.is_some_and(|job| job.record.processes.contains(&Some(stat.process)))
-        };
-        let mut left = false;
-        for stat in process::all_pids()
+        let living = process::all_pids()
             .into_iter()
             .filter_map(process::stat)
-            .filter(|stat| !is_spared(stat) && belongs(stat))
-        {
-            left = true;
-            for signal in signal.into_iter().flat_map(|signal| [signal, Signal::SIGCONT]) {
-                process::signal(stat.process, signal);
-            }
-        }
-        if let Some(id) = id.filter(|_| !left && job.is_none_or(|job| job.pid().is_none())) {
-            self.processes.of(id).session = None;
-        }
-        left
+            .filter(|stat| !stat.dead && !is_ours(stat));
+        let origin_of =
+            |stat: &Stat| may_wait.then(|| origin(self.runtime_dir, stat.process.pid)).flatten();
+        let all: Vec<_> = living.map(|stat| (origin_of(&stat).map(|(job, _)| job), stat)).collect();
+        queries.iter().map(|query| self.answer(*query, &all)).collect()
     }
 
-    /// The main processes that are running, for when their records are lost: the job's name, the
-    /// process to watch, and whether that is a step's runner.
-    pub(super) fn find_main_processes(&self) -> Vec<(String, Process, bool)> {
-        let main = |pid| {
-            let (name, _) = self
-                .origin(pid)
-                .filter(|(name, is_main)| *is_main && crate::base::names::is_job_name(name))?;
-            let stat = process::stat(pid).filter(|stat| !stat.dead)?;
-            let runner = process::stat(stat.parent)
-                .filter(|parent| parent.comm.as_bytes() == crate::child::RUNNER_NAME.to_bytes());
-            Some((name, runner.as_ref().unwrap_or(&stat).process, runner.is_some()))
+    /// Of one job, or of all.
+    fn members<'a>(&self, job: Option<&Job>, all: &'a [(Option<String>, Stat)]) -> Vec<&'a Stat> {
+        let name = job.map(|job| job.record.name.as_str());
+        let in_cgroup = self.cgroups.map(|tree| tree.members(name)).unwrap_or_default();
+        // Where the session's number has come round again, its new leader is alive.
+        let session = job.and_then(|job| {
+            let is_ours = |session: &i32| {
+                process::stat(*session)
+                    .is_none_or(|leader| leader.dead || is_recorded(job, &leader))
+            };
+            (self.session_of)(job.id).filter(is_ours)
+        });
+        let belongs = |(origin, stat): &&(Option<String>, Stat)| {
+            in_cgroup.contains(&stat.process.pid)
+                || Some(stat.session) == session
+                || job.map_or(stat.parent == self.supervisor, |job| is_recorded(job, stat))
+                || origin.as_deref().is_some_and(|origin| name.is_none_or(|name| name == origin))
         };
-        process::all_pids().into_iter().filter_map(main).collect()
+        all.iter().filter(belongs).map(|(_, stat)| stat).collect()
     }
+
+    fn answer(&self, query: Query, all: &[(Option<String>, Stat)]) -> Count {
+        let job = match query {
+            Query::SweepAll(_) => None,
+            Query::Sweep(id, _) | Query::Gauge(id) | Query::Seek(id, _) => {
+                match self.jobs.job(id) {
+                    None => return Count::default(),
+                    job => job,
+                }
+            }
+        };
+        let mut members = self.members(job, all);
+        let mut count = Count::default();
+        match query {
+            Query::Sweep(_, signal) | Query::SweepAll(signal) => {
+                members.retain(|stat| !job.is_some_and(|job| is_recorded(job, stat)));
+                for signal in signal.into_iter().flat_map(|signal| [signal, Signal::SIGCONT]) {
+                    members.iter().for_each(|stat| process::signal(stat.process, signal));
+                }
+            }
+            Query::Gauge(_) => {
+                // What an earlier run has left behind says nothing about this start.
+                let began = job.and_then(|job| {
+                    job.record.processes.iter().flatten().map(|known| known.start).min()
+                });
+                members.retain(|stat| Some(stat.process.start) >= began);
+                let own = || members.iter().map(|stat| process::storage_io(stat.process.pid)).sum();
+                count.io = process::machine_io().unwrap_or_else(own);
+            }
+            Query::Seek(_, claimed) => {
+                let file = job.and_then(|job| job.spec.main_pid_file.as_deref());
+                if let Some(pid) =
+                    claimed.or(file.map(|file| process::pid_in(file).flatten().unwrap_or(0)))
+                {
+                    count.main =
+                        members.iter().map(|stat| stat.process).find(|process| process.pid == pid);
+                } else {
+                    let began = job.map_or(0, |job| job.record.launched);
+                    members.retain(|stat| {
+                        stat.process.start >= began
+                            && !job.is_some_and(|job| is_recorded(job, stat))
+                    });
+                    let is_top = |stat: &&&Stat| {
+                        members.iter().all(|other| other.process.pid != stat.parent)
+                    };
+                    count.main = members
+                        .iter()
+                        .filter(is_top)
+                        .map(|stat| stat.process)
+                        .min_by_key(|process| process.start);
+                }
+            }
+        }
+        Count { left: !members.is_empty(), ..count }
+    }
+
+    /// Whether a running process is the job's, as far as the loop can tell without waiting.
+    pub fn seems_to_belong(&self, job: &Job, pid: i32) -> bool {
+        if let Some(tree) = self.cgroups.filter(|tree| {
+            tree.members(Some(&job.record.name)).iter().any(|pid| Some(*pid) == job.pid())
+        }) {
+            return tree.members(Some(&job.record.name)).contains(&pid);
+        }
+        let session = (self.session_of)(job.id);
+        let line = std::iter::successors(process::stat(pid), |stat| process::stat(stat.parent));
+        line.take(64).any(|stat| Some(stat.session) == session || is_recorded(job, &stat))
+    }
+}
+
+/// The main processes that are running, for when their records are lost: the job's name, the
+/// process to watch, and whether that is a step's runner.
+pub fn find_main_processes(runtime_dir: &str) -> Vec<(String, Process, bool)> {
+    let main = |pid| {
+        let (name, _) = origin(runtime_dir, pid)
+            .filter(|(name, is_main)| *is_main && crate::base::names::is_job_name(name))?;
+        let stat = process::stat(pid).filter(|stat| !stat.dead)?;
+        let runner = process::stat(stat.parent)
+            .filter(|parent| parent.comm.as_bytes() == RUNNER_NAME.to_bytes());
+        Some((name, runner.as_ref().unwrap_or(&stat).process, runner.is_some()))
+    };
+    process::all_pids().into_iter().filter_map(main).collect()
 }

@@ -1,30 +1,27 @@
 //! The control socket's clients. None can hold up the loop, or crowd out `status`.
 
-use super::notes::Topic;
-use super::token::{Timer, Token};
-use super::{RETRY, Runtime};
+use super::reactor::{RETRY, Reactor, Timer, Token};
 use crate::base::error::Explain;
-use crate::protocol::{Failure, MAX_REQUEST, Request, TOO_LONG, object};
-use crate::sys::{cgroup, descriptors, files, sockets};
+use crate::policy::{ClientId, Event, Reply, Topic};
+use crate::protocol::{
+    Done, Failure, MAX_REQUEST, Progress, Request, TOO_LONG, settings_to_json, to_json,
+};
+use crate::sys::{descriptors, files, process, sockets};
 use nix::poll::PollFlags;
-use serde_json::Value;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 
 const MAX_CLIENTS: usize = 64;
 /// A client that waits for a helper is never evicted, so some places are kept from those.
 const MAX_SERVED: usize = 56;
-const ACCEPTS_PER_TURN: usize = 16;
 /// Progress beyond this is not queued for a client that does not read.
 const MAX_PROGRESS_BACKLOG: usize = 16 << 10;
 
-/// Never used twice, so that a late answer cannot reach the wrong client.
-pub type ClientId = u64;
-
 #[derive(Default)]
 pub struct Control {
-    pub listener: Option<UnixListener>,
+    listener: Option<UnixListener>,
     clients: Vec<Option<Client>>,
     last_id: ClientId,
     /// Given up to answer a client when there are no other descriptors.
@@ -44,8 +41,8 @@ enum Stage {
     Asking,
     /// Its request is being carried out.
     Served,
-    /// Waits for the status of this job, or of all, to move on from this revision.
-    Watching(Option<String>, u64),
+    /// Waits for the status that it has asked for to move on from this revision.
+    Watching(Request, u64),
     /// Closed once its output has gone.
     Answered,
 }
@@ -55,8 +52,22 @@ impl Control {
         self.clients.iter().position(|client| client.as_ref().is_some_and(|client| client.id == id))
     }
 
-    pub fn is_connected(&self, id: ClientId) -> bool {
-        self.slot_of(id).is_some()
+    pub fn listener(&self) -> Option<&UnixListener> {
+        self.listener.as_ref()
+    }
+
+    /// Who is behind a client: the program that ran the command, for people to read.
+    pub fn caller(&self, id: ClientId) -> String {
+        let peer = self.stream(id).and_then(|stream| sockets::peer(stream));
+        let parent = peer.and_then(|peer| process::stat(process::stat(peer.pid())?.parent));
+        let program = parent.map_or("a client".into(), |parent| {
+            format!("{} (pid {})", parent.comm, parent.process.pid)
+        });
+        program
+            + &peer
+                .filter(|peer| peer.uid() != 0)
+                .map(|peer| format!(" of user {}", peer.uid()))
+                .unwrap_or_default()
     }
 
     pub fn has_room_to_wait(&self) -> Result<(), Failure> {
@@ -72,7 +83,7 @@ impl Control {
     }
 
     /// Writes what the socket takes, and closes a client that is done with or gone.
-    fn flush(&mut self, slot: usize) {
+    fn flush(&mut self, reactor: &mut Reactor, slot: usize) {
         let Some(Some(client)) = self.clients.get_mut(slot) else { return };
         while !client.output.is_empty() {
             match client.stream.write(&client.output) {
@@ -82,7 +93,15 @@ impl Control {
             }
         }
         if client.stage == Stage::Answered || !client.output.is_empty() {
-            self.clients[slot] = None;
+            self.close(reactor, slot);
+        }
+    }
+
+    fn close(&mut self, reactor: &mut Reactor, slot: usize) {
+        if let Some(client) =
+            self.clients[slot].take().filter(|client| client.stage == Stage::Served)
+        {
+            reactor.tell(Event::Gone(client.id));
         }
     }
 
@@ -107,58 +126,62 @@ impl Control {
 
 fn refuse(stream: &mut UnixStream, failure: &Failure) {
     // A new socket has room for a line; and if its client has gone, nobody is left to tell.
-    let _ = stream.write(format!("{}\n", failure.to_json()).as_bytes());
+    let _ = stream.write(format!("{}\n", to_json(failure)).as_bytes());
 }
 
-impl Runtime {
-    pub(super) fn bind_control(&mut self) {
-        if self.control.listener.is_none() {
-            let path = self.dir.file("control");
-            let socket = self.listeners.take_inherited(&path).map_or_else(
-                || {
-                    files::remove(&path);
-                    sockets::listen(&path)
-                },
-                Ok,
-            );
-            let opened = socket.map(UnixListener::from).and_then(|listener| {
-                listener.set_nonblocking(true).cannot("listen on", &path)?;
-                self.watcher.watch(&listener, Token::Control)?;
-                self.control.listener = Some(listener);
+impl Control {
+    /// `inherited` is the socket from before a re-exec.
+    pub fn bind(&mut self, reactor: &mut Reactor, path: &str, inherited: Option<OwnedFd>) {
+        if self.listener.is_some() {
+            return;
+        }
+        if inherited.is_none() {
+            files::remove(path);
+        }
+        let opened = inherited
+            .map_or_else(|| sockets::listen(path), Ok)
+            .map(UnixListener::from)
+            .and_then(|listener| {
+                listener.set_nonblocking(true).cannot("listen on", path)?;
+                reactor.watch(&listener, Token::Control)?;
+                self.listener = Some(listener);
                 Ok(())
             });
-            if !self.report(Topic::Control, opened) {
-                self.wake_in(Timer::Control, RETRY);
-            }
+        if !reactor.report(Topic::Control, opened) {
+            reactor.wake_in(Timer::Control, RETRY);
         }
     }
 
-    pub(super) fn accept_clients(&mut self) {
-        for _ in 0..ACCEPTS_PER_TURN {
-            let Some(listener) = &self.control.listener else { return };
+    /// The slot of the next new client. While there are some, the loop comes back for more.
+    pub fn accept(&mut self, reactor: &mut Reactor) -> Option<usize> {
+        while let Some(listener) = &self.listener {
             match listener.accept() {
-                Ok((stream, _)) => drop(self.admit(stream, true)),
+                Ok((stream, _)) => {
+                    reactor.again(Token::Control);
+                    return self.admit(reactor, stream, Stage::Asking);
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 // The kernel says so before it looks for a client, so there may be none.
-                Err(_) if !descriptors::is_ready(listener, PollFlags::POLLIN) => {
-                    break;
+                Err(_) if !descriptors::is_ready(listener, PollFlags::POLLIN) => break,
+                Err(_) if self.spare.take().is_some() || self.evict("out of descriptors") => {}
+                Err(_) => {
+                    reactor.wake_in(Timer::Control, RETRY);
+                    return None;
                 }
-                Err(_)
-                    if self.control.spare.take().is_some()
-                        || self.control.evict("out of descriptors") => {}
-                Err(_) => return self.wake_in(Timer::Control, RETRY),
-            }
-            if !self.backlog.contains(&Token::Control) {
-                self.backlog.push(Token::Control);
             }
         }
-        if self.control.spare.is_none() {
-            self.control.spare = files::open("/", libc::O_RDONLY).ok();
+        if self.spare.is_none() {
+            self.spare = files::open("/", libc::O_RDONLY).ok();
         }
+        None
     }
 
-    /// Without `has_request`, the client is one whose request the last binary had read.
-    pub(super) fn admit(&mut self, mut stream: UnixStream, has_request: bool) -> Option<ClientId> {
+    /// For the client whose request the last binary had read.
+    pub fn readmit(&mut self, reactor: &Reactor, stream: UnixStream) -> Option<ClientId> {
+        self.admit(reactor, stream, Stage::Served).map(|_| self.last_id)
+    }
+
+    fn admit(&mut self, reactor: &Reactor, mut stream: UnixStream, stage: Stage) -> Option<usize> {
         stream.set_nonblocking(true).ok()?;
         let own = nix::unistd::geteuid().as_raw();
         if !sockets::peer(&stream).is_some_and(|peer| [0, own].contains(&peer.uid())) {
@@ -169,69 +192,60 @@ impl Runtime {
             return None;
         }
         let crowded = "too many clients: the limit is 64";
-        let control = &mut self.control;
-        if control.clients.iter().flatten().count() >= MAX_CLIENTS && !control.evict(crowded) {
+        if self.clients.iter().flatten().count() >= MAX_CLIENTS && !self.evict(crowded) {
             refuse(&mut stream, &Failure::busy(crowded));
             return None;
         }
-        let slot =
-            control.clients.iter().position(Option::is_none).unwrap_or(control.clients.len());
-        self.watcher.watch(&stream, Token::Client(slot)).ok()?;
-        control.last_id += 1;
-        let stage = if has_request { Stage::Asking } else { Stage::Served };
-        control.clients.resize_with(control.clients.len().max(slot + 1), || None);
-        control.clients[slot] = Some(Client {
-            id: control.last_id,
-            stream,
-            input: Vec::new(),
-            output: Vec::new(),
-            stage,
-        });
-        self.serve_client(slot);
-        Some(self.control.last_id)
+        let slot = self.clients.iter().position(Option::is_none).unwrap_or(self.clients.len());
+        reactor.watch(&stream, Token::Client(slot)).ok()?;
+        self.last_id += 1;
+        self.clients.resize_with(self.clients.len().max(slot + 1), || None);
+        self.clients[slot] =
+            Some(Client { id: self.last_id, stream, input: Vec::new(), output: Vec::new(), stage });
+        Some(slot)
     }
 
-    /// Frees what a child may have failed for want of: pids, descriptors and memory.
-    pub(super) fn make_room(&mut self) {
-        self.cgroups.iter().for_each(cgroup::Tree::lift_own_caps);
-        while self.control.evict("the supervisor is short of descriptors or memory") {}
+    /// Frees the descriptors and memory of every client that can come again.
+    pub fn make_room(&mut self) {
+        while self.evict("the supervisor is short of descriptors or memory") {}
     }
 
-    pub(super) fn serve_client(&mut self, slot: usize) {
-        self.control.flush(slot);
-        let Some(Some(client)) = self.control.clients.get_mut(slot) else { return };
+    /// The client's request, once it is whole.
+    pub fn hear(
+        &mut self,
+        reactor: &mut Reactor,
+        slot: usize,
+    ) -> Option<(ClientId, Result<Request, Failure>)> {
+        self.flush(reactor, slot);
+        let client = self.clients.get_mut(slot)?.as_mut()?;
         if client.stage != Stage::Asking {
             if descriptors::is_ready(&client.stream, PollFlags::POLLHUP) {
-                self.control.clients[slot] = None;
+                self.close(reactor, slot);
             }
-            return;
+            return None;
         }
         let room = (MAX_REQUEST + 1 - client.input.len()) as u64;
-        let ended = (&client.stream)
-            .take(room)
-            .read_to_end(&mut client.input)
-            .map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |_| true);
+        let read = (&client.stream).take(room).read_to_end(&mut client.input);
+        let ended = read.map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |_| true);
         let line_end = client.input.iter().position(|byte| *byte == b'\n');
         if line_end.is_none() && !ended {
-            return;
+            return None;
         }
-        let (id, input) = (client.id, std::mem::take(&mut client.input));
+        let input = std::mem::take(&mut client.input);
         client.stage = Stage::Served;
+        // It may have left already, which would raise no other event.
+        reactor.again(Token::Client(slot));
         let request = match line_end {
             None if input.len() > MAX_REQUEST => Err(TOO_LONG),
             _ => Request::parse(&input[..line_end.unwrap_or(input.len())])
                 .ok_or("unknown request; after an upgrade, run: stoker reexec"),
         };
-        match request.map_err(Failure::invalid).and_then(|request| self.carry_out(id, request)) {
-            Ok(None) => {}
-            Ok(Some(answer)) => self.reply(id, Ok(answer)),
-            Err(failure) => self.reply(id, Err(failure)),
-        }
+        Some((client.id, request.map_err(Failure::invalid)))
     }
 
-    fn send(&mut self, id: ClientId, line: String, last: bool) {
-        let Some(slot) = self.control.slot_of(id) else { return };
-        if let Some(client) = self.control.clients[slot]
+    fn send(&mut self, reactor: &mut Reactor, id: ClientId, line: String, last: bool) {
+        let Some(slot) = self.slot_of(id) else { return };
+        if let Some(client) = self.clients[slot]
             .as_mut()
             .filter(|client| last || client.output.len() < MAX_PROGRESS_BACKLOG)
         {
@@ -240,39 +254,48 @@ impl Runtime {
                 client.stage = Stage::Answered;
             }
         }
-        self.control.flush(slot);
+        self.flush(reactor, slot);
     }
 
-    pub(super) fn reply(&mut self, id: ClientId, answer: Result<Value, Failure>) {
-        self.send(id, answer.unwrap_or_else(|failure| failure.to_json()).to_string(), true);
+    /// `answer` is JSON.
+    pub fn answer(&mut self, reactor: &mut Reactor, id: ClientId, answer: Result<String, Failure>) {
+        self.send(
+            reactor,
+            id,
+            answer.unwrap_or_else(|failure| to_json(&failure).to_string()),
+            true,
+        );
     }
 
-    pub(super) fn show_progress(&mut self, id: ClientId, text: &str) {
-        self.send(id, object(&mut [("progress", text.into())]).to_string(), false);
+    pub fn reply(&mut self, reactor: &mut Reactor, id: ClientId, answer: Result<Reply, Failure>) {
+        let encode = |reply| match reply {
+            Reply::Done => to_json(&Done {}),
+            Reply::Job(job) => to_json(&*job),
+            Reply::Changes(changes) => to_json(&*changes),
+            Reply::Settings(settings) => settings_to_json(&settings),
+        };
+        self.answer(reactor, id, answer.map(|reply| encode(reply).to_string()));
     }
 
-    /// Sends the status now, or once it has moved on from `seen`.
-    pub(super) fn send_status(&mut self, id: ClientId, name: Option<String>, seen: Option<u64>) {
-        if seen != Some(self.revision) {
-            match self.status(name.as_deref()) {
-                Ok(status) => self.send(id, status, true),
-                Err(failure) => self.reply(id, Err(failure)),
-            }
-        } else if let Some(client) =
-            self.control.slot_of(id).and_then(|slot| self.control.clients[slot].as_mut())
-        {
-            client.stage = Stage::Watching(name, self.revision);
+    pub fn show_progress(&mut self, reactor: &mut Reactor, id: ClientId, progress: String) {
+        self.send(reactor, id, to_json(&Progress { progress }).to_string(), false);
+    }
+
+    /// Keeps the request until the status has moved on from `seen`.
+    pub fn park(&mut self, id: ClientId, request: Request, seen: u64) {
+        if let Some(client) = self.slot_of(id).and_then(|slot| self.clients[slot].as_mut()) {
+            client.stage = Stage::Watching(request, seen);
         }
     }
 
-    pub(super) fn answer_watchers(&mut self) {
-        for slot in 0..self.control.clients.len() {
-            if let Some(Client { id, stage: Stage::Watching(name, seen), .. }) =
-                &self.control.clients[slot]
-                && *seen != self.revision
-            {
-                self.send_status(*id, name.clone(), None);
+    /// The parked requests that can be answered now.
+    pub fn due_watchers(&self, revision: u64) -> Vec<(ClientId, Request)> {
+        let due = self.clients.iter().flatten().filter_map(|client| match &client.stage {
+            Stage::Watching(request, seen) if *seen != revision => {
+                Some((client.id, request.clone()))
             }
-        }
+            Stage::Asking | Stage::Served | Stage::Watching(..) | Stage::Answered => None,
+        });
+        due.collect()
     }
 }

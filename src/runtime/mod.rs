@@ -1,211 +1,388 @@
 //! The loop: descriptors, signals and timers become events; actions become system calls.
 //!
-//! It never waits for anything but `poll`. Whatever may block (a configuration file, the state
-//! folder, a user database) is done in a forked [`worker`] or in the job's own [`child`].
+//! It decides nothing, and never waits for anything but `poll`. Whatever may block (a configuration
+//! file, the state folder, a user database) is done in a helper or in the job's own child.
+//!
+//! [`Runtime`] holds a few owners. Each keeps its fields private and gives events back through the
+//! [`Reactor`]; only the loop sees them all.
 
 mod actions;
-mod adoption;
 mod census;
-mod commands;
 mod control;
-mod current;
-mod events;
-mod exits;
-mod holds;
-mod listeners;
-mod loader;
-mod notes;
-mod output;
+mod diary;
+mod errands;
+mod handover;
+mod helpers;
+mod host;
+mod instance;
+mod outputs;
 mod pid_files;
 mod processes;
-mod reexec;
+mod reactor;
 mod run_state;
-mod startup;
-mod status;
-mod survey;
-mod token;
-mod transaction;
-mod worker;
+mod sockets;
 
-pub use reexec::{STATE_IS_READABLE, check_state};
-pub use startup::run;
+pub use errands::upgrade::{STATE_IS_READABLE, check_state};
+pub use handover::run;
 
-use crate::base::time::{Span, Time};
-use crate::config::Source;
-use crate::policy::{Event, JobId, Policy};
+use crate::base::process;
+use crate::policy::{
+    ClientId, Event, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role, Voice,
+};
+use crate::protocol::{Failure, Places, Power, Request, notify, to_json};
 use crate::store::paths::RuntimeDir;
-use crate::store::records::Records;
-use crate::sys::watchdog::Watchdog;
-use crate::sys::{cgroup, clock, process};
-use std::fs::File;
-use token::{Timer, Token, Watcher};
+use crate::sys::notify::Sender;
+use crate::sys::{self, clock};
+use diary::Diary;
+use helpers::Chore;
+use host::Host;
+use outputs::Outputs;
+use reactor::{Reactor, Timer, Token};
+use run_state::RunState;
+use sockets::Sockets;
 
-/// How soon something that failed for want of space, memory or descriptors is tried again.
-const RETRY: Span = Span::seconds(1);
+const ACCEPTS_PER_TURN: usize = 16;
+const NOTICES_PER_TURN: usize = 32;
 
 struct Runtime {
     dir: RuntimeDir,
-    source: Source,
-    boot_id: String,
-    /// The path that `reexec` runs.
-    program: String,
-    lock: File,
-    now: Time,
-    watcher: Watcher,
-    signals: signal_hook_mio::v1_0::Signals,
-    /// By [`Timer`].
-    timers: [Time; Timer::ALL.len()],
-    /// Sources that had more to give than one turn takes.
-    backlog: Vec<Token>,
+    lock: std::fs::File,
     /// Changes whenever `status` may have.
     revision: u64,
     exit: Option<Exit>,
-
     policy: Policy,
-    current: current::Current,
-    outputs: Vec<Option<output::Output>>,
-    /// The jobs whose pipes wait for [`Timer::Output`].
-    muted_outputs: Vec<JobId>,
+    reactor: Reactor,
     processes: processes::Processes,
-    listeners: listeners::Listeners,
+    outputs: Outputs,
+    sockets: Sockets,
     control: control::Control,
-    workers: worker::Workers,
-    loader: loader::Loader,
-    transaction: Option<transaction::Transaction>,
-    records: Option<Records>,
-    hold_writer: holds::HoldWriter,
-    exits: exits::Exits,
-    upgrade: Option<control::ClientId>,
-    events: events::Events,
-    /// What makes the system degraded, and what is merely worth knowing.
-    problems: notes::Notes,
-    warnings: notes::Notes,
-    cgroups: Option<cgroup::Tree>,
-    watchdog: Option<Watchdog>,
-    /// Our own OOM score is lowered, so children must undo that.
-    oom_protected: bool,
+    helpers: helpers::Helpers,
+    census: census::Census,
+    run_state: RunState,
+    diary: Diary,
+    host: Host,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Now,
     AfterShutdown,
+    AfterLastWish,
+}
+
+/// What it takes to tell whose a process is. A macro, so that the other fields stay free to borrow.
+macro_rules! scene {
+    ($runtime:ident) => {
+        &census::Scene {
+            runtime_dir: &$runtime.dir.0,
+            jobs: $runtime.policy.jobs(),
+            cgroups: $runtime.host.cgroups(),
+            session_of: &|id| $runtime.processes.session(id),
+            supervisor: sys::process::own_pid(),
+        }
+    };
 }
 
 impl Runtime {
     fn serve(&mut self) {
-        let mut ready = mio::Events::with_capacity(32);
         loop {
-            self.finish_turn();
-            if self.exit == Some(Exit::Now) || (self.exit.is_some() && self.has_stopped()) {
+            for (client, request) in self.control.due_watchers(self.revision) {
+                self.serve_request(client, request);
+            }
+            self.settle();
+            self.diary.flush_console(&self.reactor, &mut self.helpers, false);
+            let is_over = match self.exit {
+                None => false,
+                Some(Exit::Now) => true,
+                Some(Exit::AfterShutdown) => self.policy.is_finished(),
+                Some(Exit::AfterLastWish) => {
+                    self.policy.is_finished() || self.policy.jobs().shutdown().is_none()
+                }
+            };
+            if is_over {
                 return;
             }
-            let wake = self.timers.iter().fold(self.policy.next_wake(), |wake, at| wake.min(*at));
-            let wake = if self.backlog.is_empty() { wake } else { Time(0) };
-            self.watcher
-                .wait(&mut ready, (wake != Time::NEVER).then(|| (wake - clock::now()).duration()));
-            self.now = clock::now();
-            let backlog = std::mem::take(&mut self.backlog);
-            let fresh = ready.iter().filter_map(|event| Token::from_mio(event.token()));
-            for token in
-                fresh.filter(|token| !backlog.contains(token)).chain(backlog.iter().copied())
-            {
+            let ready = self.reactor.wait(self.policy.next_wake());
+            self.notice_proc();
+            for token in ready {
                 self.on_ready(token);
+                self.settle();
             }
-            if self.policy.next_wake() <= self.now {
+            if self.policy.next_wake() <= self.reactor.now() {
                 self.tell(Event::Tick);
             }
             for timer in Timer::ALL {
-                if self.timers[timer as usize] <= self.now {
-                    self.timers[timer as usize] = Time::NEVER;
+                if self.reactor.has_rung(timer) {
                     self.on_timer(timer);
+                    self.settle();
                 }
             }
         }
     }
 
+    fn tell(&mut self, event: Event) {
+        self.reactor.tell(event);
+        self.settle();
+    }
+
+    /// Next to PID 1, stoker may have started before /proc was mounted.
+    fn notice_proc(&mut self) {
+        if self.run_state.learn_boot_id() {
+            self.host.protect(&mut self.reactor);
+            self.processes.identify(&mut self.reactor);
+            self.settle();
+            self.run_state.store_all(&mut self.reactor, &self.policy);
+            if self.policy.current().gate != crate::policy::Gate::Reading {
+                self.configure();
+            }
+        }
+    }
+
     fn on_ready(&mut self, token: Token) {
+        let reactor = &mut self.reactor;
         match token {
             Token::Signals => self.on_signals(),
             Token::Control => self.accept_clients(),
-            Token::Client(slot) => self.serve_client(slot),
-            Token::Worker(errand) => self.hear_worker(errand),
-            Token::Pipe(job) => self.hear_output(job),
-            Token::Notify(job) => self.hear_notices(job),
-            Token::Channel(job, role) => self.hear_child(job, role),
-            Token::Pidfd(job, role) => self.check_adopted(job, role),
+            Token::Date => self.host.hear_date(reactor),
+            Token::Orphans => self.outputs.hear_orphans(reactor),
+            Token::Client(slot) => self.hear_client(slot),
+            Token::Helper(chore) => self.hear_helper(chore),
+            Token::Pipe(id) => self.outputs.hear(reactor, id),
+            Token::Notify(id) => self.hear_notices(id),
+            Token::Knock(id) => self
+                .policy
+                .jobs()
+                .job(id)
+                .into_iter()
+                .for_each(|job| self.sockets.hear_knock(reactor, job)),
+            Token::Channel(id, role) => {
+                self.processes.hear(reactor, id, role, &|text| self.policy.current().mask(text))
+            }
+            Token::Pidfd(id, role) => {
+                // It may have become our child, and then its exit status is to be had.
+                self.reap();
+                self.find_departed(Some((id, role)));
+            }
         }
     }
 
     fn on_timer(&mut self, timer: Timer) {
         match timer {
-            Timer::Output => self.hear_muted_outputs(),
-            Timer::Adopted => self.poll_adopted(),
+            Timer::Output => self.outputs.hear_muted(&mut self.reactor),
+            Timer::Adopted => self.find_departed(None),
             Timer::Watchdog => self.feed_watchdog(),
-            Timer::Loader => self.continue_loading(),
-            Timer::History => self.flush_history(),
-            Timer::Holds => self.store_holds(),
-            Timer::RunState => self.store_run_state(),
+            Timer::RunState => self.run_state.store_all(&mut self.reactor, &self.policy),
             Timer::Control => {
-                self.bind_control();
+                self.control.bind(&mut self.reactor, &self.dir.file("control"), None);
                 self.accept_clients();
             }
-            Timer::Upgrade => self.upgrade_checked(Err("it gave no answer in time".into())),
-            // `finish_turn` looks at both.
-            Timer::Trial | Timer::Shutdown => self.revision += 1,
+            Timer::Census => {
+                self.helpers.cancel(Chore::Census);
+                self.census.answer(&mut self.reactor, scene!(self), None);
+            }
         }
     }
 
     fn on_signals(&mut self) {
-        for signal in self.signals.pending() {
+        for signal in self.reactor.signals() {
             match signal {
                 libc::SIGCHLD => self.reap(),
-                libc::SIGHUP if self.policy.shutdown().is_none() => self.load(None),
+                libc::SIGHUP => self.tell(Event::ReloadConfig),
                 // When PID 1 exits, everything dies with it; so it stops things in order first.
-                libc::SIGTERM if process::own_pid() != 1 => self.exit = Some(Exit::Now),
+                libc::SIGTERM if sys::process::own_pid() != 1 => self.exit = Some(Exit::Now),
                 libc::SIGTERM | libc::SIGINT => {
                     self.exit.get_or_insert(Exit::AfterShutdown);
-                    self.begin_shutdown();
+                    self.tell(Event::Shutdown);
                 }
                 _ => {}
             }
         }
     }
 
-    fn finish_turn(&mut self) {
-        self.judge_trial();
-        if self.has_stopped() {
-            self.listeners.retain(&|_| false);
+    /// Once all has stopped for a reboot it is left to run out, in case that reboot hangs.
+    fn feed_watchdog(&mut self) {
+        let reboots = self.policy.ending().is_some_and(|ending| ending.power == Power::Reboot);
+        if reboots && self.policy.has_stopped() {
+            self.reactor.wake_in(Timer::Watchdog, reactor::RETRY);
+        } else if self.policy.current().gate != crate::policy::Gate::Reading
+            || self.policy.current().plan.supervisor.watchdog.is_some()
+        {
+            self.host.feed_watchdog(&mut self.reactor, &self.policy.current().plan.supervisor);
         }
-        self.answer_watchers();
     }
 
-    /// Sets a timer, unless it is already due sooner.
-    fn wake_in(&mut self, timer: Timer, span: Span) {
-        let at = &mut self.timers[timer as usize];
-        *at = (*at).min(self.now + span);
+    /// Says whether that has brought answers already.
+    fn send_census(&mut self) -> bool {
+        self.census.send(&mut self.reactor, &mut self.helpers, scene!(self));
+        self.reactor.has_events()
     }
 
-    fn cancel(&mut self, timer: Timer) {
-        self.timers[timer as usize] = Time::NEVER;
+    fn hear_helper(&mut self, chore: Chore) {
+        let Some(answer) = self.helpers.hear(chore) else { return };
+        match chore {
+            Chore::Errand(errand) => {
+                let answer = answer.and_then(|value| {
+                    errands::read_answer(errand, value).ok_or(HELPER_DIED.into())
+                });
+                self.reactor.tell(Event::Errand(errand, answer));
+            }
+            Chore::Census => {
+                for (query, count) in
+                    self.census.answer(&mut self.reactor, scene!(self), answer.ok())
+                {
+                    if let Query::Sweep(id, _) = query
+                        && !count.left
+                        && self.policy.jobs().job(id).is_none_or(|job| job.pid().is_none())
+                    {
+                        self.processes.forget_session(id);
+                    }
+                }
+            }
+            Chore::Owners | Chore::Console => {}
+        }
     }
 
-    fn begin_shutdown(&mut self) {
-        self.abandon_loading();
-        // Recorded before any job is signalled, or a successor would start that job again.
-        self.policy.handle(Event::Shutdown, self.now);
-        self.store_header();
-        self.act();
-        self.flush_history();
-        self.timers[Timer::Shutdown as usize] =
-            self.policy.shutdown().map_or(Time::NEVER, |shutdown| shutdown.deadline);
+    /// Also collects the orphans that come to a subreaper, or to PID 1.
+    fn reap(&mut self) {
+        while let Some((pid, exit)) = sys::process::reap() {
+            match self.processes.reaped(pid) {
+                Some((id, role)) => self.ended(id, role, exit),
+                None => self.helpers.reaped(pid),
+            }
+        }
     }
 
-    /// The shutdown is over, and what it wrote is on the disk.
-    fn has_stopped(&self) -> bool {
-        let flushed = |deadline| self.workers.are_idle() || self.now >= deadline;
-        self.policy
-            .shutdown()
-            .is_some_and(|shutdown| shutdown.is_over() && flushed(shutdown.deadline))
+    fn find_departed(&mut self, only: Option<(JobId, Role)>) {
+        while let Some((id, role, exit)) = self.processes.next_departed(&mut self.reactor, only) {
+            self.ended(id, role, exit);
+        }
+    }
+
+    fn ended(&mut self, id: JobId, role: Role, exit: process::Exit) {
+        // All that it said comes before its exit.
+        self.processes.hear(&mut self.reactor, id, role, &|text| self.policy.current().mask(text));
+        self.processes.drop_role(id, role);
+        self.outputs.flush(&mut self.reactor, id);
+        if role == Role::Main {
+            self.hear_notices(id);
+        }
+        let Some(job) = self.policy.jobs().job(id) else { return };
+        if let Some(pid) = job
+            .pid()
+            .filter(|_| role == Role::Main && job.record.phase == Phase::Ending && !job.record.step)
+        {
+            self.processes.note_remains(id, pid);
+        }
+        let exit = self.run_state.true_exit(id, &job.record, role, exit);
+        self.tell(Event::Job(id, JobEvent::Exited(role, exit)));
+    }
+
+    fn hear_notices(&mut self, id: JobId) {
+        for _ in 0..NOTICES_PER_TURN {
+            let Some((message, sender)) = self.outputs.next_notice(id) else { return };
+            let job = self.policy.jobs().job(id);
+            if job.zip(sender).is_some_and(|(job, sender)| self.may_notify(job, sender)) {
+                // Masked first: a secret that the length limit had cut in two would not be found.
+                let message = self.policy.current().mask_status(&String::from_utf8_lossy(&message));
+                for notice in notify::parse(message.as_bytes()) {
+                    self.reactor.tell_job(id, JobEvent::Notified(notice));
+                }
+                // It may have named another sender.
+                self.settle();
+            }
+        }
+        self.reactor.again(Token::Notify(id));
+    }
+
+    fn may_notify(&self, job: &Job, sender: Sender) -> bool {
+        match job.voice_of(sender.pid) {
+            Voice::Heard => true,
+            Voice::Ignored => false,
+            Voice::IfTrusted => {
+                [0, nix::unistd::geteuid().as_raw()].contains(&sender.uid)
+                    || job.pid().and_then(|main| sys::process::status_field(main, "Uid:"))
+                        == Some(sender.uid.into())
+            }
+            Voice::IfMember => census::Scene::seems_to_belong(scene!(self), job, sender.pid),
+        }
+    }
+
+    fn accept_clients(&mut self) {
+        for _ in 0..ACCEPTS_PER_TURN {
+            let Some(slot) = self.control.accept(&mut self.reactor) else { return };
+            self.hear_client(slot);
+        }
+    }
+
+    fn hear_client(&mut self, slot: usize) {
+        match self.control.hear(&mut self.reactor, slot) {
+            Some((client, Ok(request))) => self.serve_request(client, request),
+            Some((client, Err(failure))) => {
+                self.control.answer(&mut self.reactor, client, Err(failure))
+            }
+            None => {}
+        }
+    }
+
+    /// The loop itself answers what only needs a look.
+    fn serve_request(&mut self, client: ClientId, request: Request) {
+        let ends = matches!(request, Request::Shutdown | Request::End { .. });
+        let answer = match &request {
+            Request::Status { seen: Some(seen), .. }
+            | Request::StatusBeside { seen: Some(seen), .. }
+                if *seen == self.revision =>
+            {
+                return self.control.park(client, request, self.revision);
+            }
+            Request::Status { name, .. } => self.status(name.as_deref(), None),
+            Request::StatusBeside { job, .. } => self.status(None, Some(job)),
+            Request::Logs(name) => {
+                self.policy.admit(&request).and_then(|()| self.places(name.as_deref()))
+            }
+            _ => match self.control.has_room_to_wait() {
+                Err(failure) if !ends && !request.is_question() => Err(failure),
+                _ => {
+                    return self.tell(Event::Request {
+                        client,
+                        caller: self.control.caller(client),
+                        request,
+                    });
+                }
+            },
+        };
+        self.control.answer(&mut self.reactor, client, answer);
+    }
+
+    fn status(&mut self, name: Option<&str>, beside: Option<&str>) -> Result<String, Failure> {
+        let (policy, now) = (&self.policy, self.reactor.now());
+        let jobs = policy.jobs_named(name)?;
+        let beside = beside.and_then(|name| policy.jobs().find(name)).map(|job| job.id);
+        let mut status = policy.status(beside, now, clock::date());
+        (status.pid, status.revision) = (sys::process::own_pid(), self.revision);
+        status.order = jobs.iter().map(|job| job.record.name.clone()).collect();
+        status.warnings.extend(self.host.cgroups().iter().flat_map(|tree| tree.ancestor_caps()));
+        for (id, group) in self.processes.remains() {
+            let name = policy.jobs().job(id).map_or("", |job| &job.record.name);
+            status.warnings.push(format!(
+                "{name}: a stop has left processes alive, in process group {group}; kill = \"all\" would end them too"
+            ));
+        }
+        Ok(status.encode_with(&mut jobs.iter().map(|job| policy.describe(job, now))))
+    }
+
+    /// Also brings the logs up to date.
+    fn places(&mut self, name: Option<&str>) -> Result<String, Failure> {
+        let (jobs, current, source) =
+            (self.policy.jobs_named(name)?, self.policy.current(), self.run_state.source());
+        jobs.iter().for_each(|job| self.outputs.flush(&mut self.reactor, job.id));
+        let places = Places {
+            jobs: jobs.iter().map(|job| job.record.name.clone()).collect(),
+            last_lines: name.and(jobs.first()).map(|job| self.last_lines(job.id, None)),
+            state_dir: current.state_dir().into(),
+            state_doubt: current.doubt_of_state_dir(),
+            config: source.path.clone(),
+            preset: source.preset.clone(),
+        };
+        Ok(to_json(&places).to_string())
     }
 }

@@ -5,19 +5,21 @@ use crate::sys::{files, process};
 
 /// Who owns the file, if its program is running. A file that names anything else is removed.
 pub fn occupant(file: &PidFile) -> Option<String> {
-    let mut bytes = [0; 32];
-    let mut opened = files::open(&file.path, libc::O_RDONLY | libc::O_NONBLOCK).ok()?;
-    let length = std::io::Read::read(&mut opened, &mut bytes).unwrap_or(0);
-    let pid = String::from_utf8_lossy(&bytes[..length]).trim().parse::<i32>().ok();
-    let comm = process::comm_of(&file.comm);
+    let (path, comm) = (&file.path, process::comm_of(&file.comm));
+    let pid = process::pid_in(path)?.filter(|pid| process::exists(*pid));
     // A thread has a folder in /proc too, but its id is not that of its process.
-    let is_process = |pid: i32| process::status_field(pid, "Tgid:") == u64::try_from(pid).ok();
-    match pid.and_then(process::stat) {
-        Some(stat) if !stat.dead && stat.comm == comm && is_process(stat.process.pid) => {
-            Some(format!("{} names a running {comm}, pid {}", file.path, stat.process.pid))
+    let is_thread = |pid: i32| {
+        process::status_field(pid, "Tgid:").is_some_and(|own| Ok(own) != u64::try_from(pid))
+    };
+    match pid.map(|pid| (pid, process::stat(pid))) {
+        Some((pid, Some(stat))) if !stat.dead && stat.comm == comm && !is_thread(pid) => {
+            Some(format!("{path} names a running {comm}, pid {pid}"))
         }
-        _ => {
-            files::remove(&file.path);
+        Some((pid, None)) => {
+            Some(format!("{path} names pid {pid}, which runs, and /proc does not say what it is"))
+        }
+        Some(_) | None => {
+            files::remove(path);
             None
         }
     }

@@ -1,48 +1,173 @@
-//! Keeps what a successor needs up to date: the run records and the accepted plan.
+//! What a successor needs, the run records and the accepted plan: taking it over, and keeping it true.
 
-use super::notes::Topic;
-use super::token::Timer;
-use super::{RETRY, Runtime};
+use super::census::find_main_processes;
+use super::reactor::{RETRY, Reactor, Timer};
 use crate::base::error::Result;
 use crate::base::fingerprint;
-use crate::policy::{Gate, JobId};
+use crate::base::process::{Exit, Process};
+use crate::config::Source;
+use crate::policy::{
+    Accepted, Current, Gate, Inheritance, Job, JobId, Note, Phase, Policy, Record, Role, Topic,
+};
 use crate::store::accepted::{self, Facts};
-use crate::store::records::{self, Header, Records};
-use crate::sys::files;
+use crate::store::paths::RuntimeDir;
+use crate::store::records::{self, Contents, Header, Records};
+use crate::store::versioned::{self, Found};
+use crate::sys::{clock, files};
 
-impl Runtime {
-    fn write_records(&mut self, write: &dyn Fn(&Records) -> Result<()>) -> bool {
+pub struct RunState {
+    dir: RuntimeDir,
+    source: Source,
+    /// Empty while there is no /proc.
+    boot_id: String,
+    records: Option<Records>,
+    /// By job: a digest of its record as it is stored.
+    stored: Vec<u64>,
+}
+
+impl RunState {
+    pub fn new(dir: RuntimeDir, source: Source) -> Self {
+        Self { dir, source, boot_id: clock::boot_id(), records: None, stored: Vec::new() }
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    pub fn boot_id(&self) -> &str {
+        &self.boot_id
+    }
+
+    pub fn records(&self) -> Option<&Records> {
+        self.records.as_ref()
+    }
+
+    /// Says whether /proc has only just appeared.
+    pub fn learn_boot_id(&mut self) -> bool {
+        if !self.boot_id.is_empty() {
+            return false;
+        }
+        self.boot_id = clock::boot_id();
+        !self.boot_id.is_empty()
+    }
+
+    /// All but the exits, which only the owner of the processes can tell. With `any_source`, the
+    /// accepted plan stands wherever it came from.
+    pub fn inherit(&mut self, reactor: &mut Reactor, any_source: bool) -> Inheritance {
+        let Contents { header, mut records, damaged } = self.read_records(reactor);
+        self.records = Records::open(&self.dir).ok();
+        // A job has a folder once it has run, and its record may have found the folder full.
+        let folders = files::list(&self.dir.file("jobs"));
+        let mut names: std::collections::BTreeMap<String, JobId> = Default::default();
+        records.retain(|(id, record)| names.insert(record.name.clone(), *id).is_none());
+        let complete =
+            header.is_some() && !damaged && folders.iter().all(|name| names.contains_key(name));
+        if !complete && !folders.is_empty() {
+            // Losing a record costs its counters, but must not start a second engine.
+            for (name, main, step) in find_main_processes(&self.dir.0) {
+                let id = records.last().map_or(0, |(id, _)| id + 1);
+                if names.insert(name.clone(), id).is_none() {
+                    let (phase, since, processes) =
+                        (Phase::Starting, reactor.now(), [Some(main), None, None]);
+                    let record = Record {
+                        name,
+                        step,
+                        phase,
+                        since,
+                        processes,
+                        starts: 1,
+                        ..Record::default()
+                    };
+                    records.push((
+                        id,
+                        Record {
+                            spawned: true,
+                            unrevised: true,
+                            deaf: true,
+                            progress_at: since,
+                            ..record
+                        },
+                    ));
+                }
+            }
+        }
+        let mut inheritance = Inheritance {
+            records,
+            memo: header.unwrap_or_default().memo,
+            reread: true,
+            ..Inheritance::default()
+        };
+        match accepted::read(&self.dir, &self.boot_id) {
+            Found::Sound(accepted::Accepted { facts, tree, plan }) => {
+                if any_source {
+                    self.source = facts.source.clone();
+                }
+                inheritance.reread = facts.source != self.source;
+                inheritance.accepted = Some(Accepted {
+                    plan,
+                    tree,
+                    layers: facts.layers,
+                    state_known: facts.state_known,
+                });
+            }
+            Found::Damaged(problem) => reactor.note(Note::Problem(Topic::Damage, problem)),
+            Found::Absent => {}
+        }
+        inheritance
+    }
+
+    /// The records of this boot. Whatever else is in the file goes, damage by being set aside.
+    fn read_records(&self, reactor: &mut Reactor) -> Contents {
+        let path = records::path(&self.dir);
+        let contents =
+            records::decode(&versioned::read_bytes(&path).ok().flatten().unwrap_or_default());
+        if contents.damaged {
+            reactor.note(Note::Problem(Topic::Damage, versioned::set_aside(&path)));
+        }
+        if contents.header.as_ref().is_some_and(|header| header.boot_id == self.boot_id) {
+            return contents;
+        }
+        // With no boot id to go by, a recorded pid may be anyone's.
+        files::remove(&path);
+        Contents::default()
+    }
+
+    /// A runner ends as its step did, unless it left no word.
+    pub fn true_exit(&self, id: JobId, record: &Record, role: Role, exit: Exit) -> Exit {
+        let runner: Option<Process> =
+            record.process(role).filter(|_| record.step && role == Role::Main);
+        runner.and_then(|runner| self.records.as_ref()?.result(id, runner)).unwrap_or(exit)
+    }
+
+    fn write(&mut self, reactor: &mut Reactor, write: &dyn Fn(&Records) -> Result<()>) -> bool {
         let records = self.records.take().map_or_else(|| Records::open(&self.dir), Ok);
         let written = records.and_then(|records| write(self.records.insert(records)));
         if let Err(cause) = &written {
-            self.problem(Topic::Records, cause);
-            self.wake_in(Timer::RunState, RETRY);
+            reactor.note(Note::Problem(Topic::Records, cause.text.clone()));
+            reactor.wake_in(Timer::RunState, RETRY);
         }
         written.is_ok()
     }
 
-    /// Says whether the stored record is now the true one.
-    pub(super) fn store_record(&mut self, id: JobId) -> bool {
-        let text = self.policy.job(id).map(|job| Records::encode(&job.record)).unwrap_or_default();
+    /// Says whether the stored record is now the true one. Without a job, the slot is freed.
+    pub fn store_record(&mut self, reactor: &mut Reactor, id: JobId, job: Option<&Job>) -> bool {
+        let text = job.map(|job| Records::encode(&job.record)).unwrap_or_default();
         let digest = fingerprint::of(text.as_bytes());
-        let stored = self.processes.of(id).stored == digest
-            || self.write_records(&|records| records.write(id, &text));
-        if stored {
-            self.processes.of(id).stored = digest;
+        self.stored.resize(self.stored.len().max(id + 1), 0);
+        let is_true =
+            self.stored[id] == digest || self.write(reactor, &|records| records.write(id, &text));
+        if is_true {
+            self.stored[id] = digest;
         }
-        stored
+        is_true
     }
 
-    pub(super) fn store_header(&mut self) -> bool {
-        let header = Header {
-            boot_id: self.boot_id.clone(),
-            shutdown: self.policy.shutdown().map(|shutdown| shutdown.began),
-        };
-        self.write_records(&|records| records.write_header(&header))
+    pub fn store_header(&mut self, reactor: &mut Reactor, policy: &Policy) -> bool {
+        let header = Header { boot_id: self.boot_id.clone(), memo: policy.memo() };
+        self.write(reactor, &|records| records.write_header(&header))
     }
 
-    pub(super) fn store_plan(&mut self) {
-        let current = &self.current;
+    pub fn store_plan(&mut self, reactor: &mut Reactor, current: &Current) {
         if current.gate == Gate::Open {
             let facts = Facts {
                 boot_id: self.boot_id.clone(),
@@ -50,25 +175,24 @@ impl Runtime {
                 layers: current.layers.clone(),
                 state_known: current.state_known,
             };
-            if !self.report(Topic::Plan, accepted::write(&self.dir, &facts, &current.tree)) {
-                self.wake_in(Timer::RunState, RETRY);
+            if !reactor.report(Topic::Plan, accepted::write(&self.dir, &facts, &current.tree)) {
+                reactor.wake_in(Timer::RunState, RETRY);
             }
         }
     }
 
-    /// Catches up after the runtime folder has been full.
-    pub(super) fn store_run_state(&mut self) {
-        let ids: Vec<JobId> = self.policy.jobs().map(|job| job.id).collect();
-        if self.store_header() && ids.into_iter().all(|id| self.store_record(id)) {
-            self.problems.clear(Topic::Records);
+    /// Catches up after the runtime folder has been full, or /proc has been absent.
+    pub fn store_all(&mut self, reactor: &mut Reactor, policy: &Policy) {
+        if self.store_header(reactor, policy)
+            && policy.jobs().iter().all(|job| self.store_record(reactor, job.id, Some(job)))
+        {
+            reactor.report(Topic::Records, Ok(()));
         }
-        if self.problems.has(Topic::Plan) {
-            self.store_plan();
-        }
+        self.store_plan(reactor, policy.current());
     }
 
     /// After a shutdown, the next supervisor has nothing to take over.
-    pub(super) fn discard_run_state(&self) {
+    pub fn discard(&self) {
         files::remove(&accepted::path(&self.dir));
         files::remove(&records::path(&self.dir));
     }

@@ -1,13 +1,16 @@
-//! What users have asked of this device for good: its settings, and the jobs stopped for ever.
+//! What users have asked of this device for good: its settings, the jobs stopped for ever, and
+//! those enabled, disabled or masked.
 
 use super::versioned::{self, Found};
 use crate::base::error::Result;
 use crate::plan::settings::Stored;
+use crate::protocol::Switch;
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
 const SETTINGS_VERSION: u64 = 1;
 const HOLDS_VERSION: u64 = 1;
+const SWITCHES_VERSION: u64 = 1;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Holds {
@@ -41,4 +44,19 @@ pub fn read_holds(state_dir: &str) -> Result<Found<Holds>> {
 pub fn write_holds(state_dir: &str, holds: &Holds) -> Result<()> {
     let text = versioned::encode(HOLDS_VERSION, holds);
     files::replace_durably(&format!("{state_dir}/holds.json"), text.as_bytes())
+}
+
+/// A file of its own, so that an older release that rewrites the holds leaves it alone.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Switches {
+    pub jobs: Vec<(String, Switch)>,
+}
+
+pub fn read_switches(state_dir: &str) -> Result<Found<Switches>> {
+    versioned::read(&format!("{state_dir}/switches.json"))
+}
+
+pub fn write_switches(state_dir: &str, switches: &Switches) -> Result<()> {
+    let text = versioned::encode(SWITCHES_VERSION, switches);
+    files::replace_durably(&format!("{state_dir}/switches.json"), text.as_bytes())
 }

@@ -55,6 +55,11 @@ impl Log {
         Self { folder, file: None, at: Position::default(), limit, dropped: 0, failure: None }
     }
 
+    /// Where the next byte will go.
+    pub fn end(&self) -> Position {
+        if self.file.is_some() { self.at } else { tail(&self.folder, 0).1 }
+    }
+
     /// The current file, which has room for at least one byte, and how much room that is.
     fn room(&mut self) -> io::Result<(&File, u64)> {
         let half = self.limit / 2;
@@ -175,6 +180,17 @@ pub fn tail(folder: &str, most: usize) -> (Vec<u8>, Position) {
         bytes.drain(..=first_end);
     }
     (bytes, end)
+}
+
+/// How many bytes lie between two positions. It is without bound if some have been rotated away.
+pub fn distance(folder: &str, from: Position, to: Position) -> usize {
+    let older = || std::fs::metadata(path(folder, from.generation)).ok().map(|file| file.len());
+    let end = match to.generation.checked_sub(from.generation) {
+        Some(0) => Some(to.offset),
+        Some(1) => older().map(|size| size + to.offset),
+        _ => None,
+    };
+    end.and_then(|end| end.checked_sub(from.offset)).map_or(usize::MAX, clamp)
 }
 
 /// What has been written since `at`, which moves on; and whether some was rotated away unread.

@@ -9,5 +9,7 @@ pub mod history;
 pub mod journal;
 pub mod log;
 pub mod paths;
+pub mod reboots;
 pub mod records;
+pub mod schedule;
 pub mod versioned;

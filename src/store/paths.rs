@@ -48,8 +48,3 @@ pub fn state_dir(supervisor: &Supervisor) -> String {
     };
     supervisor.state_dir.clone().unwrap_or_else(|| own().unwrap_or("/var/lib".into()) + "/stoker")
 }
-
-/// A file that could not be read may be the one that names the state folder.
-pub fn doubt_of_state_dir<'a>(supervisor: &Supervisor, errors: &'a [String]) -> Option<&'a String> {
-    errors.first().filter(|_| supervisor.state_dir.is_none())
-}

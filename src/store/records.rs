@@ -9,10 +9,10 @@ use super::versioned;
 use crate::base::error::Explain;
 use crate::base::error::Result;
 use crate::base::process::{Exit, Process};
-use crate::base::time::Time;
-use crate::policy::{JobId, Record};
+use crate::policy::{JobId, Memo, Record};
+use crate::protocol::to_json;
 use crate::sys::files;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -21,11 +21,18 @@ const SLOT: usize = 2048;
 const RESULT: usize = 128;
 const RECORD: usize = SLOT - RESULT;
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+/// One JSON object: the boot's id beside the memo's own fields.
+#[derive(Debug, Default, PartialEq)]
 pub struct Header {
     pub boot_id: String,
-    /// When a shutdown began.
-    pub shutdown: Option<Time>,
+    pub memo: Memo,
+}
+
+impl Header {
+    fn decode(object: Value) -> Option<Self> {
+        let boot_id = object.get("boot_id")?.as_str()?.into();
+        Some(Self { boot_id, memo: serde_json::from_value(object).ok()? })
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -45,7 +52,7 @@ pub fn decode(bytes: &[u8]) -> Contents {
         }
         let Some(id) = index.checked_sub(1) else {
             let known = versioned::envelope(line).filter(|(version, _)| *version <= VERSION);
-            contents.header = known.and_then(|(_, header)| serde_json::from_value(header).ok());
+            contents.header = known.and_then(|(_, header)| Header::decode(header));
             contents.damaged |= contents.header.is_none();
             continue;
         };
@@ -90,11 +97,22 @@ impl Records {
     }
 
     pub fn write_header(&self, header: &Header) -> Result<()> {
-        self.put(0, RECORD, &versioned::encode(VERSION, header))
+        let mut object = to_json(&header.memo);
+        object["boot_id"] = header.boot_id.as_str().into();
+        self.put(0, RECORD, &versioned::encode(VERSION, &object))
     }
 
+    /// One that does not fit goes without what is only for people.
     pub fn encode(record: &Record) -> String {
-        serde_json::to_string(record).unwrap_or_default()
+        let text = serde_json::to_string(record).unwrap_or_default();
+        if text.len() < RECORD {
+            return text;
+        }
+        let mut short = Record { progress: String::new(), repaired: Vec::new(), ..record.clone() };
+        for text in short.reload_failure.iter_mut().chain([&mut short.failure]) {
+            *text = crate::base::text::one_line(text, 20);
+        }
+        serde_json::to_string(&short).unwrap_or_default()
     }
 
     /// An empty `record` frees the slot.

@@ -23,8 +23,11 @@ pub fn date() -> u64 {
     millis(ClockId::CLOCK_REALTIME) / 1000
 }
 
+pub fn date_ms() -> u64 {
+    millis(ClockId::CLOCK_REALTIME)
+}
+
 /// From `TZ` or /etc/localtime, or else UTC. It reads files, so it is not for the loop.
-#[allow(dead_code)]
 pub fn local_zone() -> Zone {
     let name = std::env::var("TZ").unwrap_or("localtime".into());
     Zone::named(&name).unwrap_or_default()

@@ -5,6 +5,7 @@ use crate::base::error::Result;
 use nix::fcntl::{FcntlArg, fcntl};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 
 pub fn open(path: &str, flags: libc::c_int) -> io::Result<File> {
@@ -12,6 +13,15 @@ pub fn open(path: &str, flags: libc::c_int) -> io::Result<File> {
     let mut options = File::options();
     options.read(access != libc::O_WRONLY).write(access != libc::O_RDONLY);
     options.custom_flags(flags | libc::O_NOCTTY).mode(0o600).open(path)
+}
+
+/// Makes it, unless it is there.
+pub fn open_fifo(path: &str, flags: libc::c_int) -> Result<File> {
+    match nix::unistd::mkfifo(path, nix::sys::stat::Mode::from_bits_truncate(0o600)) {
+        Ok(()) | Err(nix::Error::EEXIST) => {}
+        failed => failed.cannot("create", path)?,
+    }
+    open(path, flags).cannot("open", path)
 }
 
 /// At most the first `limit` bytes.
@@ -39,6 +49,21 @@ pub fn list(path: &str) -> Vec<String> {
 
 pub fn exists(path: &str) -> bool {
     fs::metadata(path).is_ok()
+}
+
+/// Whether a write to it may have to wait for a disk.
+pub fn is_on_disk(file: &dyn AsFd) -> bool {
+    use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
+    nix::sys::stat::fstat(file.as_fd())
+        .is_ok_and(|file| file.st_mode & libc::S_IFMT == libc::S_IFREG)
+        && !fstatfs(file.as_fd()).is_ok_and(|system| system.filesystem_type() == TMPFS_MAGIC)
+}
+
+/// How full the file system of `path` is, in percent of what is not reserved for root.
+pub fn percent_full(path: &str) -> Option<u64> {
+    let system = nix::sys::statvfs::statvfs(path).ok()?;
+    let used = system.blocks().saturating_sub(system.blocks_free());
+    (used * 100).checked_div(used + system.blocks_available())
 }
 
 pub fn remove(path: &str) {

@@ -8,10 +8,13 @@ pub mod cgroup;
 pub mod clock;
 #[cfg(feature = "confine")]
 pub mod confine;
+pub mod date_watch;
 pub mod descriptors;
 pub mod files;
 pub mod limits;
 pub mod mounts;
+pub mod network;
+pub mod notify;
 pub mod pidfd;
 pub mod process;
 pub mod scheduling;

@@ -64,8 +64,7 @@ pub fn exit_of(process: Process) -> Option<Exit> {
 
 /// Tells "no longer there" from "cannot look just now", as when descriptors have run out.
 fn is_gone(process: Process) -> bool {
-    kill(Pid::from_raw(process.pid), None) == Err(nix::Error::ESRCH)
-        || stat(process.pid).is_some_and(|stat| stat.process != process)
+    !exists(process.pid) || stat(process.pid).is_some_and(|stat| stat.process != process)
 }
 
 fn exit_from(wait_status: i32) -> Exit {
@@ -87,7 +86,8 @@ pub fn reap() -> Option<(i32, Exit)> {
 /// Signals a process that need not be our child, and never a stranger that has its pid now.
 pub fn signal(process: Process, signal: Signal) {
     let handle = pidfd::open(process.pid);
-    if stat_of(process).is_some()
+    // One that was forked without /proc has no start time, but it is the supervisor's own child.
+    if (process.start == 0 || stat_of(process).is_some())
         && handle.and_then(|handle| pidfd::signal(&handle, signal)).is_err()
     {
         signal_pid(process.pid, signal);
@@ -120,6 +120,42 @@ pub fn io_counter(pid: i32) -> u64 {
     let pages = (field("read_bytes:") + field("write_bytes:")) >> 12;
     let bulk = (field("rchar:") + field("wchar:")) >> 16;
     pages + bulk + stat(pid).map_or(0, |stat| stat.major_faults)
+}
+
+/// The bytes that the process, and the children that it has reaped, have moved to and from storage.
+pub fn storage_io(pid: i32) -> u64 {
+    let io = files::read_line(&format!("/proc/{pid}/io")).unwrap_or_default();
+    ["read_bytes:", "write_bytes:"].iter().filter_map(|label| labelled(&io, label)).sum()
+}
+
+/// On a kernel that keeps no such count for each process, that of the whole machine.
+pub fn machine_io() -> Option<u64> {
+    let counts = files::read_line("/proc/vmstat").filter(|_| !files::exists("/proc/self/io"))?;
+    Some(["pgpgin ", "pgpgout "].iter().filter_map(|label| labelled(&counts, label)).sum())
+}
+
+/// Whether there is a process with this pid, or for a negative one a group. It needs no /proc.
+pub fn exists(pid: i32) -> bool {
+    kill(Pid::from_raw(pid), None) != Err(nix::Error::ESRCH)
+}
+
+/// The number in a pid file; `None` if there is no such file.
+pub fn pid_in(path: &str) -> Option<Option<i32>> {
+    let mut bytes = [0; 32];
+    let mut opened = files::open(path, libc::O_RDONLY | libc::O_NONBLOCK).ok()?;
+    let length = std::io::Read::read(&mut opened, &mut bytes).unwrap_or(0);
+    let text = String::from_utf8_lossy(&bytes[..length]);
+    Some(
+        text.trim().lines().next().and_then(|line| line.trim().parse().ok()).filter(|pid| *pid > 0),
+    )
+}
+
+/// Waits for a child of a process that has no loop.
+pub fn wait_for(pid: i32) -> Exit {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the result.
+    let waited = unsafe { libc::waitpid(pid, &raw mut status, 0) };
+    if waited == pid { exit_from(status) } else { Exit::Unknown }
 }
 
 /// The variables that the process was started with.

@@ -1,32 +1,27 @@
 //! Unix sockets.
 
-use super::files;
-use crate::base::error::Explain;
-use crate::base::error::Result;
+use super::network;
+use crate::base::error::{Explain, Result};
 use nix::sys::socket::{
-    self, AddressFamily, Backlog, ControlMessageOwned, MsgFlags, SockFlag, SockType, UnixAddr,
-    UnixCredentials, sockopt,
+    self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr, UnixCredentials, sockopt,
 };
 use nix::sys::stat::{Mode, umask};
-use std::io::IoSliceMut;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 /// The longest path that a socket can have.
 pub const MAX_PATH: usize = 107;
-/// The most descriptors that one message can carry.
-const MAX_RIGHTS: usize = 253;
 
 /// A path, or an abstract name after "@".
-fn address(name: &str) -> nix::Result<UnixAddr> {
+pub(super) fn address(name: &str) -> nix::Result<UnixAddr> {
     name.strip_prefix('@')
         .map_or_else(|| UnixAddr::new(name), |name| UnixAddr::new_abstract(name.as_bytes()))
 }
 
-fn new(kind: SockType, flags: SockFlag) -> nix::Result<OwnedFd> {
+pub(super) fn new(kind: SockType, flags: SockFlag) -> nix::Result<OwnedFd> {
     socket::socket(AddressFamily::Unix, kind, flags | SockFlag::SOCK_CLOEXEC, None)
 }
 
-fn bind(socket: &OwnedFd, name: &str, mode: u32) -> nix::Result<()> {
+pub(super) fn bind(socket: &OwnedFd, name: &str, mode: u32) -> nix::Result<()> {
     let usual = umask(Mode::from_bits_truncate(!mode));
     let bound = address(name).and_then(|address| socket::bind(socket.as_raw_fd(), &address));
     umask(usual);
@@ -39,6 +34,13 @@ pub fn listen(path: &str) -> Result<OwnedFd> {
     bind(&socket, path, 0o600)
         .and_then(|()| socket::listen(&socket, Backlog::MAXALLOWABLE))
         .cannot("listen on", path)?;
+    Ok(socket)
+}
+
+/// The same, for datagrams.
+pub fn bind_datagram(path: &str) -> Result<OwnedFd> {
+    let socket = new(SockType::Datagram, SockFlag::empty()).cannot("listen on", path)?;
+    bind(&socket, path, 0o600).cannot("listen on", path)?;
     Ok(socket)
 }
 
@@ -57,70 +59,23 @@ pub fn peer(socket: &dyn AsFd) -> Option<UnixCredentials> {
     socket::getsockopt(&socket.as_fd(), sockopt::PeerCredentials).ok()
 }
 
-/// The name that a listening or datagram socket is bound to.
+/// The name that a listening or datagram socket is bound to: a path, or as in `tcp 127.0.0.1:80`.
 pub fn bound_name(socket: &OwnedFd) -> Option<String> {
     let listens = socket::getsockopt(socket, sockopt::AcceptConn).ok()?;
     if !listens && socket::getsockopt(socket, sockopt::SockType).ok()? != SockType::Datagram {
         return None;
     }
-    let address: UnixAddr = socket::getsockname(socket.as_raw_fd()).ok()?;
+    if let Some(address) = network::local_address(socket) {
+        return Some(format!("{} {address}", if listens { "tcp" } else { "udp" }));
+    }
+    unix_name(socket::getsockname(socket.as_raw_fd()).ok()?)
+}
+
+pub(super) fn unix_name(address: UnixAddr) -> Option<String> {
     match address.as_abstract() {
         Some(name) => Some(format!("@{}", String::from_utf8_lossy(name))),
         None => address.path()?.to_str().map(String::from),
     }
-}
-
-/// A datagram socket that anyone may write to, and that tells who did.
-pub fn notify_socket(name: &str) -> Result<OwnedFd> {
-    if name.starts_with('/') {
-        files::remove(name);
-    }
-    let socket = new(SockType::Datagram, SockFlag::SOCK_NONBLOCK).cannot("bind", name)?;
-    socket::setsockopt(&socket, sockopt::PassCred, &true)
-        .and_then(|()| bind(&socket, name, 0o666))
-        .cannot("bind", name)?;
-    Ok(socket)
-}
-
-/// The next datagram and its sender. One that is too long comes back empty. Any descriptors
-/// in it are closed, which also answers `BARRIER=1`.
-pub fn receive_notice(
-    socket: &OwnedFd,
-    limit: usize,
-) -> Option<(Vec<u8>, Option<UnixCredentials>)> {
-    let mut bytes = vec![0; limit];
-    let mut control = nix::cmsg_space!(UnixCredentials, [i32; MAX_RIGHTS]);
-    let mut buffers = [IoSliceMut::new(&mut bytes)];
-    let message = socket::recvmsg::<()>(
-        socket.as_raw_fd(),
-        &mut buffers,
-        Some(&mut control),
-        MsgFlags::MSG_CMSG_CLOEXEC,
-    )
-    .ok()?;
-    let mut sender = None;
-    for item in message.cmsgs().into_iter().flatten() {
-        match item {
-            ControlMessageOwned::ScmCredentials(credentials) => sender = Some(credentials),
-            ControlMessageOwned::ScmRights(numbers) => {
-                // SAFETY: the kernel has just made these descriptors for us.
-                numbers
-                    .into_iter()
-                    .for_each(|number| drop(unsafe { OwnedFd::from_raw_fd(number) }));
-            }
-            _ => {}
-        }
-    }
-    let length = if message.flags.contains(MsgFlags::MSG_TRUNC) { 0 } else { message.bytes };
-    bytes.truncate(length);
-    Some((bytes, sender))
-}
-
-/// Never waits: a message for a supervisor that is away or busy is lost.
-pub fn send_notice(name: &str, message: &str) -> nix::Result<()> {
-    let socket = new(SockType::Datagram, SockFlag::SOCK_NONBLOCK)?;
-    socket::sendto(socket.as_raw_fd(), message.as_bytes(), &address(name)?, MsgFlags::empty())
-        .map(drop)
 }
 
 /// Two connected ends that keep messages apart.

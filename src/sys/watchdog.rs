@@ -10,6 +10,8 @@ use std::os::fd::AsRawFd;
 
 /// `_IOR('W', 7, int)`
 const GET_TIMEOUT: libc::Ioctl = libc::_IOR::<libc::c_int>(b'W' as u32, 7);
+/// `_IOWR('W', 6, int)`
+const SET_TIMEOUT: libc::Ioctl = libc::_IOWR::<libc::c_int>(b'W' as u32, 6);
 
 pub struct Watchdog {
     pub device: File,
@@ -17,6 +19,8 @@ pub struct Watchdog {
     pub path: Option<String>,
     /// How often it is fed: three times in each of its timeouts.
     pub period: Span,
+    /// The timeout that it was last asked to have.
+    pub asked: Option<Span>,
 }
 
 impl Watchdog {
@@ -30,8 +34,20 @@ impl Watchdog {
         let mut seconds: libc::c_int = 0;
         // SAFETY: the request writes one int. Where it fails, `seconds` stays 0.
         unsafe { libc::ioctl(device.as_raw_fd(), GET_TIMEOUT, &raw mut seconds) };
-        let timeout = u64::try_from(seconds).ok().filter(|seconds| *seconds > 0).unwrap_or(3);
-        Self { device, path, period: Span(timeout * 1000 / 3) }
+        Self { device, path, period: period_for(seconds), asked: None }
+    }
+
+    /// The driver may round it, and says to what.
+    pub fn set_timeout(&mut self, timeout: Span) -> Result<()> {
+        self.asked = Some(timeout);
+        let mut seconds =
+            libc::c_int::try_from(timeout.0.div_ceil(1000)).unwrap_or(libc::c_int::MAX);
+        // SAFETY: the request reads and writes one int.
+        let result = unsafe { libc::ioctl(self.device.as_raw_fd(), SET_TIMEOUT, &raw mut seconds) };
+        nix::errno::Errno::result(result)
+            .cannot("set the watchdog's timeout to", &timeout.to_string())?;
+        self.period = period_for(seconds);
+        Ok(())
     }
 
     pub fn feed(&mut self) -> Result<()> {
@@ -43,4 +59,8 @@ impl Watchdog {
         // A driver built with `nowayout` cannot be stopped, whatever is written.
         let _ = self.device.write_all(b"V");
     }
+}
+
+fn period_for(seconds: libc::c_int) -> Span {
+    Span(u64::try_from(seconds).ok().filter(|seconds| *seconds > 0).unwrap_or(3) * 1000 / 3)
 }

@@ -73,11 +73,11 @@ fn with_no_supervisor_a_command_exits_4(#[values(false, true)] one_has_died: boo
         s.run();
         s.end_stoker(SIGKILL);
     }
-    for line in
-        ["status", "start a", "stop a", "wait a", "reload-config", "reexec", "shutdown", "get"]
-    {
+    for line in ["status", "start a", "stop a", "wait a", "reload-config", "reexec", "get"] {
         s.stoker(line).exits(4);
     }
+    // It takes over from one that has died.
+    s.stoker("shutdown").exits(if one_has_died { 0 } else { 4 });
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_secret_in_the_last_lines_of_a_failing_engine_is_masked() {
 
 #[test]
 fn a_secret_that_is_no_longer_set_stays_out_of_the_history() {
-    let s = device_with("say=using:${HTTP_PROXY}");
+    let s = device_with(&format!("say=using:{URL}"));
     s.run();
     s.ok(&format!("set proxy.http={URL}"));
     s.ok("unset proxy.http");

@@ -17,7 +17,12 @@ pub fn notify(bytes: &[u8]) {
             }
             notify::Notice::Ready => assert!(bytes.windows(7).any(|word| word == b"READY=1")),
             notify::Notice::WatchdogPeriod(period) => assert!(period.0 > 0),
-            notify::Notice::WatchdogPing | notify::Notice::WatchdogTrigger => {}
+            notify::Notice::MainPid(pid) => assert!(pid > 1),
+            notify::Notice::WatchdogPing
+            | notify::Notice::WatchdogTrigger
+            | notify::Notice::Reloading
+            | notify::Notice::Stopping
+            | notify::Notice::Extend(_) => {}
         }
     }
 }

@@ -114,7 +114,7 @@ proptest! {
         let record = Record {
             name: format!("a{}", "\\".repeat(63)), phase: Phase::ShutdownHook, processes: [process; 3],
             progress: text::one_line(&said, notify::MAX_STATUS), failure: text::one_line(&said, 240),
-            revision: Revision { keys: u64::MAX, restart: u64::MAX, reload: u64::MAX },
+            revision: Revision { keys: u64::MAX, restart: u64::MAX, reload: u64::MAX, routes: [u64::MAX; 2] },
             hold: Some(Hold { until: Time::NEVER, forever: false }), last_exit: Some(Exit::Signal(64)),
             since: time, deadline: Time::NEVER, trying: Some(time), unmet: Some(time), step_pid: Some(i32::MAX),
             starts: count, ended: count, failed: count, failures: count, recoveries: count, recovering: Some(count),

@@ -103,7 +103,7 @@ impl Machine {
         let policy = self.policy.as_ref()?;
         for spec in self.plan.jobs.iter().filter(|spec| spec.autostart) {
             let job = policy.find(&spec.name)?;
-            let state = policy.state_of(job);
+            let state = policy.state_of(job).word();
             if job.record.restart || job.record.reload {
                 return Some(format!("an order for {} is still pending", spec.name));
             }
@@ -123,7 +123,7 @@ impl Machine {
             }
         }
         let unwanted = policy
-            .jobs()
+            .iter()
             .find(|job| self.plan.jobs.iter().all(|spec| spec.name != job.record.name));
         unwanted.map(|job| format!("{} is still there", job.record.name))
     }

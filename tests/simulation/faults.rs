@@ -53,7 +53,7 @@ impl Machine {
     /// Only a service with a check can be found out, and only once it is ready.
     fn hang_something(&mut self) {
         let is_ready = |id| {
-            self.policy.as_ref().and_then(|policy| Some(policy.state_of(policy.job(id)?)))
+            self.policy.as_ref().and_then(|policy| Some(policy.state_of(policy.job(id)?).word()))
                 == Some("ready")
         };
         let checked = self.procs.values().filter(|proc| {
@@ -125,7 +125,7 @@ impl Machine {
             .policy
             .as_ref()
             .unwrap()
-            .jobs()
+            .iter()
             .filter(|job| job.record.hold.is_some_and(|hold| hold.until == Time::NEVER));
         for name in endless.map(|job| job.record.name.clone()).collect::<Vec<_>>() {
             self.order(&name, Order::Start);

@@ -3,13 +3,15 @@
 use super::design::Design;
 use fastrand::Rng;
 use nix::sys::signal::Signal;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use stokerd::internals::base::process::{Exit, Process};
 use stokerd::internals::base::time::{Span, Time};
 use stokerd::internals::plan;
 use stokerd::internals::plan::{Plan, Ready, Run};
-use stokerd::internals::policy::{Event, JobEvent, JobId, Policy, Record, Revision, Role, Task};
+use stokerd::internals::policy::{
+    Action, Event, JobEvent, JobId, Jobs, Record, Revision, Role, Task,
+};
 use stokerd::internals::protocol::notify::Notice;
 
 /// Few pids, so that they come round again quickly.
@@ -57,7 +59,8 @@ pub struct Machine {
     future: BTreeMap<(Time, u64), (Process, Happening)>,
     serial: u64,
     /// `None` while no supervisor runs.
-    pub policy: Option<Policy>,
+    pub policy: Option<Jobs>,
+    pub actions: VecDeque<Action>,
     /// The supervisor dies after this many more system calls.
     pub fuse: Option<u32>,
     /// The runtime folder.
@@ -91,6 +94,7 @@ impl Machine {
             future: BTreeMap::new(),
             serial: 0,
             policy: None,
+            actions: VecDeque::new(),
             fuse: None,
             records: BTreeMap::new(),
             results: BTreeMap::new(),
@@ -152,7 +156,7 @@ impl Machine {
     pub fn run_until(&mut self, limit: Span, done: impl Fn(&Self) -> bool) {
         let end = self.now + limit;
         while !done(self) {
-            let wake = self.policy.as_ref().map_or(Time::NEVER, Policy::next_wake);
+            let wake = self.policy.as_ref().map_or(Time::NEVER, Jobs::next_wake);
             let next = self.future.first_key_value().map_or(Time::NEVER, |((at, _), _)| *at);
             self.now = self.now.max(wake.min(next).min(end));
             if next <= self.now {

@@ -21,7 +21,7 @@ fn machine(jobs: Vec<Entry>, fates: &[(&str, &[Option<Span>])]) -> Machine {
 fn progress(machine: &Machine, name: &str) -> (&'static str, u32) {
     let policy = machine.policy.as_ref().unwrap();
     let job = policy.find(name).unwrap();
-    (policy.state_of(job), job.record.starts)
+    (policy.state_of(job).word(), job.record.starts)
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_step_and_a_start_of_many_hours_are_left_alone() {
     assert_eq!(progress(&machine, "move"), ("done", 1));
     assert_eq!(progress(&machine, "engine"), ("starting", 1));
     let policy = machine.policy.as_ref().unwrap();
-    let trouble = policy.trouble(policy.find("engine").unwrap(), machine.now);
+    let trouble = policy.find("engine").unwrap().trouble(machine.now);
     assert_eq!(trouble.as_deref(), Some("engine has been starting for 2d 1h"));
 
     machine.run_for(Span::seconds(2 * HOUR));

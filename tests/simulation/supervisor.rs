@@ -5,7 +5,8 @@ use nix::sys::signal::Signal;
 use stokerd::internals::base::process::Exit;
 use stokerd::internals::plan::Ready;
 use stokerd::internals::policy::{
-    Action, Event, Gate, JobEvent, JobId, Policy, Record, Revision, Role, Setup, Task, Wanted,
+    Action, Count, Event, Gate, JobEvent, JobId, Jobs, Query, Record, Revision, Role, Setup, Task,
+    Turn, Wanted,
 };
 use stokerd::internals::store::records::Records;
 
@@ -16,7 +17,7 @@ impl Machine {
     pub fn revision(&self, spec: &stokerd::internals::plan::Job) -> Revision {
         let [restart, reload] =
             if spec.settings.is_empty() { [0, 0] } else { self.design.settings };
-        Revision { keys: spec.fingerprint, restart, reload }
+        Revision { keys: spec.fingerprint, restart, reload, routes: [1, 1] }
     }
 
     fn setup(&self) -> Setup {
@@ -25,12 +26,15 @@ impl Machine {
             revision: self.revision(spec),
             recorded: self.journal.get(&spec.name).copied(),
             held: false,
+            switch: None,
+            deadline: None,
         };
         let jobs = self.plan.jobs.iter().map(wanted).collect();
         Setup {
             jobs,
             gate: Gate::Open,
             state_known: true,
+            seed: 0,
             shutdown_timeout: self.plan.supervisor.shutdown_timeout,
         }
     }
@@ -38,7 +42,7 @@ impl Machine {
     /// Without `deaf` it is a re-exec, which keeps its children and misses no message.
     pub fn start_supervisor(&mut self, deaf: bool) {
         self.note(&("supervisor starts", deaf));
-        let mut policy = Policy::default();
+        let mut policy = Jobs::default();
         let mut departed = Vec::new();
         for (id, record) in self.records.clone() {
             let record: Record = serde_json::from_str(&Records::encode(&record)).unwrap();
@@ -59,9 +63,13 @@ impl Machine {
                 proc.spec.ready == Ready::Exec || (deaf && (proc.up || !has_probe(&proc.spec)));
         }
         if let Some(began) = self.shutdown {
-            policy.resume_shutdown(began, self.plan.supervisor.shutdown_timeout);
+            policy.resume_shutdown(began, self.plan.supervisor.shutdown_timeout, None);
         }
-        policy.resume(self.setup(), &departed, self.now);
+        policy.resume(
+            self.setup(),
+            &departed,
+            &mut Turn { now: self.now, actions: &mut self.actions },
+        );
         self.policy = Some(policy);
         self.act();
     }
@@ -69,13 +77,14 @@ impl Machine {
     pub fn kill_supervisor(&mut self) {
         self.note(&"supervisor dies");
         (self.policy, self.fuse) = (None, None);
+        self.actions.clear();
         self.procs.values_mut().for_each(|proc| proc.is_child = false);
     }
 
     pub fn reconfigure(&mut self) {
         let setup = self.setup();
         if let Some(policy) = &mut self.policy {
-            policy.configure(setup, self.now);
+            policy.configure(setup, &mut Turn { now: self.now, actions: &mut self.actions });
             self.events += 1;
             self.act();
         }
@@ -94,18 +103,27 @@ impl Machine {
         let is_polling = matches!(
             event,
             Event::Tick
-                | Event::SweptAll { .. }
+                | Event::Counted(..)
                 | Event::Job(
                     _,
                     JobEvent::Spawned(Role::Probe, _)
                         | JobEvent::Exited(Role::Probe, _)
                         | JobEvent::Measured { .. }
                         | JobEvent::Inspected { .. }
-                        | JobEvent::Swept { .. }
                 )
         );
         self.events += u64::from(!is_polling);
-        self.policy.as_mut().unwrap().handle(event, self.now);
+        let (jobs, turn) = (
+            self.policy.as_mut().unwrap(),
+            &mut Turn { now: self.now, actions: &mut self.actions },
+        );
+        match event {
+            Event::Tick => jobs.tick(turn),
+            Event::Job(id, event) => jobs.handle(id, event, turn),
+            Event::Counted(query, count) => jobs.counted(query, &count, turn),
+            Event::Shutdown => jobs.begin_shutdown(None, turn),
+            other => unreachable!("{other:?} is not for the jobs"),
+        }
     }
 
     fn act(&mut self) {
@@ -122,7 +140,7 @@ impl Machine {
 
     fn act_until_killed(&mut self) -> Result<(), Killed> {
         let mut count = 0;
-        while let Some(action) = self.policy.as_mut().unwrap().next_action() {
+        while let Some(action) = self.actions.pop_front() {
             count += 1;
             assert!(count < 10_000, "the policy never comes to rest");
             self.note(&action);
@@ -155,21 +173,22 @@ impl Machine {
                 let unmet = if self.path_exists { vec![] } else { vec![0] };
                 self.handle(Event::Job(id, JobEvent::Inspected { unmet, occupant: None }));
             }
-            Action::Sweep(id, signal) => {
+            Action::Census(query @ Query::Sweep(id, signal)) => {
                 let name = self.policy.as_ref().unwrap().job(id).unwrap().record.name.clone();
                 let left = self.sweep(|proc| proc.task.is_none() && proc.spec.name == name, signal);
-                self.handle(Event::Job(id, JobEvent::Swept { left }));
+                self.handle(Event::Counted(query, Count { left, ..Count::default() }));
             }
-            Action::SweepAll(signal) => {
+            Action::Census(query @ Query::SweepAll(signal)) => {
                 let left = self.sweep(|_| true, signal);
-                self.handle(Event::SweptAll { left });
+                self.handle(Event::Counted(query, Count { left, ..Count::default() }));
             }
             Action::Measure { job, check, missed } => {
                 let io = if self.mishap(2) { self.now.0 } else { 0 };
                 self.handle(Event::Job(job, JobEvent::Measured { check, missed, io }));
             }
-            Action::Forget(id) => self.store(id)?,
-            Action::Listen(_) | Action::Remember(..) | Action::Log { .. } => {}
+            Action::Forget(id, _) => self.store(id)?,
+            Action::Listen(_) | Action::Mark(_) | Action::Remember { .. } | Action::Log { .. } => {}
+            other => unreachable!("no design calls for {other:?}"),
         }
         Ok(())
     }

@@ -13,7 +13,12 @@ use super::process::{Keeper, Launch, Process};
 use super::programs;
 
 /// Keeps every test away from the machine's own state folder and cgroups.
-const ISOLATION: &str = "[supervisor]\nstate_dir = \"~/state\"\ncgroup = \"off\"\n";
+const ISOLATION: &str = r#"[supervisor]
+state_dir = "~/state"
+cgroup = "off"
+reboot_command = ["sh", "-c", "echo reboot: $STOKER_REASON >>~/power"]
+poweroff_command = ["sh", "-c", "echo poweroff: $STOKER_REASON >>~/power"]
+"#;
 
 /// A temporary folder with its own stoker. Dropping it ends every process that was started in it.
 ///

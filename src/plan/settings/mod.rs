@@ -9,6 +9,7 @@ pub use layers::{Layers, Stored};
 pub use mask::Secrets;
 
 use crate::base::suggest::near_miss;
+use crate::base::time::Span;
 use serde_json::Value;
 
 /// Values by `section.key`.
@@ -27,6 +28,8 @@ pub struct Schema {
 pub struct Section {
     pub name: String,
     pub apply: Apply,
+    /// Must succeed with new values, within the span.
+    pub verify: Option<(Vec<String>, Span)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

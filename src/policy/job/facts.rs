@@ -2,12 +2,9 @@
 
 use super::{Job, sweep_pause};
 use crate::base::process::{Exit, Process};
-use crate::base::time::{Span, Time};
-use crate::plan::{Hook, Ready, Run};
-use crate::policy::{Hold, JobEvent, Order, Outcome, Phase, Role, Turn};
+use crate::plan::{Hook, Ready};
+use crate::policy::{JobEvent, Outcome, Phase, Role, Turn};
 use crate::protocol::notify::Notice;
-
-const RELOAD_RETRY: Span = Span::seconds(1);
 
 impl Job {
     pub(in crate::policy) fn handle(&mut self, event: JobEvent, turn: &mut Turn<'_>) {
@@ -22,14 +19,26 @@ impl Job {
                 self.asked = false;
                 self.inspected(&unmet, occupant, turn);
             }
-            JobEvent::Swept { left } => {
-                self.asked = false;
-                self.clear = !left;
-                self.poll_at = turn.now + sweep_pause(turn.now - self.swept_since);
-            }
             JobEvent::Measured { check, missed, io } => self.measured(check, missed, io, turn),
+            JobEvent::Identified(role, process) => {
+                let known = self.record.processes[role as usize].as_mut();
+                known.into_iter().for_each(|known| *known = process);
+            }
+            JobEvent::Unheard => self.health.unheard = true,
+            JobEvent::Marked(mark) => self.record.mark = mark,
+            JobEvent::Read(output) => {
+                self.asked = false;
+                self.diagnose(&output);
+            }
+            JobEvent::Awaiting(result) => self.began_to_await(result, turn),
+            JobEvent::Knocked => self.knocked(),
             JobEvent::Ordered(order) => self.ordered(order, turn),
         }
+    }
+
+    pub(in crate::policy) fn swept(&mut self, left: bool, turn: &Turn<'_>) {
+        (self.asked, self.has_swept, self.clear) = (false, true, !left);
+        self.poll_at = turn.now + sweep_pause(turn.now - self.swept_since);
     }
 
     fn spawned(&mut self, role: Role, result: Result<Process, String>, turn: &mut Turn<'_>) {
@@ -38,6 +47,8 @@ impl Job {
             (Ok(process), Role::Main) => {
                 self.record.processes[role as usize] = Some(process);
                 self.record.spawned = true;
+                self.record.launched =
+                    if self.spec.ready == Ready::Fork { process.start } else { 0 };
                 let message = if self.record.step {
                     "started".into()
                 } else {
@@ -53,11 +64,8 @@ impl Job {
                 self.complaints[role as usize] = Some(cause);
             }
             // The service has not refused the reload; it has not even heard of it.
-            (Err(cause), Role::Hook) if self.record.phase == Phase::Ready => {
-                self.log(turn, "warning", format!("reload: {cause}; trying again"));
-                (self.record.reload, self.poll_at) = (true, turn.now + RELOAD_RETRY);
-            }
-            (Err(cause), Role::Hook) => self.hook_ended(Some(cause), turn),
+            (Err(cause), Role::Hook) if self.is_satisfied() => self.reload_later(&cause, turn),
+            (Err(cause), Role::Hook) => self.hook_ended(Exit::Code(127), Some(cause), turn),
             // A shortage in the supervisor says nothing about the service.
             (Err(_), Role::Probe) => self.probe_skipped(turn),
         }
@@ -74,31 +82,40 @@ impl Job {
             Role::Main => {
                 self.record.last_exit = Some(exit);
                 self.record.step_pid = None;
+                self.record.seeking |= self.may_have_forked(exit, turn);
                 if self.record.step && exit == Exit::SUCCESS {
                     self.record.outcome = Outcome::Finished;
                 } else if let Some(cause) = complaint {
                     self.log(turn, "failed", cause);
-                } else {
+                } else if !self.record.seeking {
                     self.log(turn, "exited", exit.to_string());
                 }
             }
-            // Nobody saw how it ended, and the service must not start on half its work.
-            Role::Hook if exit == Exit::Unknown && self.record.phase == Phase::PreStart => {}
-            Role::Hook => self.hook_ended(failure.filter(|_| exit != Exit::Unknown), turn),
+            Role::Hook => self.hook_ended(exit, failure, turn),
             Role::Probe => self.probe_ended(failure, turn),
         }
     }
 
-    fn hook_ended(&mut self, failure: Option<String>, turn: &mut Turn<'_>) {
-        let spec = self.spec.clone();
+    fn hook_ended(&mut self, exit: Exit, failure: Option<String>, turn: &mut Turn<'_>) {
+        let (spec, unseen) = (self.spec.clone(), exit == Exit::Unknown);
+        let failure = failure.filter(|_| !unseen);
         let (key, hooks): (&str, &[Hook]) = match self.record.phase {
-            Phase::PreStart => ("pre_start", &spec.pre_start),
-            Phase::PostStart => ("post_start", &spec.post_start),
+            // Nobody saw how it ended, and the service must not start on half its work.
+            Phase::PreStart if unseen => return,
+            Phase::PreStart if self.is_testing() => return self.tested(exit, failure, turn),
+            Phase::PreStart => (spec.hook_keys()[0], &spec.pre_start),
+            Phase::PostStart => (spec.hook_keys()[1], &spec.post_start),
+            Phase::PostStop if self.record.diagnosed => {
+                return self.repair_ended(exit, failure, turn);
+            }
             Phase::PostStop => ("post_stop", &spec.post_stop),
-            Phase::Ready => return self.reload_ended(failure, turn),
+            Phase::Ready | Phase::Done if unseen => {
+                return self.reload_later("its end was not seen", turn);
+            }
+            Phase::Ready | Phase::Done => return self.reload_sent(failure, turn),
             Phase::ShutdownHook | Phase::StopCommand => {
                 if let Some(cause) = failure.filter(|_| self.record.index > 0) {
-                    let key = if self.record.phase == Phase::StopCommand {
+                    let key = if self.record.phase == Phase::StopCommand || self.record.index > 1 {
                         "stop"
                     } else {
                         "on_shutdown"
@@ -107,12 +124,9 @@ impl Job {
                 }
                 return;
             }
-            Phase::Idle
-            | Phase::Backoff
-            | Phase::Starting
-            | Phase::Ending
-            | Phase::Sweeping
-            | Phase::Done => return,
+            Phase::Idle | Phase::Backoff | Phase::Starting | Phase::Ending | Phase::Sweeping => {
+                return;
+            }
         };
         let hook = hooks.get(self.record.index);
         self.record.index += 1;
@@ -121,80 +135,45 @@ impl Job {
         if hook.optional || self.record.phase == Phase::PostStop {
             return self.log(turn, "warning", message);
         }
-        self.fail(&message, turn.now);
-        self.log(turn, "failed", message);
-        self.begin_stop(Phase::StopCommand, turn);
-    }
-
-    fn reload_ended(&mut self, failure: Option<String>, turn: &mut Turn<'_>) {
-        match &failure {
-            None => self.log(turn, "reloaded", "reloaded".into()),
-            Some(cause) => self.log(turn, "warning", format!("reload: {cause}")),
-        }
-        self.reloads = self.reloads.wrapping_add(1);
-        self.reload_failure = failure;
-        self.steady_since = turn.now;
+        self.abort(message, turn);
     }
 
     fn notified(&mut self, notice: Notice, turn: &mut Turn<'_>) {
-        if self.process(Role::Main).is_none() {
+        if self.process(Role::Main).is_none() && !self.record.seeking {
             return;
         }
+        if std::mem::take(&mut self.health.unheard) {
+            self.pinged(turn);
+        }
         match notice {
-            Notice::Ready => self.up |= self.spec.ready == Ready::Notify,
-            Notice::Status(text) => self.record.progress = text,
+            Notice::Ready => {
+                self.up |= self.spec.ready == Ready::Notify;
+                self.record.leaving = false;
+                self.said_ready();
+            }
+            Notice::Status(text) => {
+                if self.record.progress != text {
+                    self.made_progress(turn);
+                }
+                self.record.progress = text;
+            }
             Notice::WatchdogPing => self.pinged(turn),
             Notice::WatchdogTrigger => self.health.condemn("it sent WATCHDOG=trigger".into()),
             Notice::WatchdogPeriod(period) => {
-                self.health.period = Some(period);
+                self.record.period = Some(period);
                 self.pinged(turn);
             }
-        }
-    }
-
-    fn ordered(&mut self, order: Order, turn: &mut Turn<'_>) {
-        match order {
-            Order::Start | Order::Restart => {
-                if self.record.hold.take().is_some() {
-                    self.log(turn, "released", "asked to start".into());
-                }
-                self.record.hold_loaded = true;
-                self.record.failures = 0;
-                let done = self.record.phase == Phase::Done;
-                self.record.restart |= match order {
-                    _ if done && self.spec.runs(Run::Once) => false,
-                    Order::Start => done && self.spec.runs(Run::OnDemand),
-                    _ => true,
-                };
-                self.record.requested = !done || self.record.restart;
-                self.skip_backoff(turn);
+            Notice::Reloading => self.said_reloading(turn),
+            Notice::Stopping if self.record.phase == Phase::Ready && !self.record.leaving => {
+                self.record.leaving = true;
+                self.set_deadline(self.spec.stop_timeout, turn);
             }
-            Order::Stop(hold) => self.hold(hold, turn),
-            Order::Reload => self.record.reload = true,
-            Order::Kill(signal) => self.signal(Role::Main, signal, turn),
-        }
-    }
-
-    pub(in crate::policy) fn skip_backoff(&mut self, turn: &Turn<'_>) {
-        if self.record.phase == Phase::Backoff {
-            self.record.failures = 0;
-            self.record.deadline = turn.now;
-        }
-    }
-
-    pub(in crate::policy) fn hold(&mut self, hold: Hold, turn: &mut Turn<'_>) {
-        self.record.hold = Some(hold);
-        self.record.hold_loaded = true;
-        self.log(turn, "held", hold.describe(turn.now));
-    }
-}
-
-impl Hold {
-    pub fn describe(self, now: Time) -> String {
-        match self.until {
-            _ if self.forever => "stopped until it is started again, across reboots too".into(),
-            Time::NEVER => "stopped until it is started again, or the next boot".into(),
-            until => format!("stopped; starts again by itself in {}", until - now),
+            Notice::Stopping => {}
+            Notice::Extend(span) => {
+                self.made_progress(turn);
+                self.record.deadline = self.record.deadline.max(turn.now + span);
+            }
+            Notice::MainPid(pid) => self.claim(pid),
         }
     }
 }

@@ -2,11 +2,20 @@
 
 use super::Job;
 use crate::base::time::{Span, Time};
-use crate::plan::Probe;
+use crate::plan::{Check, Probe};
 use crate::policy::{Action, Phase, Role, Task, Turn};
 
 /// While a service starts, the pause between probes grows from the first to the second.
 const EAGER_PAUSE: (Span, Span) = (Span(50), Span::seconds(2));
+
+/// For a service that asks for a watchdog by `WATCHDOG_USEC=`, and has none in its configuration.
+static OWN_WATCHDOG: Check = Check {
+    probe: Probe::Watchdog,
+    interval: Span::NEVER,
+    timeout: Span::NEVER,
+    failures: 1,
+    patience: 2,
+};
 
 #[derive(Default)]
 pub struct Health {
@@ -16,8 +25,8 @@ pub struct Health {
     running: Option<(usize, Time)>,
     /// Why the service is to be restarted.
     verdict: Option<String>,
-    /// The watchdog period that the service has asked for.
-    pub period: Option<Span>,
+    /// Its pings may be going nowhere, so none is missed until a message comes.
+    pub unheard: bool,
 }
 
 #[derive(Clone, Default)]
@@ -36,7 +45,7 @@ impl Health {
     }
 
     pub fn reset_checks(&mut self) {
-        *self = Self { period: self.period, ..Self::default() };
+        *self = Self { unheard: self.unheard, ..Self::default() };
     }
 
     pub fn condemn(&mut self, cause: String) {
@@ -51,8 +60,22 @@ impl Health {
 
 impl Job {
     fn interval(&self, index: usize) -> Span {
-        let check = &self.spec.health[index];
-        self.health.period.filter(|_| check.probe == Probe::Watchdog).unwrap_or(check.interval)
+        let check = self.check(index);
+        self.record.period.filter(|_| check.probe == Probe::Watchdog).unwrap_or(check.interval)
+    }
+
+    fn check(&self, index: usize) -> &Check {
+        self.spec.health.get(index).unwrap_or(&OWN_WATCHDOG)
+    }
+
+    fn check_count(&self) -> usize {
+        self.spec.health.len()
+            + usize::from(self.record.period.is_some() && self.spec.watchdog().is_none())
+    }
+
+    pub(super) fn has_passed_every_check(&self) -> bool {
+        let tallies = self.health.checks.iter().take(self.spec.health.len());
+        tallies.filter(|tally| tally.passed_at.is_some()).count() == self.spec.health.len()
     }
 
     /// Readiness by health: probes eagerly until each has passed once. Misses do not count.
@@ -72,11 +95,11 @@ impl Job {
             // The run was only good for as long as every check passed.
             let passes = self.health.checks.iter().filter(|tally| tally.misses > 0);
             let sound_until = passes.map(|tally| tally.passed_at.unwrap_or_default()).min();
-            self.fail(&format!("unhealthy: {cause}"), sound_until.unwrap_or(turn.now));
+            self.fail(&format!("unhealthy: {cause}"), sound_until.unwrap_or(turn.now), turn);
             self.log(turn, "unhealthy", format!("{cause}; restarting it"));
             return self.begin_stop(Phase::StopCommand, turn);
         }
-        for index in self.health.checks.len()..self.spec.health.len() {
+        for index in self.health.checks.len()..self.check_count() {
             self.health
                 .checks
                 .push(Tally { due: turn.now + self.interval(index), ..Tally::default() });
@@ -87,9 +110,9 @@ impl Job {
         let mut next: Option<(Time, usize)> = None;
         for index in 0..self.health.checks.len() {
             let due = self.health.checks[index].due;
-            if self.spec.health[index].probe != Probe::Watchdog {
+            if self.check(index).probe != Probe::Watchdog {
                 next = Some(next.map_or((due, index), |other| other.min((due, index))));
-            } else if self.is_due(due, turn) {
+            } else if !self.health.unheard && self.is_due(due, turn) {
                 self.missed(index, format!("no WATCHDOG=1 for {}", self.interval(index)), turn);
             }
         }
@@ -149,7 +172,8 @@ impl Job {
     }
 
     pub(super) fn pinged(&mut self, turn: &mut Turn<'_>) {
-        let watchdog = self.spec.health.iter().position(|check| check.probe == Probe::Watchdog);
+        let watchdog =
+            (0..self.check_count()).find(|index| self.check(*index).probe == Probe::Watchdog);
         if let Some(index) = watchdog.filter(|index| *index < self.health.checks.len()) {
             self.passed(index, turn);
             self.measure(index, false, turn);
@@ -169,11 +193,8 @@ impl Job {
     }
 
     pub(super) fn measured(&mut self, index: usize, missed: bool, io: u64, turn: &mut Turn<'_>) {
-        let Some((tally, check)) =
-            self.health.checks.get_mut(index).zip(self.spec.health.get(index))
-        else {
-            return;
-        };
+        let check = self.spec.health.get(index).unwrap_or(&OWN_WATCHDOG);
+        let Some(tally) = self.health.checks.get_mut(index) else { return };
         let busy = std::mem::replace(&mut tally.io, io) < io;
         if !missed {
             return;

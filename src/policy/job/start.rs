@@ -1,20 +1,19 @@
 //! From rest to ready.
 
 use super::Job;
+use crate::base::process::Exit;
+use crate::base::text::one_line;
 use crate::base::time::Span;
-use crate::plan::{Ready, Run};
-use crate::policy::neighbours::Around;
-use crate::policy::{Action, Outcome, Phase, Role, Task, Turn};
+use crate::plan::{Ready, Remedy};
+use crate::policy::jobs::Around;
+use crate::policy::{Action, NOT_APPLICABLE, Outcome, Phase, Reloading, Rest, Role, Task, Turn};
+use crate::protocol::ReasonCode;
+use crate::protocol::notify::MAX_STATUS;
 
 /// How often an unmet `wait_for` or a live pid file is looked at.
 const INSPECTION_INTERVAL: Span = Span(200);
 
 impl Job {
-    fn is_recorded_done(&self) -> bool {
-        let wanted = self.spec.step.as_ref().filter(|step| step.run == Run::Once);
-        wanted.is_some_and(|step| self.recorded >= Some(step.version))
-    }
-
     pub(super) fn idle(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {
         let clear = std::mem::take(&mut self.clear);
         self.record.step = self.spec.step.is_some();
@@ -23,8 +22,8 @@ impl Job {
             return self.enter(Phase::Done, turn);
         }
         if !around.wanted {
-            self.record.renewing = false;
-            return false;
+            (self.record.renewing, self.record.restart) = (false, false);
+            return self.await_connection(around, turn);
         }
         if around.admitted && !self.spec.listen.is_empty() && !self.listening {
             self.listening = true;
@@ -32,10 +31,10 @@ impl Job {
         }
         // A repair that cannot even begin must not keep the service down for ever.
         if self.record.recovering.is_some()
-            && (!around.repair_pending
+            && (around.repair_step_ended != self.record.recovering
                 || self.is_due(self.record.since + self.spec.slow_after, turn))
         {
-            self.record.recovering = None;
+            (self.record.recovering, self.record.repairing) = (None, None);
             return true;
         }
         if around.blocker.is_some() {
@@ -46,7 +45,21 @@ impl Job {
         if has_conditions && !clear {
             return self.is_due(self.poll_at, turn) && self.ask(Action::Inspect(self.id), turn);
         }
+        if self.spec.is_irreversible() && !around.image_confirmed {
+            self.obstacle =
+                Some((ReasonCode::Confirm, "waiting for this image to be confirmed".into()));
+            self.poll_at = turn.now;
+            return false;
+        }
+        self.obstacle = None;
+        if self.record.starts > 0 || self.record.rest.is_some() {
+            turn.actions.push_back(Action::Mark(self.id));
+        }
         let record = &mut self.record;
+        (record.tested, record.seeking, record.diagnosed, record.undone) = Default::default();
+        (record.leaving, record.period, record.rest, record.repairing) = Default::default();
+        (record.reloading, record.reload_failure) = (Reloading::No, None);
+        (record.progress_at, record.io, self.claimed) = (turn.now, 0, None);
         record.starts = record.starts.wrapping_add(1);
         (record.restart, record.reload, record.spawned, record.deaf) = (false, false, false, false);
         record.outcome = Outcome::Asked;
@@ -63,8 +76,8 @@ impl Job {
         let mut conditions = unmet.iter().filter_map(|index| self.spec.wait_for.get(*index));
         self.obstacle = conditions
             .find(|condition| waited < condition.timeout)
-            .map(|condition| ("wait_for", format!("waiting for {condition}")))
-            .or(occupant.map(|occupant| ("pid_file", occupant)));
+            .map(|condition| (ReasonCode::WaitFor, format!("waiting for {condition}")))
+            .or(occupant.map(|occupant| (ReasonCode::PidFile, occupant)));
         self.clear = self.obstacle.is_none();
         self.poll_at = turn.now + INSPECTION_INTERVAL;
     }
@@ -75,20 +88,38 @@ impl Job {
         over && self.enter(Phase::Idle, turn)
     }
 
-    pub(super) fn done(&mut self, around: &Around, turn: &Turn<'_>) -> bool {
-        // A restart that was asked for just as it finished has nothing left to do.
-        self.record.restart &= !self.spec.runs(Run::Once);
-        let again = match &self.spec.step {
-            None => !self.retired,
-            Some(step) if step.run == Run::Once => step.version > self.record.version,
-            Some(_) => around.called || self.record.restart,
-        };
-        again && self.enter(Phase::Idle, turn)
+    /// The system is to confirm the image for its sake.
+    pub(in crate::policy) fn awaits_confirmation(&self) -> bool {
+        let asks = self.obstacle.as_ref().is_some_and(|(code, _)| *code == ReasonCode::Confirm);
+        asks && self.record.phase == Phase::Idle && self.record.trying.is_some()
+    }
+
+    pub(in crate::policy) fn is_testing(&self) -> bool {
+        !self.spec.only_if.is_empty() && !self.record.tested && self.record.index == 0
+    }
+
+    pub(super) fn tested(&mut self, exit: Exit, failure: Option<String>, turn: &mut Turn<'_>) {
+        let Some(cause) = failure else { return self.record.tested = true };
+        if exit != Exit::Code(NOT_APPLICABLE) {
+            self.abort(format!("only_if: {cause}"), turn);
+            return;
+        }
+        self.log(turn, "skipped", format!("skipped: {cause}"));
+        self.forgive();
+        let record = &mut self.record;
+        (record.rest, record.requested) = (Some(Rest::Skipped), false);
+        (record.starts, record.ended) =
+            (record.starts.wrapping_sub(1), record.ended.wrapping_add(1));
+        record.progress = one_line(&cause, MAX_STATUS);
+        self.enter(Phase::Idle, turn);
     }
 
     pub(super) fn pre_start(&mut self, turn: &mut Turn<'_>) -> bool {
         if self.process(Role::Hook).is_some() {
             return false;
+        }
+        if self.is_testing() {
+            return self.spawn(Task::Test, turn);
         }
         if self.record.index < self.spec.pre_start.len() {
             return self.spawn(Task::PreStart(self.record.index), turn);
@@ -102,16 +133,24 @@ impl Job {
         (self.record.revision, self.record.unrevised) = (self.revision, false);
         self.up = false;
         self.health.reset();
+        self.set_deadline(self.spec.step.as_ref().map_or(Span::NEVER, |step| step.timeout), turn);
         self.enter(Phase::Starting, turn);
         self.spawn(Task::Main, turn)
     }
 
     pub(super) fn starting(&mut self, turn: &mut Turn<'_>) -> bool {
+        let timeout = self.spec.step.as_ref().map_or(Span::NEVER, |step| step.timeout);
+        if timeout != Span::NEVER && self.is_due(self.record.deadline, turn) {
+            return self.abort(format!("timed out after {timeout}"), turn);
+        }
         // Without its definition, nothing says what would make it ready.
         if self.record.step || self.retired {
             return false;
         }
-        if !self.up && (self.spec.ready == Ready::Health || self.record.deaf) {
+        if !self.up
+            && (self.spec.ready == Ready::Health
+                || (self.record.deaf && self.spec.ready != Ready::Fork))
+        {
             self.up = self.passes_every_probe(turn);
         }
         self.up && self.enter(Phase::PostStart, turn)
@@ -124,6 +163,14 @@ impl Job {
         if self.record.index < self.spec.post_start.len() {
             return self.spawn(Task::PostStart(self.record.index), turn);
         }
+        if self.record.step {
+            return self.begin_stop(Phase::Ending, turn);
+        }
+        let restores =
+            self.spec.repairs.iter().any(|repair| matches!(repair.remedy, Remedy::Restore(_)));
+        if restores && self.record.index == self.spec.post_start.len() {
+            return self.spawn(Task::Keep, turn);
+        }
         self.log(turn, "ready", format!("ready after {}", turn.now - self.record.since));
         self.record.renewing = false;
         self.steady_since = turn.now;
@@ -133,22 +180,10 @@ impl Job {
     }
 
     pub(super) fn ready(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {
-        self.record.reload &= self.spec.reload.is_some();
-        let changed = self.record.revision.reload != self.revision.reload;
-        if self.process(Role::Hook).is_some() {
-            if self.is_due(self.record.deadline, turn) {
-                self.kill(Role::Hook, turn);
-            }
-        } else if (self.record.reload || changed)
-            && self.spec.reload.is_some()
-            && around.may_reload
-            && self.is_due(self.poll_at, turn)
-        {
-            self.record.reload = false;
-            self.record.revision.reload = self.revision.reload;
-            self.set_deadline(self.spec.stop_timeout, turn);
-            return self.spawn(Task::Reload, turn);
+        if self.record.leaving {
+            let cause = "it sent STOPPING=1, and did not exit in time";
+            return self.is_due(self.record.deadline, turn) && self.abort(cause.into(), turn);
         }
-        self.check_health(turn)
+        !self.reload_if_due(around, turn) && self.check_health(turn)
     }
 }

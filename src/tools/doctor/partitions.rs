@@ -3,7 +3,7 @@
 use super::Exam;
 use super::daemon::Daemon;
 use crate::base::time::Span;
-use crate::plan::{Condition, Plan};
+use crate::plan::{Awaited, Condition, Plan};
 use crate::store::paths::state_dir;
 
 const FIX: &str = "see that the partition exists, and that it is mounted at boot";
@@ -33,14 +33,15 @@ pub fn check(exam: &mut Exam, plan: &Plan, daemons: &[Daemon]) {
 }
 
 fn awaited(exam: &mut Exam, waiter: &str, condition: &Condition) {
-    let (is_met, lack) = match condition.mount {
-        true => (is_mounted(exam, &condition.path), "is not mounted"),
-        false => (exam.root.locate(&condition.path).exists(), "does not exist"),
+    let (is_met, lack) = match condition.kind {
+        Awaited::Interface | Awaited::Route => return,
+        Awaited::Mount => (is_mounted(exam, &condition.subject), "is not mounted"),
+        Awaited::Path => (exam.root.locate(&condition.subject).exists(), "does not exist"),
     };
     if is_met {
         return;
     }
-    let message = format!("{waiter} waits for {}, which {lack}", condition.path);
+    let message = format!("{waiter} waits for {}, which {lack}", condition.subject);
     if condition.timeout == Span::NEVER {
         exam.problem("partitions", &message, FIX);
     } else {

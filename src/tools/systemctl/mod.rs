@@ -7,14 +7,14 @@ mod view;
 use crate::base::print::{self, remark, say};
 use crate::base::signal;
 use crate::base::text::among;
-use crate::client::{Client, job_in, order, runtime_dir, source};
+use crate::client::{Client, order, runtime_dir, source};
 use crate::config;
 use crate::protocol::{
-    FAILURE, Failure, INVALID, NO_RELOAD, NOT_RUNNING, Outcome, Request, StopFor, object,
+    Changes, FAILURE, Failure, INVALID, JobStatus, NO_RELOAD, NOT_RUNNING, Outcome, Places,
+    Request, StopFor, Switch,
 };
 use crate::store::log;
 use options::Options;
-use serde_json::Value;
 use std::io::IsTerminal;
 use view::View;
 
@@ -72,7 +72,7 @@ fn run(options: Options) -> Outcome {
     }
     match (verb.as_str(), units) {
         ("daemon-reload", []) => {
-            session.client.ask(&Request::ReloadConfig).map(drop).map_err(plain)
+            session.client.ask::<Changes>(&Request::ReloadConfig).map(drop).map_err(plain)
         }
         ("daemon-reload", _) => fail(FAILURE, "Too many arguments."),
         ("reset-failed", []) => Ok(()),
@@ -113,13 +113,12 @@ impl Session<'_> {
         let mut view = View {
             name: name.into(),
             unit: format!("{name}.service"),
-            job: Value::Null,
-            is_step: false,
+            job: JobStatus::default(),
+            exists: false,
         };
-        match self.client.ask(&Request::Status { name: Some(name.into()), seen: None }) {
-            Ok(status) => {
-                view.job = job_in(&status, name).clone();
-                view.is_step = status["steps"].get(name).is_some();
+        match self.client.status(Some(name)) {
+            Ok(mut status) => {
+                (view.job, view.exists) = (status.jobs.pop().unwrap_or_default(), true)
             }
             Err(failure) if failure.exit == INVALID => {}
             // As when an image is being built.
@@ -131,7 +130,9 @@ impl Session<'_> {
                     return Err(loaded.errors.swap_remove(0).into());
                 }
                 if let Some(job) = loaded.plan.jobs.iter().find(|job| job.name == name) {
-                    view.job = object(&mut [("autostart", job.autostart.into())]);
+                    view.job.enabled =
+                        if job.autostart { Switch::Enabled } else { Switch::Disabled };
+                    view.exists = true;
                 }
             }
             Err(failure) => return Err(plain(failure)),
@@ -189,7 +190,7 @@ impl Session<'_> {
 
     fn status(&mut self, view: &View) -> Outcome {
         print::out(view.summary().as_bytes());
-        self.client.ask(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
+        self.client.ask::<Places>(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
         let (bytes, _) = log::tail(&self.client.dir.job(&view.name), usize::MAX);
         let output = String::from_utf8_lossy(&bytes);
         let skipped =
@@ -205,12 +206,12 @@ impl Session<'_> {
         let Some(signal) = signal::parse(name) else {
             return fail(FAILURE, &format!("Failed to parse signal string \"{name}\"."));
         };
-        match view.job["pid"] {
-            Value::Null if self.options.main_only => fail(
+        match view.job.pid {
+            None if self.options.main_only => fail(
                 FAILURE,
                 &format!("Failed to kill unit {}: No main process to kill", view.unit),
             ),
-            Value::Null => Ok(()),
+            None => Ok(()),
             _ => self.order(view, &Request::Kill(view.name.clone(), signal as i32)),
         }
     }

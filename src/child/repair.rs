@@ -1,0 +1,118 @@
+//! Carries out a repair. It only ever renames, and can be run again from any point.
+
+use super::{Launch, say};
+use crate::base::error::{Explain, Result};
+use crate::base::fingerprint;
+use crate::base::text::expand;
+use crate::plan::{Remedy, Repair};
+use crate::policy::NOT_APPLICABLE;
+use crate::sys::files;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+/// A copy is held in memory on its way, and takes room on the flash for good.
+const MAX_COPY: u64 = 16 << 20;
+
+/// Says whether there was anything there.
+fn move_aside(path: &str) -> Result<bool> {
+    if fs::symlink_metadata(path).is_err() {
+        return Ok(false);
+    }
+    say(&format!("{path} is set aside as {}", files::set_aside(path, "damaged")?));
+    files::open(files::parent(path), libc::O_RDONLY)
+        .and_then(|folder| folder.sync_all())
+        .cannot("flush", path)?;
+    Ok(true)
+}
+
+impl Launch<'_> {
+    pub(super) fn repair(self, repair: &Repair) -> Result<i32> {
+        let mut found = false;
+        match &repair.remedy {
+            Remedy::Command(command) => return self.exec(command, true, &[]),
+            Remedy::MoveAside(paths) => {
+                for path in self.resolve(paths)? {
+                    found |= move_aside(&path)?;
+                }
+            }
+            Remedy::Restore(paths) => {
+                for path in self.resolve(paths)? {
+                    found |= self.restore(&path)?;
+                }
+            }
+            Remedy::Step(_) | Remedy::Restart(_) => {}
+        }
+        Ok(if found { 0 } else { NOT_APPLICABLE })
+    }
+
+    /// A variable that is not set must not make a path into another.
+    fn resolve(self, paths: &[String]) -> Result<Vec<String>> {
+        let env = self.environment(None, &[])?;
+        let resolve = |path: &String| {
+            let is_set = |name| expand::lookup(&env, name).is_some_and(|value| !value.is_empty());
+            let whole =
+                expand::command(&[String::new(), path.clone()], &env).pop().unwrap_or_default();
+            let whole = whole.trim_end_matches('/');
+            if expand::pieces(path).iter().all(|(_, name)| name.is_none_or(is_set))
+                && whole.starts_with('/')
+            {
+                return Ok(whole.into());
+            }
+            Err(format!("{path} is no absolute path with the service's variables").into())
+        };
+        paths.iter().map(resolve).collect()
+    }
+
+    fn copy_of(self, path: &str) -> String {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        format!("{}/restore/{:016x}-{name}", self.state_dir, fingerprint::of(path.as_bytes()))
+    }
+
+    /// After a good start. Nothing here is worth keeping the service from being ready.
+    pub(super) fn keep_copies(self) -> Result<i32> {
+        for repair in self.job.spec.repairs.iter().filter(|_| self.state_known) {
+            if let Remedy::Restore(paths) = &repair.remedy
+                && let Err(cause) = self
+                    .resolve(paths)
+                    .and_then(|paths| paths.iter().try_for_each(|path| self.keep(path)))
+            {
+                say(&format!("no copy is kept for the repair {}: {cause}", repair.name));
+            }
+        }
+        Ok(0)
+    }
+
+    fn keep(self, path: &str) -> Result<()> {
+        if !files::exists(path) {
+            return Ok(());
+        }
+        let (bytes, copy) =
+            (files::read(path, MAX_COPY + 1).cannot("read", path)?, self.copy_of(path));
+        if bytes.len() as u64 > MAX_COPY {
+            return Err(format!("{path} is too large: the limit is 16 MiB").into());
+        }
+        if files::read(&copy, MAX_COPY).is_ok_and(|kept| kept == bytes) {
+            return Ok(());
+        }
+        files::replace_durably(&copy, &bytes)
+    }
+
+    /// The good copy is on the disk before the damaged file is moved.
+    fn restore(self, path: &str) -> Result<bool> {
+        let Ok(good) = files::read(&self.copy_of(path), MAX_COPY) else { return Ok(false) };
+        if files::read(path, MAX_COPY + 1).is_ok_and(|present| present == good) {
+            return Ok(false);
+        }
+        let (draft, old) = (format!("{path}.restored"), fs::metadata(path).ok());
+        files::replace_durably(&draft, &good)?;
+        if let Some(old) = old {
+            // FAT has neither to set.
+            let _ = std::os::unix::fs::chown(&draft, Some(old.uid()), Some(old.gid()));
+            let _ = fs::set_permissions(&draft, old.permissions());
+        }
+        move_aside(path)?;
+        fs::rename(&draft, path).cannot("restore", path)?;
+        say(&format!("{path} is restored from the last good start"));
+        Ok(true)
+    }
+}

@@ -1,0 +1,68 @@
+//! What is done when restarting does not help: repairs, reboots, and falling back.
+
+use super::Command;
+use crate::base::time::Span;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Repair {
+    pub name: String,
+    /// A failure matches if its output has any of these, or there are none; and none of `unless`.
+    pub output: Vec<String>,
+    pub unless: Vec<String>,
+    pub failures: u32,
+    pub max: u32,
+    pub order: i32,
+    pub loses: Option<String>,
+    pub remedy: Remedy,
+}
+
+impl Repair {
+    /// The name of the repair that a service's `recover` key stands for. No table can have it.
+    pub const RECOVER: &str = "(recover)";
+
+    pub fn step(&self) -> Option<&str> {
+        match &self.remedy {
+            Remedy::Step(name) => Some(name),
+            Remedy::MoveAside(_) | Remedy::Restore(_) | Remedy::Restart(_) | Remedy::Command(_) => {
+                None
+            }
+        }
+    }
+
+    /// As it is shown.
+    pub fn label(&self) -> &str {
+        self.step().filter(|_| self.name == Self::RECOVER).unwrap_or(&self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remedy {
+    MoveAside(Vec<String>),
+    /// From the copy that was made at the last good start.
+    Restore(Vec<String>),
+    Step(String),
+    Restart(String),
+    Command(Command),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reboots {
+    /// Automatic ones in a row.
+    pub max: u32,
+    /// Being `ok` for this long clears the count.
+    pub reset: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boot {
+    pub on_trial: Command,
+    pub confirm: Command,
+    pub reject: Command,
+    /// In place of `reboot_command`, after a reject.
+    pub reboot: Option<Command>,
+    pub requires: Vec<String>,
+    pub settle: Span,
+    pub deadline: Span,
+    /// For each of the three commands.
+    pub timeout: Span,
+}

@@ -1,0 +1,182 @@
+//! Work that may block or leave a large heap behind, and so is done by a helper process.
+
+use super::Marks;
+use crate::base::calendar::Calendar;
+use crate::base::time::Span;
+use crate::plan::settings::{Layers, Stored, Values};
+use crate::plan::{Command, Plan};
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
+
+/// The failure of an errand whose helper ended without an answer.
+pub const HELPER_DIED: &str = "a helper process died";
+
+/// One of each runs at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Errand {
+    Config,
+    Survey,
+    Settings,
+    Verify,
+    Holds,
+    History,
+    Upgrade,
+    Reboots,
+    Boot,
+    Power,
+    Reckon,
+}
+
+impl Errand {
+    pub const ALL: [Self; 11] = [
+        Self::Config,
+        Self::Survey,
+        Self::Settings,
+        Self::Verify,
+        Self::Holds,
+        Self::History,
+        Self::Upgrade,
+        Self::Reboots,
+        Self::Boot,
+        Self::Power,
+        Self::Reckon,
+    ];
+}
+
+#[derive(Debug)]
+pub enum Work {
+    /// Reads the configuration.
+    Config,
+    Survey(Rc<Plan>, Scope),
+    /// Stores and renders `layers`, or else puts `undo` back. With `known`, the file must hold no
+    /// more than that.
+    Settings {
+        layers: Box<Layers>,
+        undo: Option<Box<Layers>>,
+        known: Option<Stored>,
+        render: bool,
+    },
+    /// Makes the state folder hold `marks` in place of `before`, which it has to hold if `unread`.
+    Holds {
+        marks: Marks,
+        before: Marks,
+        unread: bool,
+    },
+    History,
+    /// Asks the binary on disk whether it could take over.
+    Upgrade,
+    /// Counts a reboot, unless `max` of its kind have been counted.
+    CountReboot {
+        rejected: bool,
+        max: u32,
+    },
+    ClearReboots,
+    /// A command of the supervisor's own, with these variables.
+    Run {
+        errand: Errand,
+        command: Command,
+        env: Vec<(String, String)>,
+        timeout: Span,
+    },
+    /// Finds each calendar's next time.
+    Reckon(Vec<Almanac>),
+}
+
+impl Work {
+    pub fn errand(&self) -> Errand {
+        match self {
+            Self::Config => Errand::Config,
+            Self::Survey(..) => Errand::Survey,
+            Self::Settings { .. } => Errand::Settings,
+            Self::Holds { .. } => Errand::Holds,
+            Self::History => Errand::History,
+            Self::Upgrade => Errand::Upgrade,
+            Self::CountReboot { .. } | Self::ClearReboots => Errand::Reboots,
+            Self::Run { errand, .. } => *errand,
+            Self::Reckon(_) => Errand::Reckon,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    Done,
+    Config(Box<Reading>),
+    Survey(Box<Survey>),
+    /// What was found damaged, and set aside.
+    Flushed(Vec<String>),
+    /// Whether the reboot was counted.
+    Counted(bool),
+    Ran(Ran),
+    Reckoned(Vec<Reckoning>),
+}
+
+/// The configuration, as far as it is valid.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub plan: Plan,
+    /// The merged configuration as JSON.
+    pub tree: String,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scope {
+    pub user_data: bool,
+    /// What the supervisor itself writes, and so only has to read once.
+    pub stored: bool,
+    /// Put the values into their JSON files, if all is valid.
+    pub render: bool,
+    /// Services may be running on those files.
+    pub live: bool,
+}
+
+/// A look at the device: user data, stored settings, holds and the step journal.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub layers: Layers,
+    pub marks: Marks,
+    /// The recorded version of each `once` step.
+    pub done: Values,
+    /// Automatic reboots have been counted.
+    pub rebooted: bool,
+    /// These shut the gate.
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    /// What could not be read or written, and what was set aside.
+    pub problems: Vec<String>,
+    pub damage: Vec<String>,
+    /// The settings or the holds could not be read.
+    pub unread: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    /// `None` if it could not start, ran out of time or was killed.
+    pub code: Option<i32>,
+    /// A signal has ended it, and not for being out of time.
+    pub killed: bool,
+    /// How it ended, and its last words.
+    pub summary: String,
+}
+
+#[derive(Debug)]
+pub struct Almanac {
+    pub job: String,
+    pub calendar: Vec<Calendar>,
+    /// The last of its times that has come in this boot, in Unix seconds.
+    pub fired: u64,
+    /// Keep that in the state folder too, and say whether a time has been missed.
+    pub catch_up: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reckoning {
+    pub job: String,
+    /// The date, in milliseconds since 1970.
+    pub date_ms: u64,
+    /// In Unix seconds.
+    pub next: Option<u64>,
+    pub missed: bool,
+}

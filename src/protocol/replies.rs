@@ -1,0 +1,92 @@
+//! The answers, other than the status. A field that an older supervisor lacks reads as blank.
+
+use super::Failure;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A line before the answer, which says what it waits for.
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
+    pub progress: String,
+}
+
+/// Any line from the supervisor.
+pub enum Line {
+    Progress(String),
+    Last(Result<Value, Failure>),
+}
+
+impl Line {
+    pub fn decode(line: &[u8]) -> Option<Self> {
+        let json: Value = serde_json::from_slice(line).ok()?;
+        Some(if json.get("progress").is_some() {
+            Self::Progress(serde_json::from_value::<Progress>(json).ok()?.progress)
+        } else if json.get("error").is_some() {
+            Self::Last(Err(serde_json::from_value(json).ok()?))
+        } else {
+            Self::Last(Ok(json))
+        })
+    }
+}
+
+/// The answer to `get`.
+pub fn settings_to_json(settings: &[(String, Setting)]) -> Value {
+    let mut table = serde_json::Map::new();
+    for (key, setting) in settings {
+        table.insert(key.clone(), super::to_json(setting));
+    }
+    Value::Object(table)
+}
+
+/// What `reload-config`, `set` or `unset` did, or would do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changes {
+    pub started: Vec<String>,
+    pub stopped: Vec<String>,
+    pub restarted: Vec<String>,
+    pub reloaded: Vec<String>,
+    pub updated: Vec<String>,
+    pub reboot_required: Vec<String>,
+    /// What is not over yet.
+    pub waiting: Option<String>,
+    /// These two are for settings only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dry_run: Option<bool>,
+}
+
+/// The answer to `get` has one of these for each key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setting {
+    pub value: Value,
+    pub source: Option<String>,
+    pub in_force: Value,
+    pub pending: bool,
+}
+
+/// Where things are, for the commands that read files themselves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Places {
+    pub jobs: Vec<String>,
+    /// Of the named job's latest attempt.
+    pub last_lines: Option<Vec<String>>,
+    pub state_dir: String,
+    /// Why the state folder may not be the true one.
+    pub state_doubt: Option<String>,
+    pub config: String,
+    pub preset: Option<String>,
+}
+
+/// The answer to `reexec`.
+#[derive(Serialize, Deserialize)]
+pub struct Release {
+    pub release: String,
+}
+
+/// The answer that says nothing.
+#[derive(Serialize, Deserialize)]
+pub struct Done {}

@@ -1,0 +1,223 @@
+//! The status. A field that an older supervisor lacks reads as blank.
+
+use super::{Switch, to_json};
+use crate::base::names::words;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const STATUS_VERSION: u64 = 1;
+/// The keys of the two tables of jobs, by `is_step`.
+const TABLES: [&str; 2] = ["services", "steps"];
+
+words! {
+    pub enum SystemState {
+        Starting = "starting",
+        Ok = "ok",
+        Degraded = "degraded",
+        Stopping = "stopping",
+        Stopped = "stopped",
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    pub enum JobState {
+        Waiting = "waiting",
+        Starting = "starting",
+        Ready = "ready",
+        Stopping = "stopping",
+        Backoff = "backoff",
+        Stopped = "stopped",
+        Running = "running",
+        Done = "done",
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    pub enum ReasonCode {
+        Gate = "gate",
+        State = "state",
+        Needs = "needs",
+        After = "after",
+        WaitFor = "wait_for",
+        PidFile = "pid_file",
+        Recover = "recover",
+        Repair = "repair",
+        Confirm = "confirm",
+        Held = "held",
+        Manual = "manual",
+        Disabled = "disabled",
+        Masked = "masked",
+        OnDemand = "on-demand",
+        OnConnection = "on-connection",
+        Scheduled = "scheduled",
+        Skipped = "skipped",
+        Finished = "finished",
+        GaveUp = "gave-up",
+        Hook = "hook",
+        Starting = "starting",
+        Progress = "progress",
+        Health = "health",
+        Backoff = "backoff",
+        Stopping = "stopping",
+        Shutdown = "shutdown",
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    pub enum BootState {
+        /// Also while that cannot be told, since nothing irreversible may happen then either.
+        #[default]
+        Trial = "trial",
+        Confirmed = "confirmed",
+        Rejected = "rejected",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub version: u64,
+    pub release: String,
+    pub pid: i32,
+    pub state: SystemState,
+    pub reasons: Vec<String>,
+    pub warnings: Vec<String>,
+    pub configured: bool,
+    pub reboot_required: Vec<String>,
+    pub order: Vec<String>,
+    pub revision: u64,
+    pub boot: Option<BootStatus>,
+    pub repairs: Vec<RepairRun>,
+    /// Paths whose file systems the client should look at, since the loop must not wait for a disk.
+    pub disks: Vec<String>,
+    /// In `order`. On the wire they are two tables by name.
+    #[serde(skip)]
+    pub jobs: Vec<JobStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BootStatus {
+    pub state: BootState,
+    /// What it waits for.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RepairRun {
+    pub name: String,
+    pub job: String,
+    /// Unix seconds.
+    pub time: u64,
+    pub loses: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobStatus {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub is_step: bool,
+    pub description: Option<String>,
+    pub state: JobState,
+    pub pid: Option<i32>,
+    pub for_ms: u64,
+    pub reason_code: Option<ReasonCode>,
+    pub reason: Option<String>,
+    pub starts: u32,
+    pub failed: u32,
+    /// A service has the one, and a step the other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarts: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u32>,
+    pub last_exit: Option<LastExit>,
+    pub last_failure: Option<String>,
+    pub reload_failure: Option<String>,
+    pub hold: Option<HoldStatus>,
+    pub pending: bool,
+    pub autostart: bool,
+    /// What the next boot will do.
+    pub enabled: Switch,
+    pub next_run_in_ms: Option<u64>,
+    /// In the answer to an order: `failed` as it was before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_before: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastExit {
+    pub code: Option<i32>,
+    pub signal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HoldStatus {
+    pub ends_in_ms: Option<u64>,
+    pub forever: bool,
+}
+
+impl Status {
+    pub fn job(&self, name: &str) -> Option<&JobStatus> {
+        self.jobs.iter().find(|job| job.name == name)
+    }
+
+    pub fn decode(mut json: Value) -> Option<Self> {
+        let mut tables = TABLES.map(|key| json.get_mut(key).map(Value::take).unwrap_or_default());
+        let mut status: Self = serde_json::from_value(json).ok()?;
+        for name in &status.order {
+            let is_step = tables[1].get(name).is_some();
+            let job = serde_json::from_value(tables[usize::from(is_step)].get_mut(name)?.take());
+            status.jobs.push(JobStatus { name: name.clone(), is_step, ..job.ok()? });
+        }
+        Some(status)
+    }
+
+    pub fn encode(&self) -> String {
+        self.encode_with(&mut self.jobs.iter().cloned())
+    }
+
+    /// The text is put together a job at a time: a whole tree would leave its heap behind.
+    pub fn encode_with(&self, jobs: &mut dyn Iterator<Item = JobStatus>) -> String {
+        let mut tables = [String::new(), String::new()];
+        for job in jobs {
+            let table = &mut tables[usize::from(job.is_step)];
+            let comma = if table.is_empty() { "" } else { "," };
+            *table += &format!("{comma}{}:{}", Value::from(job.name.as_str()), to_json(&job));
+        }
+        let mut text = to_json(self).to_string();
+        text.pop();
+        for (key, table) in TABLES.iter().zip(tables) {
+            text += &format!(",\"{key}\":{{{table}}}");
+        }
+        text + "}"
+    }
+}
+
+impl JobStatus {
+    /// Nobody need wait for it any longer.
+    pub fn is_up(&self) -> bool {
+        let over = matches!(self.reason_code, Some(ReasonCode::Skipped | ReasonCode::Finished));
+        (over || matches!(self.state, JobState::Ready | JobState::Done)) && !self.pending
+    }
+}
+
+impl HoldStatus {
+    pub fn describe(self) -> String {
+        match self.ends_in_ms.map(crate::base::time::Span) {
+            _ if self.forever => "stopped until it is started again, across reboots too".into(),
+            None => "stopped until it is started again, or the next boot".into(),
+            Some(left) => format!("stopped; starts again by itself in {left}"),
+        }
+    }
+}

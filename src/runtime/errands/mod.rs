@@ -1,0 +1,149 @@
+//! The policy's errands: what a helper does for each, and how the loop reads its answer.
+
+mod reckon;
+mod survey;
+pub mod upgrade;
+
+use crate::base::error::Result;
+use crate::child::command;
+use crate::config::{self, Source, render};
+use crate::plan::settings::{Layers, Stored};
+use crate::policy::{Answer, Current, Errand, Marks, Reading, Work};
+use crate::protocol::{Power, texts, to_json};
+use crate::store::device::{self, Holds, Switches};
+use crate::store::history::History;
+use crate::store::paths::RuntimeDir;
+use crate::store::reboots;
+use crate::sys::clock;
+use serde_json::{Value, from_value};
+
+/// What a helper knows: all that the supervisor did when it was forked.
+pub struct Scene<'a> {
+    pub dir: &'a RuntimeDir,
+    pub source: &'a Source,
+    pub current: &'a Current,
+    pub is_init: bool,
+}
+
+impl Scene<'_> {
+    pub fn work(&self, work: &Work) -> Result<Value> {
+        let (current, state_dir) = (self.current, self.current.state_dir());
+        Ok(match work {
+            Work::Config => {
+                let loaded = config::load(self.source);
+                vec![loaded.tree, loaded.errors.into(), loaded.warnings.into()].into()
+            }
+            Work::Survey(plan, scope) => to_json(&survey::survey(plan, &current.layers, *scope)),
+            Work::Settings { layers, undo, known, render } => {
+                self.store_settings(layers, undo.as_deref(), known.as_ref(), *render)?.into()
+            }
+            Work::Holds { marks, before, unread } => {
+                store_marks(state_dir, marks, before, *unread)?.into()
+            }
+            Work::History => {
+                let mut damage = Vec::new();
+                History::flush(state_dir, self.dir, &mut damage)?;
+                damage.into()
+            }
+            Work::Upgrade => upgrade::try_new_binary(&current.program, self.dir)?.into(),
+            Work::CountReboot { rejected, max } => {
+                reboots::count(state_dir, *rejected, *max)?.into()
+            }
+            Work::ClearReboots => {
+                reboots::clear(state_dir);
+                Value::Null
+            }
+            Work::Run { errand, command, env, timeout } => {
+                let mut command = command.clone();
+                if *errand == Errand::Power {
+                    // The watchdog may not leave init the time for it.
+                    nix::unistd::sync();
+                    // The usual commands would only ask init, and that is us.
+                    if self.is_init && command.len() == 1 && Power::parse(&command[0]).is_some() {
+                        command.push("-f".into());
+                    }
+                }
+                let secrets = current.layers.secrets(&current.plan.schema);
+                let run = command::Errand {
+                    command: &command,
+                    env,
+                    runtime_dir: &self.dir.0,
+                    state_dir,
+                    timeout: *timeout,
+                    is_tied: *errand == Errand::Verify,
+                    mask: &|output| secrets.mask_excerpt(output, 0),
+                };
+                to_json(&run.run()?)
+            }
+            Work::Reckon(almanacs) => {
+                let zone = clock::local_zone();
+                almanacs
+                    .iter()
+                    .map(|almanac| to_json(&reckon::reckon(almanac, &zone, state_dir)))
+                    .collect()
+            }
+        })
+    }
+
+    fn store_settings(
+        &self,
+        layers: &Layers,
+        undo: Option<&Layers>,
+        known: Option<&Stored>,
+        render: bool,
+    ) -> Result<()> {
+        let state_dir = self.current.state_dir();
+        if let Some(known) = known {
+            device::ensure_known(device::read_settings(state_dir)?, known)?;
+        }
+        let store = |layers: &Layers| {
+            device::write_settings(state_dir, &layers.stored)?;
+            if render { render::write_all(&self.current.plan.schema, layers, true) } else { Ok(()) }
+        };
+        // It is the first error that says what is wrong.
+        store(layers).inspect_err(|_| drop(undo.map(store)))
+    }
+}
+
+fn store_marks(state_dir: &str, marks: &Marks, before: &Marks, unread: bool) -> Result<()> {
+    if marks.holds != before.holds {
+        if unread {
+            device::ensure_known(
+                device::read_holds(state_dir)?,
+                &Holds { jobs: before.holds.clone() },
+            )?;
+        }
+        device::write_holds(state_dir, &Holds { jobs: marks.holds.clone() })?;
+    }
+    if marks.switches != before.switches {
+        if unread {
+            device::ensure_known(
+                device::read_switches(state_dir)?,
+                &Switches { jobs: before.switches.clone() },
+            )?;
+        }
+        device::write_switches(state_dir, &Switches { jobs: marks.switches.clone() })?;
+    }
+    Ok(())
+}
+
+pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
+    Some(match errand {
+        Errand::Config => {
+            let [tree, errors, warnings] = &value.as_array()?[..] else { return None };
+            let (plan, tree) = (config::decode(tree).0, tree.to_string());
+            Answer::Config(Box::new(Reading {
+                plan,
+                tree,
+                errors: texts(errors),
+                warnings: texts(warnings),
+            }))
+        }
+        Errand::Survey => Answer::Survey(Box::new(from_value(value).ok()?)),
+        Errand::Settings | Errand::Holds | Errand::Upgrade => Answer::Done,
+        Errand::History => Answer::Flushed(texts(&value)),
+        Errand::Reboots => value.as_bool().map_or(Answer::Done, Answer::Counted),
+        Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_value(value).ok()?),
+        Errand::Reckon => Answer::Reckoned(from_value(value).ok()?),
+    })
+}

@@ -1,0 +1,259 @@
+//! Coming and going: taking over from an earlier supervisor, and handing over to a new binary.
+//!
+//! Sockets cross an `exec` open, and are known again by their names. The few descriptors that have
+//! no name are listed in one variable.
+
+use super::errands::upgrade::own_variables;
+use super::helpers::Chore;
+use super::{Diary, Exit, Host, Outputs, Reactor, RunState, Runtime, Sockets, instance};
+use crate::base::error::Result;
+use crate::base::fingerprint;
+use crate::config::Source;
+use crate::plan::{Listen, Supervisor};
+use crate::policy::{ClientId, Errand, Event, Inheritance, Phase, Policy, Role, Topic};
+use crate::protocol::{Power, Release, Request, to_json};
+use crate::store::paths::{self, RuntimeDir};
+use crate::sys::{clock, descriptors, files, sockets, spawn};
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+/// `LOCK,CLIENT,WATCHDOG`: descriptor numbers, or -1. A stored format, like the run records.
+const HANDOVER: &str = "STOKER_HANDOVER";
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Default)]
+struct Handover {
+    is_reexec: bool,
+    lock: Option<File>,
+    client: Option<OwnedFd>,
+    watchdog: Option<File>,
+    sockets: Vec<(String, OwnedFd)>,
+}
+
+impl Handover {
+    /// What the last binary left open; nothing, on a fresh start. Other descriptors are closed.
+    fn take() -> Self {
+        let numbers = std::env::var(HANDOVER).unwrap_or_default();
+        let mut handover = Self::default();
+        for descriptor in descriptors::take_inherited() {
+            match numbers.split(',').position(|number| number.parse() == Ok(descriptor.as_raw_fd()))
+            {
+                _ if numbers.is_empty() => {}
+                Some(0) => handover.lock = Some(descriptor.into()),
+                Some(1) => handover.client = Some(descriptor),
+                Some(2) => handover.watchdog = Some(descriptor.into()),
+                _ => handover
+                    .sockets
+                    .extend(sockets::bound_name(&descriptor).map(|name| (name, descriptor))),
+            }
+        }
+        Self { is_reexec: handover.lock.is_some(), ..handover }
+    }
+
+    fn socket(&mut self, name: &str) -> Option<OwnedFd> {
+        let index = self.sockets.iter().position(|(other, _)| other == name)?;
+        Some(self.sockets.swap_remove(index).1)
+    }
+}
+
+/// Supervises until a signal says to exit. With `last_wish`, which is a shutdown or a reboot, it takes
+/// over only to carry that out.
+pub fn run(dir: RuntimeDir, source: Source, last_wish: Option<Request>) -> Result<()> {
+    spawn::block_signals(true);
+    spawn::reset_signals();
+    // A job with a user of its own must get through our folders to its sockets and files.
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
+    let mut handover = Handover::take();
+    let mut runtime = Runtime::new(dir, source, &mut handover)?;
+    spawn::block_signals(false);
+    let needs_command = matches!(last_wish, Some(Request::End { .. }));
+    runtime.take_over(handover, last_wish);
+    runtime.serve();
+    let has_failed = needs_command && runtime.policy.ending().is_none();
+    runtime.leave();
+    if has_failed {
+        Err("the command for that could not be run; see stoker events".into())
+    } else {
+        Ok(())
+    }
+}
+
+impl Runtime {
+    /// All that can fail for good.
+    fn new(dir: RuntimeDir, source: Source, handover: &mut Handover) -> Result<Self> {
+        let lock = handover.lock.take().map_or_else(|| instance::lock(&dir), Ok)?;
+        let mut reactor = Reactor::new()?;
+        let run_state = RunState::new(dir.clone(), source);
+        let seed = fingerprint::of(run_state.boot_id().as_bytes()) ^ clock::date_ms();
+        Ok(Self {
+            policy: Policy::new(
+                instance::own_program(),
+                paths::state_dir(&Supervisor::default()),
+                seed,
+            ),
+            // So that a client's revision from the last supervisor is not taken for ours.
+            revision: reactor.now().0 << 10,
+            exit: None,
+            lock,
+            host: Host::new(&mut reactor, handover.watchdog.take()),
+            outputs: Outputs::new(dir.clone(), &mut reactor),
+            sockets: Sockets::new(dir.clone()),
+            diary: Diary::new(&dir),
+            processes: Default::default(),
+            control: Default::default(),
+            helpers: Default::default(),
+            census: Default::default(),
+            run_state,
+            reactor,
+            dir,
+        })
+    }
+
+    fn take_over(&mut self, mut handover: Handover, last_wish: Option<Request>) {
+        let (path, reactor) = (self.dir.file("control"), &mut self.reactor);
+        self.control.bind(reactor, &path, handover.socket(&path));
+        let deaf = !handover.is_reexec;
+        let mut inheritance =
+            Inheritance { deaf, ..self.run_state.inherit(reactor, last_wish.is_some()) };
+        for (id, record) in &inheritance.records {
+            for (role, process) in
+                Role::ALL.into_iter().filter_map(|role| Some((role, record.process(role)?)))
+            {
+                match self.processes.adopt(reactor, *id, role, process) {
+                    Some(exit) => inheritance.departed.push((
+                        *id,
+                        role,
+                        self.run_state.true_exit(*id, record, role, exit),
+                    )),
+                    None if role == Role::Main => {
+                        let message =
+                            format!("adopted, pid {}", record.step_pid.unwrap_or(process.pid));
+                        self.diary.log(
+                            reactor.now(),
+                            Some(record.name.clone()),
+                            "adopted",
+                            message,
+                        );
+                    }
+                    None => {}
+                }
+            }
+        }
+        if let Some(request) = last_wish {
+            // No job must start meanwhile.
+            inheritance.memo.shutdown.get_or_insert(reactor.now());
+            reactor.tell(Event::Request {
+                client: 0,
+                request,
+                caller: "a client, with no supervisor running".into(),
+            });
+            self.exit = Some(Exit::AfterLastWish);
+        }
+        let had_run: Vec<_> = inheritance
+            .records
+            .iter()
+            .filter(|(_, record)| record.starts > 0)
+            .map(|(id, _)| *id)
+            .collect();
+        self.policy.start(inheritance, reactor.now());
+        for id in had_run {
+            self.reattach(id, &mut handover);
+        }
+        let listens: Vec<&Listen> =
+            self.policy.jobs().iter().flat_map(|job| &job.spec.listen).collect();
+        for (name, socket) in handover.sockets {
+            self.sockets.inherit(&listens, &name, socket);
+        }
+        if self.diary.has_exits() {
+            self.reactor.tell(Event::Remembered);
+        }
+        self.settle();
+        self.reap();
+        if let Some(client) =
+            handover.client.and_then(|client| self.control.readmit(&self.reactor, client.into()))
+        {
+            self.diary.log(
+                self.reactor.now(),
+                None,
+                "reexec",
+                format!("now running release {RELEASE}"),
+            );
+            let answer = to_json(&Release { release: RELEASE.into() }).to_string();
+            self.control.answer(&mut self.reactor, client, Ok(answer));
+        }
+        self.accept_clients();
+    }
+
+    fn reattach(&mut self, id: usize, handover: &mut Handover) {
+        let (reactor, Some(job)) = (&mut self.reactor, self.policy.jobs().job(id)) else { return };
+        self.outputs.open(reactor, job);
+        self.outputs.flush(reactor, id);
+        // Without its definition, there is no telling whether it sends notify messages.
+        if (job.retired || job.spec.uses_notify())
+            && let Err(cause) =
+                self.outputs.open_notify(reactor, job, &mut |name| handover.socket(name))
+        {
+            reactor.warn(Topic::Launch(id), cause.text);
+        }
+        let must_be_heard = job.spec.uses_notify()
+            && (job.spec.watchdog().is_some()
+                || job.record.period.is_some()
+                || job.record.phase != Phase::Ready);
+        if !handover.is_reexec && !job.record.step && (must_be_heard || job.retired) {
+            self.outputs.reconnect(reactor, job);
+        }
+    }
+
+    /// A shutdown is the first half of a reboot more often than not, and the watchdog covers the rest.
+    fn leave(mut self) {
+        let is_last_wish = self.exit == Some(Exit::AfterLastWish);
+        // After a last wish, a supervisor that init starts must find the system shut down.
+        if self.policy.has_stopped() && !is_last_wish {
+            self.run_state.discard();
+        }
+        files::remove(&self.dir.file("control"));
+        self.diary.flush_console(&self.reactor, &mut self.helpers, true);
+        let powers_off = self.policy.ending().is_some_and(|ending| ending.power == Power::Off);
+        if powers_off || (self.policy.jobs().shutdown().is_none() && !is_last_wish) {
+            self.host.disarm_watchdog();
+        }
+    }
+
+    /// Returns only if it fails.
+    pub(super) fn exec_new_binary(&mut self, client: ClientId) -> String {
+        self.feed_watchdog();
+        // A pipe that no job holds would take its content with it.
+        self.outputs.flush_all(&mut self.reactor);
+        self.diary.flush_console(&self.reactor, &mut self.helpers, true);
+        // The new binary would not know them, and asks for their work again.
+        for errand in Errand::ALL {
+            if self.helpers.is_running(Chore::Errand(errand)) {
+                self.helpers.cancel(Chore::Errand(errand));
+                self.reactor
+                    .tell(Event::Errand(errand, Err("it was cut short by a reexec".into())));
+            }
+        }
+        self.helpers.cancel(Chore::Census);
+        let nameless = [
+            Some(self.lock.as_fd()),
+            self.control.stream(client).map(AsFd::as_fd),
+            self.host.watchdog().map(AsFd::as_fd),
+        ];
+        let mut passed: Vec<_> = nameless.iter().flatten().copied().collect();
+        passed.extend(self.control.listener().map(AsFd::as_fd));
+        passed.extend(self.sockets.all().chain(self.outputs.notify_sockets()).map(AsFd::as_fd));
+        let mut env = own_variables();
+        let numbers =
+            nameless.map(|descriptor| descriptor.map_or(-1, |open| open.as_raw_fd()).to_string());
+        env.push((HANDOVER.into(), numbers.join(",")));
+        let words: Vec<String> =
+            std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
+        passed.iter().for_each(|descriptor| descriptors::keep_across_exec(descriptor, true));
+        // They stay pending until the new binary has its handlers.
+        spawn::block_signals(true);
+        let cause = spawn::exec(&self.policy.current().program, &words, &env);
+        spawn::block_signals(false);
+        passed.iter().for_each(|descriptor| descriptors::keep_across_exec(descriptor, false));
+        cause
+    }
+}

@@ -1,0 +1,240 @@
+//! What jobs send us: their output, and their notify messages.
+
+mod orphans;
+mod pace;
+
+use super::reactor::{Reactor, Timer, Token};
+use crate::base::error::Result;
+use crate::base::text::one_line;
+use crate::plan::settings::Secrets;
+use crate::policy::{Job, JobEvent, JobId, Mark, Note, Role, Topic};
+use crate::protocol::notify::MAX_MESSAGE;
+use crate::store::log::{self, Batch, Log, Position};
+use crate::store::paths::RuntimeDir;
+use crate::sys::notify::{self, Sender};
+use crate::sys::{descriptors, files, pidfd};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::poll::PollFlags;
+use orphans::Orphans;
+use pace::Pace;
+use std::fs::File;
+use std::os::fd::OwnedFd;
+
+/// A job can write this much while no supervisor runs; then it waits for one.
+const PIPE_SIZE: (u64, u64) = (256 << 10, 1 << 20);
+const LAST_LINES: usize = 10;
+const LAST_BYTES: usize = 2048;
+/// The most of an attempt's output that a repair is chosen by.
+const MAX_READ: usize = 1 << 20;
+
+pub struct Outputs {
+    dir: RuntimeDir,
+    jobs: Vec<Option<Output>>,
+    /// The jobs whose pipes wait for [`Timer::Output`].
+    muted: Vec<JobId>,
+    orphans: Orphans,
+}
+
+struct Output {
+    /// Opened for writing too, so that it never reads as ended.
+    pipe: Option<File>,
+    log: Log,
+    pace: Pace,
+    /// Writes to the pipe do not wake the loop: a timer does.
+    muted: bool,
+    /// The socket, and the name that jobs send to.
+    notify: Option<(OwnedFd, String)>,
+}
+
+impl Outputs {
+    pub fn new(dir: RuntimeDir, reactor: &mut Reactor) -> Self {
+        Self { orphans: Orphans::resume(&dir, reactor), dir, jobs: Vec::new(), muted: Vec::new() }
+    }
+
+    fn get(&self, id: JobId) -> Option<&Output> {
+        self.jobs.get(id)?.as_ref()
+    }
+
+    pub fn has_pipe(&self, id: JobId) -> bool {
+        self.get(id).is_some_and(|output| output.pipe.is_some())
+    }
+
+    pub fn notify_name(&self, id: JobId) -> Option<&str> {
+        Some(&self.get(id)?.notify.as_ref()?.1)
+    }
+
+    pub fn notify_sockets(&self) -> impl Iterator<Item = &OwnedFd> {
+        self.jobs.iter().flatten().filter_map(|output| Some(&output.notify.as_ref()?.0))
+    }
+
+    /// Makes whatever the job lacks of its folder and its pipe. A job without a pipe still runs.
+    pub fn open(&mut self, reactor: &mut Reactor, job: &Job) {
+        let (id, name, limit) = (job.id, &job.record.name, job.spec.log_size);
+        if self.jobs.len() <= id {
+            self.jobs.resize_with(id + 1, || None);
+        }
+        let output = self.jobs[id].get_or_insert_with(|| Output {
+            log: Log::new(self.dir.job(name), limit),
+            pipe: None,
+            pace: Pace::default(),
+            muted: false,
+            notify: None,
+        });
+        output.log.limit = limit;
+        if output.pipe.is_none() {
+            let opened = open_pipe(&self.dir, reactor, job).map(|pipe| output.pipe = Some(pipe));
+            reactor.report(Topic::Output(id), opened);
+        }
+    }
+
+    /// By path if it can be had; an abstract name needs no room in the runtime folder.
+    /// `inherited` gives the socket of that name from before a re-exec.
+    pub fn open_notify(
+        &mut self,
+        reactor: &Reactor,
+        job: &Job,
+        inherited: &mut dyn FnMut(&str) -> Option<OwnedFd>,
+    ) -> Result<()> {
+        let Some(Some(Output { notify: slot @ None, .. })) = self.jobs.get_mut(job.id) else {
+            return Ok(());
+        };
+        let [path, hidden] = self.dir.notify_names(&job.record.name);
+        let mut bind = |name: String| {
+            inherited(&name).map_or_else(|| notify::open(&name), Ok).map(|socket| (socket, name))
+        };
+        let is_hidden = job.process(Role::Main).is_some() && !files::exists(&path);
+        let by_path = if is_hidden { None } else { bind(path).ok() };
+        let bound = by_path.map_or_else(|| bind(hidden), Ok)?;
+        reactor.watch(&bound.0, Token::Notify(job.id))?;
+        *slot = Some(bound);
+        Ok(())
+    }
+
+    /// For a service that may have kept a socket connected to the last supervisor.
+    pub fn reconnect(&self, reactor: &mut Reactor, job: &Job) {
+        let Some((name, main)) = self.notify_name(job.id).zip(job.process(Role::Main)) else {
+            return;
+        };
+        let missed = pidfd::copy_sockets(main, &mut |socket| notify::reconnect(&socket, name));
+        if !missed.is_empty() && notify::any_could_send(&missed) {
+            reactor.tell_job(job.id, JobEvent::Unheard);
+        }
+    }
+
+    pub fn close(&mut self, reactor: &mut Reactor, id: JobId, name: &str) {
+        reactor.report(Topic::Output(id), Ok(()));
+        reactor.note(Note::Renewed(Topic::Launch(id)));
+        self.orphans.take_in(&self.dir, reactor, name);
+        self.jobs.get_mut(id).map(Option::take);
+        let folder = self.dir.job(name);
+        files::list(&folder).iter().for_each(|file| files::remove(&format!("{folder}/{file}")));
+        let _ = std::fs::remove_dir(folder);
+    }
+
+    pub fn hear_orphans(&mut self, reactor: &mut Reactor) {
+        self.orphans.drain(reactor);
+    }
+
+    fn move_output(&mut self, reactor: &mut Reactor, id: JobId) -> Batch {
+        let Some(Some(Output { pipe: Some(pipe), log, .. })) = self.jobs.get_mut(id) else {
+            return Batch::default();
+        };
+        let failure = log.failure.clone();
+        let moved = log.drain(pipe);
+        if log.failure != failure {
+            reactor.note(Note::Outcome(Topic::Output(id), log.failure.clone()));
+        }
+        moved
+    }
+
+    pub fn hear(&mut self, reactor: &mut Reactor, id: JobId) {
+        let batch = self.move_output(reactor, id);
+        let Some(Some(Output { pipe: Some(pipe), pace, muted, .. })) = self.jobs.get_mut(id) else {
+            return;
+        };
+        pace.moved += batch.size;
+        if batch.is_full {
+            return reactor.again(Token::Pipe(id));
+        }
+        let pause = pace.pause(reactor.now());
+        if std::mem::replace(muted, pause.is_some()) != *muted {
+            reactor.mute(pipe, Token::Pipe(id), *muted);
+        }
+        if let Some(pause) = pause {
+            self.muted.push(id);
+            reactor.wake_in(Timer::Output, pause);
+        } else if batch.size > 0 {
+            // A full folder can cut a batch short too, and what is left would raise no event.
+            reactor.again(Token::Pipe(id));
+        }
+    }
+
+    pub fn hear_muted(&mut self, reactor: &mut Reactor) {
+        for id in std::mem::take(&mut self.muted) {
+            self.hear(reactor, id);
+        }
+    }
+
+    /// Moves all that the pipe holds now, but does not chase a flood.
+    pub fn flush(&mut self, reactor: &mut Reactor, id: JobId) {
+        let mut allowance = PIPE_SIZE.1;
+        while allowance > 0
+            && let Some(pipe) = self.get(id).and_then(|output| output.pipe.as_ref())
+            && descriptors::is_ready(pipe, PollFlags::POLLIN)
+        {
+            allowance =
+                allowance.saturating_sub(self.move_output(reactor, id).size.max(4096) as u64);
+        }
+    }
+
+    pub fn flush_all(&mut self, reactor: &mut Reactor) {
+        (0..self.jobs.len()).for_each(|id| self.flush(reactor, id));
+    }
+
+    /// Where what the job writes from now on begins.
+    pub fn mark(&mut self, reactor: &mut Reactor, id: JobId) -> Mark {
+        self.flush(reactor, id);
+        let end = self.get(id).map(|output| output.log.end()).unwrap_or_default();
+        [end.generation, end.offset]
+    }
+
+    /// At most the last `most` bytes of a job's log, and where in them the part from `from` on begins.
+    fn tail(&self, name: &str, [generation, offset]: Mark, most: usize) -> (Vec<u8>, usize) {
+        let folder = self.dir.job(name);
+        let (bytes, end) = log::tail(&folder, most);
+        let start = bytes.len().saturating_sub(log::distance(
+            &folder,
+            Position { generation, offset },
+            end,
+        ));
+        (bytes, start)
+    }
+
+    /// What the job's latest attempt has written.
+    pub fn read(&self, job: &Job) -> String {
+        let (bytes, start) = self.tail(&job.record.name, job.record.mark, MAX_READ);
+        String::from_utf8_lossy(&bytes[start..]).into_owned()
+    }
+
+    /// The end of an attempt's output, fit to be shown and stored.
+    pub fn last_lines(&self, name: &str, from: Mark, secrets: &Secrets) -> Vec<String> {
+        let (bytes, start) = self.tail(name, from, LAST_BYTES + secrets.reach());
+        let text = secrets.mask_excerpt(&bytes, start.max(bytes.len().saturating_sub(LAST_BYTES)));
+        let skip = text.lines().count().saturating_sub(LAST_LINES);
+        text.lines().skip(skip).map(|line| one_line(line, LAST_BYTES)).collect()
+    }
+
+    pub fn next_notice(&self, id: JobId) -> Option<(Vec<u8>, Option<Sender>)> {
+        notify::receive(&self.get(id)?.notify.as_ref()?.0, MAX_MESSAGE)
+    }
+}
+
+fn open_pipe(dir: &RuntimeDir, reactor: &Reactor, job: &Job) -> Result<File> {
+    files::make_folders(&dir.job(&job.record.name), 0o711)?;
+    let pipe = files::open_fifo(&dir.pipe(&job.record.name), libc::O_RDWR | libc::O_NONBLOCK)?;
+    // Without the privilege it keeps the usual 64 KiB.
+    let size = i32::try_from(job.spec.log_size.clamp(PIPE_SIZE.0, PIPE_SIZE.1)).unwrap_or_default();
+    let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(size));
+    reactor.watch(&pipe, Token::Pipe(job.id))?;
+    Ok(pipe)
+}
