@@ -43,6 +43,7 @@ pub const OPTIONS: &[Spec] = &[
     option("follow", Some('f'), "", "Go on printing as more arrives"),
     option("lines", Some('n'), "N", "Start with the last N lines only"),
     option("dry-run", None, "", "Only print what would be done"),
+    option("enabled", None, "", "Import all that the image starts at boot"),
     option("root", None, "DIR", "Look in this image's tree instead of /"),
     option("config", Some('c'), "PATH", "A TOML file, or a folder of them ($STOKER_CONFIG; default: /etc/stoker)"),
     option("preset", None, "NAME", "Begin with a built-in configuration: docker, balena-engine or containerd"),

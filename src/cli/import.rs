@@ -2,12 +2,17 @@
 
 use super::{Args, Outcome};
 use crate::base::print::{self, remark, say};
+use crate::base::text::printable;
 use crate::protocol::{Failure, object};
 use crate::tools::import::{Note, import};
 use serde_json::Value;
+use std::collections::BTreeMap;
 
 pub fn run(args: &Args) -> Outcome {
-    let result = import(&args.words, args.root()?);
+    if args.words.is_empty() && !args.flag("enabled") {
+        return Err(Failure::invalid("an operand is missing: name a unit, or give --enabled"));
+    }
+    let result = import(&args.words, args.root()?, args.flag("enabled"));
     if args.flag("json") {
         let report = object(&mut [
             ("toml", result.toml.into()),
@@ -17,15 +22,30 @@ pub fn run(args: &Args) -> Outcome {
         say!("{report}");
     } else {
         print::out(result.toml.as_bytes());
-        result.notes.iter().for_each(|note| remark!("{note}"));
+        print_notes(&result.notes);
     }
-    result.refusals.iter().for_each(|note| remark!("stoker: {note}"));
+    result
+        .refusals
+        .iter()
+        .for_each(|note| remark!("stoker: {}: {}", note.place(), printable(&note.message)));
     if result.refusals.is_empty() { Ok(()) } else { Err(Failure::invalid("")) }
+}
+
+/// A long sentence is said once for each file.
+fn print_notes(notes: &[Note]) {
+    let mut said = BTreeMap::new();
+    for note in notes {
+        let line = *said.entry([&*note.file, &note.message].concat()).or_insert(note.line);
+        let lead = if note.lost { "LOST: " } else { "" };
+        let text =
+            if line == note.line { printable(&note.message) } else { format!("as on line {line}") };
+        remark!("{}: {lead}{text}", note.place());
+    }
 }
 
 fn to_json(notes: &[Note]) -> Value {
     let mut list = Vec::new();
-    for Note { file, line, directive, message } in notes {
+    for Note { file, line, directive, message, lost } in notes {
         list.push(object(&mut [
             ("file", file.as_str().into()),
             ("line", if *line == 0 { Value::Null } else { (*line).into() }),
@@ -34,6 +54,7 @@ fn to_json(notes: &[Note]) -> Value {
                 if directive.is_empty() { Value::Null } else { directive.as_str().into() },
             ),
             ("message", message.as_str().into()),
+            ("lost", (*lost).into()),
         ]));
     }
     Value::Array(list)

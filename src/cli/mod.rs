@@ -79,7 +79,7 @@ const COMMANDS: &[Command] = &[
     command("confirm", "", 0..=0, "", system::confirm, "Keep the image that is on trial"),
     command("reject", "", 0..=0, "", system::reject, "Give the image on trial up, and reboot into the old one"),
     #[cfg(feature = "import")]
-    command("import", "UNIT...", 1..=MANY, "root", import::run, "Print systemd units as TOML, with notes on standard error"),
+    command("import", "[UNIT...]", 0..=MANY, "root enabled", import::run, "Print systemd units as TOML, with notes on standard error"),
     #[cfg(feature = "import")]
     command("doctor", "", 0..=0, "root", doctor::run, "Say why the engine will not work on this board"),
     command("notify", "KEY=VALUE...", 1..=MANY, "", notify::run, "From within a job: send STATUS=, READY=1 or WATCHDOG=1"),

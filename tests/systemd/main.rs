@@ -4,6 +4,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod confinement;
+mod debian;
 mod doctor;
 mod finding;
 mod image;
@@ -13,3 +15,5 @@ mod parser;
 mod real_units;
 mod systemctl;
 mod translation;
+mod triggers;
+mod whole;

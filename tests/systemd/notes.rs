@@ -5,18 +5,19 @@ use crate::support::{assert_has, assert_lacks};
 use rstest::rstest;
 
 #[rstest]
-#[case("Type=forking", "foreground")]
+#[case("Type=notify # why", "a comment needs a line of its own")]
 #[case("Type=notfy", "no valid value")]
-#[case("Restart=on-failure", "any exit")]
+#[case("Restart=on-abort", "any failure")]
 #[case("StartLimitBurst=3", "start limit dropped")]
 #[case("TimeoutStartSec=0", "start timeout dropped")]
 #[case("TimeoutSec=30", "start timeout dropped")]
-#[case("ProtectSystem=strict", "confines the service")]
-#[case("CapabilityBoundingSet=", "confines the service")]
-#[case("DynamicUser=yes", "may run as root")]
-#[case("MemoryMax=100M", "without this cap")]
-#[case("TasksMax=50", "without this cap")]
-#[case("MountFlags=slave", "breaks live-restore")]
+#[case("RootDirectory=/srv", "LOST: confines the service")]
+#[case("CapabilityBoundingSet=CAP_NONSENSE", "LOST: CAP_NONSENSE is unknown")]
+#[case("DynamicUser=yes", "has no name")]
+#[case("MemorySwapMax=100M", "LOST: dropped, so the service runs without this cap")]
+#[case("CPUQuota=lots", "LOST: lots is dropped")]
+#[case("MountFlags=slave\nExecStart=/bin/dockerd", "breaks live-restore")]
+#[case("OnFailure=b.service", "LOST")]
 #[case("LimitCORE=infinity", "unlimited core dumps")]
 #[case("ExecStrat=/bin/app", "spelling")]
 #[case("After=b.service", "move it to [Unit]")]
@@ -84,14 +85,24 @@ fn a_hazard_is_found_where_it_hides(
 
 #[test]
 fn a_dependency_that_is_left_behind_is_noted() {
-    let import = Image::with("[Unit]\nRequires=db.service\nAfter=network.target").import("app");
-    import.notes("app.service:3: Requires=", "db.service is not imported");
-    import.notes("app.service:4: After=", "network.target is dropped");
+    let image = Image::with("[Unit]\nRequires=db.service\nAfter=log.service absent.service");
+    image.0.write(&place("log.service"), "");
+    let import = image.import("app");
+    import.notes("app.service:3: Requires=", "LOST: db.service is not imported");
+    import.notes("app.service:4: After=: log", "is not imported");
+    assert_lacks(&import.notes, "absent");
+    assert_eq!(import.job("app")["after"], serde_json::json!(["log"]));
+}
+
+#[test]
+fn a_sentence_is_said_once() {
+    let import = Image::with("RootDirectory=/a\nBindPaths=/b").import("app");
+    import.notes("app.service:3: BindPaths=", "LOST: as on line 2");
 }
 
 #[rstest]
-#[case("ListenStream=2375", "listen there itself")]
-#[case("ListenDatagram=/run/a", "Unix stream sockets only")]
+#[case("ListenStream=@abstract", "listen there itself")]
+#[case("ListenNetlink=audit 1", "no such socket")]
 #[case("Accept=yes\nListenStream=/run/a", "inetd")]
 #[case("ExecStartPost=/bin/true", "dropped")]
 fn a_socket_that_cannot_be_held_is_noted(#[case] lines: &str, #[case] text: &str) {
@@ -113,8 +124,8 @@ fn an_engine_that_binds_its_own_held_socket_is_noted() {
 
 #[test]
 fn lost_confinement_shows_in_the_toml_too() {
-    let import = Image::with("PrivateTmp=yes\nNoNewPrivileges=yes").import("app");
-    assert_has(import.toml, "# NOT CONFINED as it was by: PrivateTmp, NoNewPrivileges");
+    let import = Image::with("RootDirectory=/a\nBindPaths=/b").import("app");
+    assert_has(import.toml, "# NOT CONFINED as it was by: BindPaths, RootDirectory");
 }
 
 #[rstest]
@@ -126,6 +137,7 @@ fn lost_confinement_shows_in_the_toml_too() {
 #[case("ExecStart=/a\nExecStart=/b", ":3: ExecStart=: only Type=oneshot")]
 #[case("ExecStart=/a \\ \n  --flag", ":2: a space follows the backslash")]
 #[case("ExecStart=", "nothing to run")]
+#[case("User=nobody # why", ":2: User=: \"nobody # why\" is no name; a comment needs a line")]
 #[case("[Unit", ":2: a section header")]
 #[case("{% if proxy %}", ":2: this is a template")]
 fn what_cannot_be_read_is_refused(#[case] lines: &str, #[case] cause: &str) {

@@ -18,7 +18,8 @@ const REFUSED: [(&str, &str); 2] = [
 /// The keys that need no note, since the TOML has them.
 const TRANSLATED: &str = "Description Documentation Type ExecStart ExecStartPre ExecStop ExecReload \
     Environment EnvironmentFile KillMode OOMScoreAdjust LimitNOFILE LimitNPROC LimitCORE RestartSec \
-    TimeoutStopSec WatchdogSec NotifyAccess Requires After";
+    TimeoutStopSec WatchdogSec NotifyAccess Requires After \
+    Wants Restart WantedBy Before ConditionPathExists";
 
 fn units() -> PathBuf {
     let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/units");

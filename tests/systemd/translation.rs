@@ -15,10 +15,36 @@ use serde_json::{Value, json};
 #[case("Type=exec", "ready", json!(null))]
 #[case("Type=notify", "ready", json!("notify"))]
 #[case("Type=notify-reload\nReloadSignal=USR2", "reload", json!("SIGUSR2"))]
-#[case("Type=forking", "autostart", json!(false))]
+#[case("Type=forking", "ready", json!("fork"))]
+#[case("Type=forking\nPIDFile=/run/a.pid", "main_pid_file", json!("/run/a.pid"))]
+#[case("[Unit]\nDescription=The %N", "description", json!("The app"))]
+#[case("", "restart", json!("never"))]
+#[case("Restart=always", "restart", json!(null))]
+#[case("Restart=on-failure", "restart", json!("on-failure"))]
+#[case("Restart=on-failure\nExecStart=-/bin/app", "restart", json!("never"))]
+#[case("Restart=no\nExecStart=/usr/bin/dockerd", "restart", json!(null))]
+#[case("SuccessExitStatus=143 TEMPFAIL SIGUSR1", "success", json!([0, 143, 75, "SIGUSR1"]))]
+#[case("Restart=on-failure\nRestartPreventExitStatus=255", "success", json!([0, 255]))]
+#[case("", "ignore_sigpipe", json!(true))]
+#[case("IgnoreSIGPIPE=no", "ignore_sigpipe", json!(null))]
+#[case("User=app\nExecStart=!/bin/app", "keep_root", json!(true))]
+#[case("User=app\nExecStart=+/bin/app", "user", json!(null))]
+#[case("SendSIGKILL=no", "stop_timeout", json!("never"))]
+#[case("StandardInput=tty\nTTYPath=/dev/ttyS0", "tty", json!("/dev/ttyS0"))]
+#[case("MemoryMax=1M\nCPUQuota=20%\nTasksMax=infinity", "resources", json!({ "memory_max": 1 << 20, "cpu_max": "20%" }))]
+#[case("MemoryMax=1G\nExecStart=/usr/bin/dockerd", "resources", json!(null))]
+#[case("IOSchedulingClass=3\nCPUAffinity=0 2-3", "scheduling", json!({ "io_class": "idle", "cpus": [0, 2, 3] }))]
+#[case("CPUSchedulingPolicy=rr\nCPUSchedulingPriority=9", "scheduling", json!({ "policy": "rr", "priority": 9 }))]
+#[case("Type=oneshot", "attempts", json!(1))]
+#[case("Type=oneshot\nRestart=on-failure", "attempts", json!(null))]
+#[case("Type=oneshot\nTimeoutStartSec=3min", "timeout", json!("3m"))]
+#[case("Type=oneshot\nRemainAfterExit=yes\nExecStop=/a", "on_stop", json!(["/a"]))]
+#[case("Type=oneshot\nRemainAfterExit=yes\nExecReload=/a", "reload", json!(["/a"]))]
+#[case("Type=oneshot\nExecStop=/a", "post_run", json!([{ "command": ["/a"] }]))]
+#[case("RemainAfterExit=yes\nExecStop=/a", "on_stop", json!(["/a"]))]
 #[case("Type=oneshot", "run", json!("boot"))]
 #[case("Type=oneshot\n[Unit]\nConditionFirstBoot=yes", "run", json!("once"))]
-#[case("NotifyAccess=all", "notify_from", json!("any"))]
+#[case("NotifyAccess=all", "notify_from", json!("job"))]
 #[case("WatchdogSec=6min", "health", json!([{ "watchdog": "6m" }]))]
 #[case("WatchdogSec=0", "health", json!(null))]
 #[case("Environment=A=1\nEnvironment=\nEnvironment=B=2 \"C=x y\" B=3", "env", json!({ "B": "3", "C": "x y" }))]
@@ -46,14 +72,19 @@ use serde_json::{Value, json};
 #[case("ExecStartPre=-/a ; /b", "pre_start", json!([{ "command": ["/a"], "optional": true }, { "command": ["/b"] }]))]
 #[case("User=app\nExecStartPost=+/a", "post_start", json!([{ "command": ["/a"], "privileged": true }]))]
 #[case("ExecStopPost=/a", "post_stop", json!([{ "command": ["/a"] }]))]
-#[case("StateDirectory=app", "pre_start", json!([{ "command": ["mkdir", "-p", "-m", "0755", "/var/lib/app"] }]))]
+#[case("StateDirectory=app", "directories", json!([{ "path": "/var/lib/app", "mode": "0755" }]))]
 #[case("PIDFile=app.pid", "pid_files", json!([{ "path": "/run/app.pid", "comm": "app" }]))]
-#[case("[Unit]\nConditionPathExists=/a", "wait_for", json!([{ "path": "/a" }]))]
-#[case("[Unit]\nConditionPathExists=/a\nConditionHost=", "wait_for", json!(null))]
+#[case("[Unit]\nConditionPathExists=/a", "only_if", json!([{ "path": "/a" }]))]
+#[case("[Unit]\nConditionPathExists=!/a", "only_if", json!([{ "absent": "/a" }]))]
+#[case("[Unit]\nConditionVirtualization=!container", "only_if", json!(null))]
+#[case("ExecCondition=/a b", "only_if", json!([{ "command": ["/a", "b"] }]))]
+#[case("[Unit]\nConditionPathExists=/a\nConditionHost=", "only_if", json!(null))]
 #[case("[Unit]\nAfter=my\\x2ddata.mount\nRequires=my\\x2ddata.mount", "wait_for", json!([{ "mount": "/my-data" }]))]
 #[case("[Unit]\nAfter=mnt-usb.mount", "wait_for", json!([{ "mount": "/mnt/usb", "timeout": "30s" }]))]
 #[case("[Unit]\nBindsTo=dev-ttyS0.device", "wait_for", json!([{ "path": "/dev/ttyS0" }]))]
-#[case("[Unit]\nRequiresMountsFor=/data", "wait_for", json!([{ "mount": "/data", "timeout": "30s" }]))]
+#[case("[Unit]\nRequiresMountsFor=/var/log", "wait_for", json!(null))]
+#[case("[Unit]\nRequires=sys-subsystem-net-devices-br\\x2d0.device", "wait_for", json!([{ "interface": "br-0" }]))]
+#[case("[Unit]\nAfter=network-online.target", "wait_for", json!([{ "route": "default", "timeout": "30s" }]))]
 fn a_directive_becomes_a_key(#[case] lines: &str, #[case] key: &str, #[case] value: Value) {
     assert_eq!(Image::with(lines).import("app").job("app")[key], value);
 }
@@ -114,15 +145,34 @@ fn an_imported_one_shot_runs_its_commands_in_order() {
     assert_eq!(image.0.read("out"), "[a][*][a *][$TWO][it's][`id`]after\n");
 }
 
-#[test]
-fn a_one_shot_whose_condition_fails_is_skipped() {
-    let image = Image::with(
-        "Type=oneshot\nExecStart=/bin/touch ~/ran\n[Unit]\nConditionPathExists=!~/image",
-    );
+#[rstest]
+#[case("ConditionPathExists=!~/image", false)]
+#[case("ConditionPathIsDirectory=~/image", true)]
+#[case("ConditionPathIsDirectory=!~/image", false)]
+#[case("ConditionDirectoryNotEmpty=!~/image", false)]
+#[case("ConditionPathExistsGlob=~/ima*", true)]
+#[case("ConditionPathExistsGlob=~/ima*x", false)]
+#[case("ConditionPathExists=|/absent\nConditionPathExists=|~/image", true)]
+#[case("ConditionPathExists=|/absent\nConditionPathExists=|!~/image", false)]
+#[case("ConditionKernelCommandLine=no.such'word", false)]
+#[case("ConditionKernelCommandLine=!no.such.word", true)]
+#[case("ConditionHost=*", true)]
+#[case("ConditionHost=no.such.host", false)]
+#[case("ConditionVirtualization=vm", false)]
+fn a_false_condition_skips_the_job(#[case] lines: &str, #[case] runs: bool) {
+    let image = Image::with(&format!("Type=oneshot\nExecStart=/bin/touch ~/ran\n[Unit]\n{lines}"));
     image.0.configure(&image.import("app").toml);
     image.0.run();
     image.0.ok("wait app");
-    assert!(!image.0.exists("ran"));
+    assert_eq!(image.0.exists("ran"), runs);
+}
+
+#[test]
+fn a_daemon_that_exits_on_purpose_is_left_alone() {
+    let image = Image::with("Restart=on-failure\nExecStart=/bin/true");
+    image.0.configure(&image.import("app").toml);
+    image.0.run();
+    assert_eq!(image.0.wait_reason_code("app", "finished")["restarts"], 0);
 }
 
 #[test]
@@ -137,21 +187,21 @@ fn what_needs_no_key_is_in_a_comment_and_no_note() {
     let lines = "Restart=always\nDelegate=yes\n[Unit]\nDescription=The %N\n[Install]\nWantedBy=multi-user.target";
     let import = Image::with(lines).import("app");
     assert_eq!(import.notes, "");
-    assert_has(&import.toml, "# The app\n");
-    assert_has(&import.toml, "Restart=always, Delegate=yes, WantedBy=multi-user.target");
+    assert_has(&import.toml, "Restart=always, WantedBy=multi-user.target, Delegate=yes");
 }
 
 #[test]
 fn json_holds_the_toml_and_the_notes() {
-    let image = Image::with("PrivateTmp=yes");
+    let image = Image::with("RootDirectory=/srv");
     let output = image.try_import("app --json").exits(0);
     let report = output.json();
     assert_eq!(report["toml"], image.import("app").toml);
     assert_eq!(
         (&report["notes"][0]["directive"], &report["notes"][0]["line"]),
-        (&json!("PrivateTmp"), &json!(2))
+        (&json!("RootDirectory"), &json!(2))
     );
-    assert_lacks(output.stderr, "PrivateTmp");
+    assert_eq!([&report["notes"][0]["lost"], &report["notes"][1]["lost"]], [true, false]);
+    assert_lacks(output.stderr, "RootDirectory");
 }
 
 #[rstest]

@@ -57,7 +57,8 @@ _stoker() {
         wait) own=(--timeout) ;;
         logs | events) own=(--follow --lines) ;;
         set | unset) own=(--dry-run) ;;
-        check | import | doctor) own=(--root) ;;
+        import) own=(--root --enabled) ;;
+        check | doctor) own=(--root) ;;
         esac
         _stoker_words "${own[@]}" --config --preset --runtime-dir --json --help --version
         return 0

@@ -78,4 +78,5 @@ complete -c stoker -n '__stoker_command_is check import doctor' -l root -xa '(__
 complete -c stoker -n '__stoker_command_is status start stop restart reload kill wait logs history' -a '(__stoker_jobs)'
 complete -c stoker -n '__stoker_command_is get unset' -a '(__stoker_keys)'
 complete -c stoker -n '__stoker_command_is set' -a '(__stoker_keys =)'
+complete -c stoker -n '__stoker_command_is import' -l enabled -d 'Import all that the image starts'
 complete -c stoker -n '__stoker_command_is import' -F

@@ -73,6 +73,6 @@ case $words[1] in
   (get) own+=('1: :{_stoker_keys}') ;;
   (unset) own+=('*: :{_stoker_keys}') ;;
   (set) own+=('*: :{_stoker_keys -S =}') ;;
-  (import) own+=('*:unit:_files') ;;
+  (import) own+=('--enabled[import all that the image starts]' '*:unit:_files') ;;
 esac
 _arguments -s $common $own

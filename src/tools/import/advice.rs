@@ -1,117 +1,164 @@
-//! What to do about each directive that has no translation.
+//! What to say about each directive that has no translation.
 
-use crate::tools::unit::values::among;
+use crate::tools::unit::values::{among, fits};
 
-pub const CONFINES: &str = "confines the service, and stoker does not, so it runs without this: \
-                            wrap the command in setpriv, unshare or bwrap, or run it in a container";
-
+pub const CONFINES: &str = "confines the service in a way that stoker does not, so it runs without this: \
+                            wrap the command in unshare or bwrap, or run it in a container";
+pub const ENGINE: &str = "dropped: an engine is not confined, since a mount namespace for each start \
+                          breaks live-restore, and its containers would be confined too";
 pub const START_TIMEOUT: &str =
     "start timeout dropped: nothing is killed for being slow; `slow_after` reports it";
 
-/// Keys, where `*` ends a prefix, and the advice on them. The first match holds.
-const ADVICE: &[(&str, &str)] = &[
-    ("X-*", "dropped: systemd ignores it too"),
+pub enum Advice {
+    /// stoker does so anyway, or it makes no difference.
+    Needless,
+    /// The job still does all that it did.
+    Differs(&'static str),
+    Lost(&'static str),
+}
+use Advice::{Differs, Lost, Needless};
+
+const NO: &str = "no false off 0";
+const CONFINING: &str = "Protect* Private* Restrict* SystemCall* Capability* Ambient* SecureBits \
+    NoNewPrivileges LockPersonality MemoryDenyWriteExecute ReadOnly* ReadWrite* Inaccessible* ExecPaths \
+    NoExecPaths BindPaths BindReadOnlyPaths TemporaryFileSystem Root* Mount* Extension* ProcSubset \
+    Device* IPAddress* IPIngress* IPEgress* SocketBind* NetworkNamespacePath IPCNamespacePath \
+    JoinsNamespaceOf SELinux* AppArmor* Smack* RemoveIPC BPFProgram";
+
+/// Keys, where `*` ends a prefix; the values that the row is for, if not all; and the advice.
+/// The first match holds.
+const ADVICE: &[(&str, &str, Advice)] = &[
+    (CONFINING, NO, Needless),
+    ("SecureBits", "noroot-locked no-setuid-fixup-locked keep-caps-locked", Needless),
+    ("MountFlags", "shared", Needless),
     (
-        "StartLimit*",
-        "start limit dropped: stoker never gives up; `backoff` sets the pace of restarts",
+        "X-* *Accounting Delegate IgnoreOnIsolate AllowIsolate RefuseManual* CollectMode GuessMainPID \
+         AccuracySec FixedRandomDelay RemainAfterElapse RemainAfterExit RuntimeDirectoryPreserve \
+         DefaultDependencies Also SourcePath PermissionsStartOnly KeyringMode RestartSteps RestartMode",
+        "",
+        Needless,
     ),
-    ("TimeoutStart* JobTimeout* JobRunningTimeoutSec", START_TIMEOUT),
+    ("StandardInput", "null", Needless),
+    ("StandardOutput StandardError", "journal inherit syslog", Needless),
     (
-        "DynamicUser",
-        "stoker makes no users and confines nothing, so the service may run as root: \
-         add a user to the image, and set `user`",
+        "ConditionFirstBoot SendSIGHUP NonBlocking WakeSystem RemoveOnStop StopWhenUnneeded",
+        NO,
+        Needless,
+    ),
+    ("OOMPolicy", "continue", Needless),
+    ("FailureAction SuccessAction StartLimitAction", "none", Needless),
+    ("StartLimitAction FailureAction* RebootArgument", "", Lost("dropped: use `reboot_after`")),
+    (
+        "StartLimit* TriggerLimit*",
+        "",
+        Differs("start limit dropped: stoker never gives up; `backoff` sets the pace of restarts"),
+    ),
+    ("TimeoutStart* JobTimeoutSec JobRunningTimeoutSec", "", Differs(START_TIMEOUT)),
+    (
+        "SuccessExitStatus RestartForceExitStatus",
+        "",
+        Differs("dropped: `restart` alone says what follows an exit"),
+    ),
+    (CONFINING, "", Lost(CONFINES)),
+    ("Slice", "", Differs("dropped: each job has a cgroup of its own, below `supervisor.cgroup`")),
+    (
+        "Memory* DefaultMemory* CPU* IO* BlockIO* Allowed* Startup* ManagedOOM* OOMPolicy NUMA*",
+        "",
+        Lost(
+            "dropped, so the service runs without this cap or share: see `resources` for those that there are",
+        ),
     ),
     (
-        "Protect* Private* Restrict* SystemCall* Capability* Ambient* SecureBits NoNewPrivileges \
-         LockPersonality MemoryDenyWriteExecute ReadOnly* ReadWrite* Inaccessible* ExecPaths \
-         NoExecPaths BindPaths BindReadOnlyPaths TemporaryFileSystem Root* Mount* Extension* \
-         ProcSubset Device* IPAddress* IPIngress* IPEgress* SocketBind* NetworkNamespacePath \
-         IPCNamespacePath JoinsNamespaceOf SELinux* AppArmor* Smack* KeyringMode RemoveIPC BPFProgram",
-        CONFINES,
+        "StandardOutput StandardError",
+        "null kmsg journal+console syslog+console kmsg+console",
+        Differs(TO_LOGS),
+    ),
+    ("Syslog* LogLevelMax LogRateLimit* LogExtraFields LogNamespace", "", Differs(TO_LOGS)),
+    (
+        "Standard*",
+        "",
+        Lost("dropped: input is /dev/null and output goes to `stoker logs`; redirect in `sh -c`"),
     ),
     (
-        "CPUAccounting MemoryAccounting TasksAccounting IOAccounting BlockIOAccounting IPAccounting \
-         Slice",
-        "dropped: each job has a cgroup of its own, below `supervisor.cgroup`",
+        "TTY* Utmp*",
+        "",
+        Differs("dropped: stoker does not clear a terminal, and leaves utmp to the program"),
     ),
     (
-        "CPUScheduling* IOScheduling* CPUAffinity NUMA* Personality TimerSlackNSec",
-        "dropped: wrap the command in chrt, ionice or taskset",
+        "SuccessAction* OnFailure* OnSuccess*",
+        "",
+        Lost("dropped: a job's end starts no other; a `[repair]` can run a step after failures"),
     ),
     (
-        "Memory* DefaultMemory* CPU* TasksMax IO* BlockIO* Allowed* Startup* ManagedOOM* OOMPolicy",
-        "dropped, so the service runs without this cap: stoker keeps its cgroups uncapped; \
-         use `limits`, or a container",
+        "RestartPreventExitStatus",
+        "",
+        Lost("dropped: the job is restarted after these too; see `success`"),
     ),
     (
-        "Standard* Syslog* LogLevelMax LogRateLimit* LogExtraFields LogNamespace TTY* Utmp*",
-        "dropped: input is /dev/null and output goes to `stoker logs`; redirect in `sh -c` if need be",
-    ),
-    (
-        "FailureAction* SuccessAction* OnFailure* OnSuccess* RebootArgument",
-        "dropped: no failure is final; `recover` runs a step after repeated failures",
-    ),
-    (
-        "SuccessExitStatus RestartPreventExitStatus RestartForceExitStatus",
-        "dropped: a service restarts on any exit, and a step is done only when it exits 0",
-    ),
-    (
-        "PartOf Conflicts Propagate* ReloadPropagatedFrom StopPropagatedFrom StopWhenUnneeded",
-        "dropped: one job never stops or reloads another; name both in your scripts",
+        "Propagate* ReloadPropagatedFrom StopPropagatedFrom StopWhenUnneeded",
+        "",
+        Lost("dropped: one job never stops or reloads another; name both in your scripts"),
     ),
     (
         "Condition* Assert*",
-        "not tested, so the job always starts: test it in a `pre_start` hook, or set `autostart = false`",
+        "",
+        Lost("not tested, so the job always starts: test it with a command in `only_if`"),
     ),
     (
-        "LoadCredential* SetCredential* ImportCredential PassEnvironment UnsetEnvironment PAMName \
-         ExecSearchPath",
-        "dropped: a job gets only its `env` and `env_files`; give it what it needs there",
-    ),
-    ("RuntimeMaxSec RuntimeRandomizedExtraSec", "dropped: wrap the command in `timeout`"),
-    (
-        "SendSIG* FinalKillSignal RestartKillSignal WatchdogSignal TimeoutAbortSec \
-         TimeoutStopFailureMode",
-        "dropped: a service gets its `stop` signal, and SIGKILL after `stop_timeout`",
-    ),
-    ("Restart", "dropped: a step that fails is always tried again"),
-    ("RemainAfterExit", "dropped: a service restarts on any exit; what exits on purpose is a step"),
-    (
-        "ExecStop* ExecReload",
-        "dropped: a step has nothing to stop or reload; undo its work in a service's `post_stop`",
+        "PassEnvironment UnsetEnvironment",
+        "",
+        Differs("dropped: a job gets only its `env` and `env_files`"),
     ),
     (
-        "BusName",
-        "dropped: stoker does not watch D-Bus; a `health` command can, with `ready = \"health\"`",
+        "LoadCredential* SetCredential* ImportCredential PAMName ExecSearchPath",
+        "",
+        Lost("dropped: a job gets only its `env` and `env_files`; give it what it needs there"),
     ),
-    ("FileDescriptorStore*", "dropped: stoker stores no descriptors; `listen` holds sockets"),
+    ("RuntimeMaxSec RuntimeRandomizedExtraSec", "", Lost("dropped: wrap the command in `timeout`")),
+    ("SendSIGHUP WatchdogSignal TimeoutAbortSec TimeoutStopFailureMode", "", Differs(ONE_SIGNAL)),
+    ("FinalKillSignal RestartKillSignal", "", Lost(ONE_SIGNAL)),
+    (
+        "FileDescriptorStore*",
+        "",
+        Lost("dropped: stoker stores no descriptors; `listen` holds sockets"),
+    ),
+    (
+        "Backlog RemoveOnStop DirectoryMode",
+        "",
+        Differs("dropped: stoker sets up every socket alike"),
+    ),
     (
         "Listen*",
-        "dropped: stoker holds Unix stream sockets only; have the service open this itself",
+        "",
+        Lost("dropped: stoker holds no such socket for this job; have it open this itself"),
+    ),
+    (
+        "Path* DirectoryNotEmpty",
+        "",
+        Lost("stoker watches no paths: run `stoker start` from inotifyd"),
     ),
 ];
 
-const OTHERWISE: &str =
-    "dropped: stoker has nothing like it; check its spelling, and that the job works without it";
+const TO_LOGS: &str = "dropped: all output goes to `stoker logs`, under the job's name";
+const ONE_SIGNAL: &str =
+    "dropped: a service gets its `stop` signal, and SIGKILL after `stop_timeout`";
 
-pub fn on(section: &str, key: &str, value: &str) -> &'static str {
+pub fn confines(key: &str) -> bool {
+    fits(key, CONFINING)
+}
+
+pub fn on(section: &str, key: &str, value: &str) -> &'static Advice {
     if section.starts_with("X-") {
-        return ADVICE[0].1;
+        return &Needless;
     }
-    if !among(section, "Unit Service Socket Install") {
-        return "skipped, as by systemd: check the spelling of its [Section]";
+    if !among(section, "Unit Service Socket Timer Path Install") {
+        return &Differs("skipped, as by systemd: check the spelling of its [Section]");
     }
-    if key == "MountFlags" {
-        return match value {
-            "shared" => "dropped: every job shares the host's mounts",
-            _ => {
-                "MountFlags=slave and private give each start a mount namespace, which breaks \
-                 live-restore: dropped, so the job's mounts show on the host; if that matters, \
-                 wrap the command in `unshare -m`"
-            }
-        };
-    }
-    let fits =
-        |pattern: &str| pattern.strip_suffix('*').map_or(pattern == key, |p| key.starts_with(p));
-    ADVICE.iter().find(|(keys, _)| keys.split(' ').any(fits)).map_or(OTHERWISE, |row| row.1)
+    let row = ADVICE
+        .iter()
+        .find(|(keys, values, _)| fits(key, keys) && (values.is_empty() || among(value, values)));
+    row.map_or(
+        &Lost("dropped: stoker has nothing like it; check its spelling, and that the job works without it"),
+        |row| &row.2,
+    )
 }

@@ -1,54 +1,98 @@
-//! The conditions on paths, which `test` can check.
+//! Conditions, which skip a job, and assertions, which fail its start.
 
+use super::exec::{self, literal, shell_quote};
+use super::job::{Job, quote, strings, table};
 use super::loaded::{Directive, Unit};
-use super::process::absolute;
+use super::note::Note;
+use super::process::{Process, absolute};
+use crate::tools::unit::values::{among, boolean};
 
-/// The key less `Condition` or `Assert`, and the operator of `test`.
-const TESTS: [(&str, &str); 5] = [
-    ("PathExists", "-e"),
-    ("PathIsDirectory", "-d"),
-    ("PathIsSymbolicLink", "-L"),
-    ("FileNotEmpty", "-s"),
-    ("FileIsExecutable", "-x"),
+/// The name of a condition; the keys of `only_if` for it and for its negation, where there are
+/// any; and a line of shell that tests it, in which `@` stands for the value.
+const TESTS: [(&str, &str, &str, &str); 14] = [
+    ("PathExists", "path", "absent", "test -e @"),
+    ("FileNotEmpty", "not_empty", "", "test -s @"),
+    ("DirectoryNotEmpty", "not_empty", "", "test -n \"$(ls -A @ 2>/dev/null)\""),
+    ("FileIsExecutable", "executable", "", "test -x @"),
+    ("PathIsDirectory", "", "", "test -d @"),
+    ("PathIsSymbolicLink", "", "", "test -L @"),
+    ("PathIsReadWrite", "", "", "test -w @"),
+    ("PathIsMountPoint", "", "", "mountpoint -q @"),
+    ("PathExistsGlob", "", "", "(IFS=; p=@; ls -d $p) >/dev/null 2>&1"),
+    (
+        "KernelCommandLine",
+        "",
+        "",
+        "case \" $(cat /proc/cmdline) \" in *' '@[' '=]*) ;; *) false ;; esac",
+    ),
+    ("Host", "", "", "(p=@; case $(uname -n) in $p) ;; *) false ;; esac)"),
+    (
+        "ACPower",
+        "",
+        "",
+        "(cd /sys/class/power_supply 2>/dev/null || exit 0; grep -qs '[12]' */online || ! grep -qs 0 */online)",
+    ),
+    // stoker runs as root on a board, which is no container and no virtual machine.
+    ("Capability", "", "", "true"),
+    ("Virtualization", "", "", "false"),
 ];
 
-pub struct Condition<'a> {
-    pub from: &'a Directive,
-    pub negated: bool,
-    pub operator: &'static str,
-    pub path: String,
-}
-
-impl Condition<'_> {
-    pub fn test(&self) -> Vec<String> {
-        let mut words = vec!["test".into(), self.operator.into(), self.path.clone()];
-        if self.negated {
-            words.insert(1, "!".into());
-        }
-        words
-    }
-}
-
-pub fn conditions(unit: &Unit) -> Vec<Condition<'_>> {
-    let mut found = Vec::new();
+pub fn translate(unit: &Unit, process: &Process, job: &mut Job) -> Result<(), Note> {
     for family in ["Condition", "Assert"] {
-        for (name, operator) in TESTS {
-            for from in unit.list(&[family, name].concat()) {
-                if from.is_reset {
-                    continue;
-                }
+        let mut alternatives = Vec::new();
+        for row in TESTS {
+            for from in
+                unit.all(&[family, row.0].concat()).into_iter().filter(|from| !from.is_reset)
+            {
+                let Some((key, value, line)) = read(unit, from, row) else { continue };
                 if from.value.starts_with('|') {
-                    from.note("conditions with | are not tested: test them in a `pre_start` hook");
-                    continue;
-                }
-                let path = from.value.strip_prefix('!');
-                let negated = path.is_some();
-                let path = unit.expand(from, path.unwrap_or(&from.value));
-                if let Some(path) = path.and_then(|path| absolute(from, &path)) {
-                    found.push(Condition { from, negated, operator, path });
+                    alternatives.push(line);
+                } else if among(&line, "true") || line == "! false" {
+                    job.imply(from);
+                } else if family == "Condition" && !key.is_empty() {
+                    job.add("only_if", table(&[(key, &quote(&value))]));
+                } else {
+                    add(family, &line, process, job);
                 }
             }
         }
+        if !alternatives.is_empty() {
+            add(family, &alternatives.join(" || "), process, job);
+        }
     }
-    found
+    for exec in exec::commands(unit, "ExecCondition")?.iter().filter(|exec| !exec.command.optional)
+    {
+        if process.is_restricted && !exec.command.unconfined {
+            exec.from.lose("became `only_if`, whose command runs as root and unconfined");
+        }
+        job.push("only_if", table(&[("command", &strings(&exec.argv()))]));
+    }
+    Ok(())
+}
+
+/// The key of `only_if` if there is one, its value, and the test as a line of shell.
+fn read(
+    unit: &Unit,
+    from: &Directive,
+    (name, key, negated_key, line): (&str, &'static str, &'static str, &str),
+) -> Option<(&'static str, String, String)> {
+    let text = from.value.trim_start_matches(['|', ' ']);
+    let mut value = unit.expand(from, text.trim_start_matches(['!', ' ']))?;
+    let says_no = among(name, "ACPower Virtualization") && boolean(&value) == Some(false);
+    let is_negated = text.starts_with('!') != says_no;
+    if name.starts_with(['P', 'F', 'D']) {
+        value = absolute(from, &value)?;
+    }
+    let line =
+        [if is_negated { "! " } else { "" }, &line.replace('@', &shell_quote(&value))].concat();
+    Some((if is_negated { negated_key } else { key }, value, line))
+}
+
+fn add(family: &str, line: &str, process: &Process, job: &mut Job) {
+    let command = ["/bin/sh".into(), "-c".into(), literal(line)];
+    if family == "Condition" {
+        job.add("only_if", table(&[("command", &strings(&command))]));
+    } else {
+        job.add("pre_start", process.root_hook(&command));
+    }
 }

@@ -1,7 +1,9 @@
 //! `Exec*=` lines, as stoker's commands.
 
+use super::job::{Job, strings, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
+use super::process::Process;
 use crate::base::text::env_file::is_name;
 use crate::base::text::{CURLY_QUOTES, expand};
 use crate::tools::unit::placeholder_at;
@@ -52,7 +54,7 @@ fn read(unit: &Unit, from: &Directive) -> Result<Vec<Command>, &'static str> {
             program.insert(0, '/');
         }
         if let Some(name) = &command.argv0 {
-            from.note_on(
+            from.lose_on(
                 name,
                 "cannot be set as the program's name (the @ prefix): run it by a link of that name",
             );
@@ -61,7 +63,51 @@ fn read(unit: &Unit, from: &Directive) -> Result<Vec<Command>, &'static str> {
     Ok(commands)
 }
 
+/// Adds the commands of `directive` to the hooks `key`.
+pub fn hooks(
+    unit: &Unit,
+    directive: &str,
+    key: &str,
+    process: &Process,
+    job: &mut Job,
+) -> Result<(), Note> {
+    for exec in commands(unit, directive)? {
+        let is_privileged =
+            process.is_restricted && (exec.command.privileged || process.hooks_are_root);
+        if is_privileged && job.is_confined && !exec.command.unconfined && !process.hooks_are_root {
+            exec.from.lose("became a `privileged` hook, which is not confined");
+        }
+        let flag = |is_set| if is_set { "true" } else { "" };
+        let (command, optional) = (strings(&exec.argv()), flag(exec.command.optional));
+        job.push(
+            key,
+            table(&[
+                ("command", &command),
+                ("optional", optional),
+                ("privileged", flag(is_privileged)),
+            ]),
+        );
+    }
+    Ok(())
+}
+
+/// For commands that can only run as the job does.
+pub fn note_privileges(execs: &[Exec], process: &Process) {
+    for exec in execs.iter().filter(|_| process.is_restricted) {
+        if exec.command.privileged || (process.hooks_are_root && exec.from.key != "ExecStart") {
+            exec.from.lose("runs as the job's `user`, and as confined: use a signal or a hook if it needs root");
+        }
+    }
+}
+
 impl Exec<'_> {
+    /// With the `!` prefix, the main command drops its privileges itself.
+    pub fn keep_root(&self, job: &mut Job) {
+        if self.command.privileged && (job.has("user") || job.has("group")) {
+            job.set("keep_root", "true".into());
+        }
+    }
+
     /// The words for stoker, which expands variables as systemd does.
     pub fn argv(&self) -> Vec<String> {
         let mut words = self.command.words.clone();
@@ -74,7 +120,7 @@ impl Exec<'_> {
     }
 
     /// The command as a line of `sh -ef`.
-    pub fn line(&self) -> String {
+    fn line(&self) -> String {
         let mut line = shell_quote(&self.command.words[0]);
         for word in &self.command.words[1..] {
             line.push(' ');
@@ -91,16 +137,17 @@ impl Exec<'_> {
     }
 }
 
-/// One command that runs `lines` in order, up to the first failure.
-pub fn script(lines: &[String]) -> Vec<String> {
-    vec!["/bin/sh".into(), "-efc".into(), literal(&(lines.join("\n") + "\n"))]
+/// One command that runs `execs` in order, up to the first failure.
+pub fn script(execs: &[Exec]) -> Vec<String> {
+    let lines: String = execs.iter().map(|exec| exec.line() + "\n").collect();
+    vec!["/bin/sh".into(), "-efc".into(), literal(&lines)]
 }
 
 /// One command for all of `execs`, for a key that takes only one.
 pub fn sequence(execs: &[Exec]) -> Vec<String> {
     match execs {
         [only] => only.argv(),
-        _ => script(&execs.iter().map(Exec::line).collect::<Vec<_>>()),
+        _ => script(execs),
     }
 }
 

@@ -1,8 +1,11 @@
 //! Finds a unit and its drop-ins where systemd would.
 
+use std::cell::OnceCell;
 use std::path::Path;
+use std::rc::Rc;
 
-use super::index::Index;
+use super::gather::TRIGGERS;
+use super::index::{Groups, Index};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use crate::base::text;
@@ -60,11 +63,36 @@ pub struct Finder {
     folders: Vec<Folder>,
     /// A file named by its path wins over one of the same name in a higher folder.
     given: Option<Folder>,
+    /// It is an image's tree, and no loose file, so what it lacks does not exist.
+    is_tree: bool,
+    catalogue: Rc<Catalogue>,
+}
+
+/// What is learnt once about all the units in the folders.
+#[derive(Default)]
+struct Catalogue {
+    names: OnceCell<Index>,
+    /// The links to each unit.
+    aliases: OnceCell<Groups>,
+    /// The sockets, timers and paths that start each service.
+    triggers: OnceCell<Groups>,
+    /// The units that a `.wants` or `.requires` folder has.
+    linked: OnceCell<Index>,
+    mounts: OnceCell<Index>,
 }
 
 impl Finder {
     /// Takes a unit's name or path. Returns its full name too.
-    pub fn new(argument: &str, image: Option<&Path>) -> (Self, String) {
+    pub fn new(argument: &str, image: Option<&Path>, previous: Option<&Self>) -> (Self, String) {
+        let (mut finder, name) = Self::locate(argument, image);
+        let places = |finder: &Self| finder.folders.iter().map(Folder::place).collect::<Vec<_>>();
+        if let Some(previous) = previous.filter(|previous| places(previous) == places(&finder)) {
+            finder.catalogue = previous.catalogue.clone();
+        }
+        (finder, name)
+    }
+
+    fn locate(argument: &str, image: Option<&Path>) -> (Self, String) {
         let host = Sysroot::new(Path::new("/"));
         let root = image.map_or(host.clone(), Sysroot::new);
         let (folder, file) = match argument.rsplit_once('/') {
@@ -91,6 +119,7 @@ impl Finder {
             // This machine's units have no bearing on a loose file.
             if image.is_none() {
                 finder.folders.clear();
+                finder.is_tree = false;
             }
             finder.folders.push(folder.clone());
         }
@@ -100,18 +129,68 @@ impl Finder {
 
     fn within(root: Sysroot) -> Self {
         let folder = |path: &&str| Folder { root: root.clone(), path: (*path).into() };
-        Self { folders: FOLDERS.iter().map(folder).collect(), root, given: None }
+        Self {
+            folders: FOLDERS.iter().map(folder).collect(),
+            root,
+            given: None,
+            is_tree: true,
+            catalogue: Rc::default(),
+        }
+    }
+
+    pub fn is_tree(&self) -> bool {
+        self.is_tree
+    }
+
+    fn names(&self) -> &Index {
+        self.catalogue.names.get_or_init(|| {
+            let mut names = Index::default();
+            self.folders.iter().flat_map(Folder::list).for_each(|name| names.put(&name, 0));
+            names
+        })
     }
 
     /// The names of all the units of one kind.
     pub fn units(&self, kind: &str) -> Vec<String> {
-        let (mut names, mut seen) = (Vec::new(), Index::default());
-        for name in self.folders.iter().flat_map(Folder::list) {
-            if Name::new(&name).kind == kind && seen.add(&name) {
-                names.push(name);
+        self.names().sorted().filter(|name| Name::new(name).kind == kind).cloned().collect()
+    }
+
+    pub fn triggers_of(&self, service: &str) -> &[String] {
+        let read = || {
+            let mut triggers = Groups::default();
+            for name in TRIGGERS.split(' ').flat_map(|kind| self.units(kind)) {
+                if let Some(unit) = self.load(&name).ok().filter(|_| !name.contains("@.")) {
+                    triggers.add(&unit.starts(), name);
+                }
             }
-        }
-        names
+            triggers
+        };
+        self.catalogue.triggers.get_or_init(read).get(service)
+    }
+
+    /// Whether the image enables the unit.
+    pub fn is_linked(&self, name: &str) -> bool {
+        let read = || {
+            let mut linked = Index::default();
+            for list in [self.units("wants"), self.units("requires")].concat() {
+                let links = self.folders.iter().flat_map(|folder| folder.join(&list).list());
+                links.for_each(|name| linked.put(&name, 0));
+            }
+            linked
+        };
+        self.catalogue.linked.get_or_init(read).has(name)
+    }
+
+    /// The mount points above `path`, by fstab and the mount units.
+    pub fn mounts_above<'a>(&self, path: &'a str) -> Vec<&'a str> {
+        let points = self.catalogue.mounts.get_or_init(|| {
+            let mut points = Index::default();
+            let of_units = self.units("mount").into_iter().map(|name| Name::new(&name).path());
+            of_units.chain(self.root.fstab()).for_each(|point| points.put(&point, 0));
+            points
+        });
+        let above = Path::new(path).ancestors().filter_map(Path::to_str);
+        above.filter(|point| *point != "/" && points.has(point)).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -127,12 +206,15 @@ impl Finder {
         if let Some(given) = given.filter(|file| file.exists()) {
             return Some(given.clone());
         }
-        let search = |name: &str| self.folders.iter().map(|f| f.join(name)).find(Folder::exists);
+        let search = |name: &str| {
+            let folders = self.folders.iter().filter(|_| self.names().has(name));
+            folders.map(|folder| folder.join(name)).find(Folder::exists)
+        };
         search(name).or_else(|| search(&Name::new(name).template()?))
     }
 
     /// The unit's own name, where `name` is a link to it.
-    fn real_name(&self, name: &str) -> String {
+    pub fn real_name(&self, name: &str) -> String {
         let place = self.file(name).map(|file| file.place()).unwrap_or_default();
         let (asked, real) = (Name::new(name), Name::new(place.rsplit('/').next().unwrap_or("")));
         match (asked.instance, real.instance) {
@@ -144,6 +226,15 @@ impl Finder {
 
     pub fn load(&self, asked: &str) -> Result<Unit, Note> {
         let Some(file) = self.file(asked) else {
+            let typed = Name::new(Name::new(asked).stem);
+            let kind = typed.kind.to_ascii_lowercase();
+            if kind != typed.kind && among(&kind, KINDS) {
+                let cause = format!(
+                    "a unit's suffix is in lower case: the name must be {}.{kind}",
+                    typed.stem
+                );
+                return Err(Note::at(typed.whole, 0, &cause));
+            }
             let folders: Vec<String> = self.folders.iter().map(Folder::place).collect();
             return Err(Note::at(asked, 0, &format!("no such unit in {}", folders.join(", "))));
         };
@@ -152,12 +243,34 @@ impl Finder {
         }
         let mut unit = Unit::default();
         unit.name = self.real_name(asked);
-        for other in self.units(unit.name().kind) {
-            if other != unit.name && self.real_name(&other) == unit.name {
-                unit.add_alias(other);
+        let aliases = self.catalogue.aliases.get_or_init(|| {
+            let mut aliases = Groups::default();
+            for name in self.names().sorted().filter(|name| among(Name::new(name).kind, KINDS)) {
+                aliases.add(&self.real_name(name), name.clone());
+            }
+            aliases
+        });
+        for other in aliases.get(&unit.name) {
+            if *other != unit.name {
+                unit.add_alias(other.clone());
             }
         }
         read(&mut unit, &file.place())?;
+        self.complete(unit)
+    }
+
+    /// Like `load`. A target or a device needs no file to have links.
+    pub fn load_or_links(&self, name: &str) -> Result<Unit, Note> {
+        if self.has(name) {
+            return self.load(name);
+        }
+        let mut unit = Unit::default();
+        unit.name = name.into();
+        self.complete(unit)
+    }
+
+    /// Adds the drop-ins and the links.
+    fn complete(&self, mut unit: Unit) -> Result<Unit, Note> {
         for file in self.beside(&unit, ".d") {
             if file.path.ends_with(".conf") && !file.is_masked() {
                 read(&mut unit, &file.place())?;
@@ -172,31 +285,28 @@ impl Finder {
             }
         }
         unit.find_resets();
-        let aliases: Vec<String> = unit.names("Alias").into_iter().map(|(_, name)| name).collect();
-        aliases.into_iter().for_each(|alias| unit.add_alias(alias));
+        unit.plain_names("Alias").into_iter().for_each(|alias| unit.add_alias(alias));
         Ok(unit)
     }
 
     /// The files in the unit's `.d` folders or their like, by name. Of equal names, the first wins.
     fn beside(&self, unit: &Unit, suffix: &str) -> Vec<Folder> {
-        let mut files: Vec<(String, Folder)> = Vec::new();
+        let (mut files, mut names) = (Vec::new(), Index::default());
         let mut groups = vec![stems(&unit.name)];
         groups.extend(unit.aliases.iter().map(|alias| stems(alias)));
         groups.push(vec![unit.name().kind.into()]);
-        for stems in &groups {
+        for stems in &mut groups {
+            stems.retain(|stem| self.names().has(&[stem, suffix].concat()));
             for folder in &self.folders {
-                for stem in stems {
+                for stem in &*stems {
                     let folder = folder.join(&[stem, suffix].concat());
-                    for name in folder.list() {
-                        if let Err(at) = files.binary_search_by(|(other, _)| other.cmp(&name)) {
-                            let file = folder.join(&name);
-                            files.insert(at, (name, file));
-                        }
+                    for name in folder.list().into_iter().filter(|name| names.add(name)) {
+                        files.push(folder.join(&name));
                     }
                 }
             }
         }
-        files.into_iter().map(|(_, file)| file).collect()
+        names.sorted().filter_map(|name| files.get(names.find(name)?).cloned()).collect()
     }
 }
 
@@ -228,7 +338,7 @@ fn read(unit: &mut Unit, file: &str) -> Result<(), Note> {
     let parsed = unit::parse(&text).map_err(|fault| Note::at(file, fault.line, fault.cause))?;
     unit.files.push(file.into());
     for fault in parsed.skipped {
-        unit.remarks.push(Note::at(file, fault.line, fault.cause));
+        unit.remarks.push(Note::at(file, fault.line, fault.cause).harmless());
     }
     for assignment in parsed.assignments {
         if unit.directives.len() == MAX_DIRECTIVES {

@@ -83,14 +83,21 @@ impl Expanded {
     /// Notes `message` if the command `has` something, with the variable that hides it.
     fn flag(&self, exec: &Exec, has: &dyn Fn(&str) -> bool, message: &str) {
         if let Some((_, remark)) = self.values.iter().rfind(|(value, _)| has(value)) {
-            exec.from.note(&[message, remark].concat());
+            exec.from.lose(&[message, remark].concat());
         } else if has(&self.line) {
-            exec.from.note(message);
+            exec.from.lose(message);
         }
     }
 }
 
-pub fn flag(unit: &Unit, start: &[Exec], process: &Process, root: &Sysroot, held: &[String]) {
+/// Returns whether the unit runs an engine.
+pub fn flag(
+    unit: &Unit,
+    start: &[Exec],
+    process: &Process,
+    root: &Sysroot,
+    held: &[String],
+) -> bool {
     let mut env = Environment::new(process, root);
     let mut is_engine = false;
     for exec in start {
@@ -117,6 +124,7 @@ pub fn flag(unit: &Unit, start: &[Exec], process: &Process, root: &Sysroot, held
             engine(unit, exec, &invocation, root);
         }
     }
+    is_engine
 }
 
 /// Whether `text` has the socket `path` as an address to listen on.
@@ -149,8 +157,8 @@ pub fn flag_words(unit: &Unit) {
             let calls = |(tool, _): &&(&str, _)| {
                 runs && !word.starts_with("--") && program.starts_with(tool)
             };
-            if let Some((_, advice)) = TOOLS.iter().find(calls) {
-                directive.note(advice);
+            if let Some((tool, advice)) = TOOLS.iter().find(calls) {
+                directive.remark(advice, *tool != "systemctl");
             }
         }
     }
@@ -169,7 +177,7 @@ fn engine(unit: &Unit, exec: &Exec, invocation: &Invocation, root: &Sysroot) {
     for driver in &DRIVERS {
         if let Some(line) = driver.line_in(&text) {
             let (problem, fix, place) = (driver.problem, driver.fix, root.place(file));
-            exec.from.note(&format!("{problem}: {fix} (it is in {place}:{line})"));
+            exec.from.lose(&format!("{problem}: {fix} (it is in {place}:{line})"));
         }
     }
     if invocation.lacks_live_restore(&read_object(&root.place(file)).unwrap_or_default()) {

@@ -1,25 +1,41 @@
 //! A job in the making, and its TOML.
 
 use super::index::Index;
+use super::loaded::Directive;
 use crate::tools::unit::values::{INFINITY, SECOND};
 
 /// A longer array has one item a line.
 const WIDTH: usize = 80;
+const MOST_IMPLIED: usize = 64;
 
 #[derive(Default)]
 pub struct Job {
     pub name: String,
     pub is_step: bool,
+    pub is_engine: bool,
+    pub is_confined: bool,
+    /// It takes a name on D-Bus.
+    pub bus_service: bool,
     pub comments: Vec<String>,
-    /// Keys, and their values as TOML.
-    keys: Vec<(String, String)>,
-    key_index: Index,
-    /// Keys, and their items as TOML.
-    lists: Vec<(&'static str, Vec<String>)>,
-    /// What `add` has added, each after its key.
+    /// The keys of the confinement that it has lost.
+    pub unconfined: Index,
+    /// Jobs that exist for this one's sake.
+    pub companions: Vec<Job>,
+    entries: Vec<Entry>,
+    places: Index,
+    /// What has been added, each after its key.
     added: Index,
     /// Directives that ask for what stoker does anyway.
-    pub implied: Vec<String>,
+    implied: Vec<String>,
+}
+
+struct Entry {
+    key: String,
+    /// As TOML. A plain value is one item.
+    items: Vec<String>,
+    is_list: bool,
+    /// Items that go before the others.
+    first: Vec<String>,
 }
 
 impl Job {
@@ -30,52 +46,130 @@ impl Job {
         job
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.places.has(key)
+    }
+
+    fn entry(&mut self, key: &str, is_list: bool) -> &mut Entry {
+        if self.places.add(key) {
+            self.entries.push(Entry {
+                key: key.into(),
+                items: Vec::new(),
+                is_list,
+                first: Vec::new(),
+            });
+        }
+        &mut self.entries[self.places.find(key).unwrap_or(0)]
+    }
+
     /// Sets `key` to a value that is TOML already.
     pub fn set(&mut self, key: &str, value: String) {
-        if let Some(at) = self.key_index.find(key) {
-            self.keys[at].1 = value;
-        } else {
-            self.key_index.add(key);
-            self.keys.push((key.into(), value));
-        }
+        self.entry(key, false).items = vec![value];
     }
 
     pub fn set_text(&mut self, key: &str, text: &str) {
         self.set(key, quote(text));
     }
 
-    /// Adds an item, which is TOML already, to the array `key`.
-    pub fn push(&mut self, key: &'static str, item: String) {
-        match self.lists.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, items)) => items.push(item),
-            None => self.lists.push((key, vec![item])),
-        }
+    /// Adds an item, which is TOML already, to the array `key`. An empty one only makes the array.
+    pub fn push(&mut self, key: &str, item: String) {
+        self.entry(key, true).items.extend(Some(item).filter(|item| !item.is_empty()));
     }
 
     /// Like `push`, for an array that needs no item twice.
-    pub fn add(&mut self, key: &'static str, item: String) {
+    pub fn add(&mut self, key: &str, item: String) {
         if self.added.add(&[key, &item].concat()) {
             self.push(key, item);
         }
     }
 
+    pub fn add_first(&mut self, key: &str, item: String) {
+        self.entry(key, true).first.push(item);
+    }
+
+    /// All but `path` are TOML already.
+    pub fn add_directory(&mut self, path: &str, mode: &str, user: &str, group: &str) {
+        if self.added.add(&["directories", path].concat()) {
+            let path = quote(path);
+            self.push(
+                "directories",
+                table(&[("path", &path), ("mode", mode), ("user", user), ("group", group)]),
+            );
+        }
+    }
+
+    /// Adds to a list of `confine`.
+    pub fn confine(&mut self, key: &str, item: String) {
+        self.is_confined = true;
+        self.add(&["confine.", key].concat(), item);
+    }
+
+    /// Sets a key of `confine`.
+    pub fn confine_by(&mut self, key: &str, value: String) {
+        self.is_confined = true;
+        self.set(&["confine.", key].concat(), value);
+    }
+
+    /// Says in a comment that the directive needs no key.
+    pub fn imply(&mut self, directive: &Directive) {
+        self.imply_on(directive, &directive.value);
+    }
+
+    /// Likewise, for one of the things that it names.
+    pub fn imply_on(&mut self, directive: &Directive, subject: &str) {
+        directive.handle();
+        let text = format!("{}={subject}", directive.key);
+        if self.implied.len() < MOST_IMPLIED && self.added.add(&text) {
+            self.implied.push(text);
+        }
+    }
+
     pub fn write(&self, out: &mut String) {
+        if !out.is_empty() {
+            out.push('\n');
+        }
         for comment in &self.comments {
             write_comment(out, comment);
+        }
+        let unconfined: Vec<String> = self.unconfined.sorted().cloned().collect();
+        for (lead, list) in
+            [("NOT CONFINED as it was by", &unconfined), ("No key is needed for", &self.implied)]
+        {
+            if !list.is_empty() {
+                write_comment(out, &format!("{lead}: {}", list.join(", ")));
+            }
         }
         let bare = self.name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         let name = if bare { self.name.clone() } else { quote(&self.name) };
         out.push_str(&format!("[{}.{name}]\n", if self.is_step { "step" } else { "service" }));
-        for (key, value) in &self.keys {
-            out.push_str(&format!("{key} = {value}\n"));
+        for is_confinement in [false, true] {
+            for entry in self
+                .entries
+                .iter()
+                .filter(|entry| entry.key.starts_with("confine.") == is_confinement)
+            {
+                let items = [&entry.first[..], &entry.items].concat();
+                let value = if entry.is_list { array(&items) } else { items.concat() };
+                // A step's hooks have other names.
+                let hook =
+                    entry.key.strip_suffix("_start").filter(|_| self.is_step && entry.is_list);
+                let key = hook.map_or(entry.key.clone(), |when| format!("{when}_run"));
+                out.push_str(&format!("{key} = {value}\n"));
+            }
         }
-        for (key, items) in &self.lists {
-            out.push_str(&format!("{key} = {}\n", array(items)));
-        }
-        if !self.implied.is_empty() {
-            write_comment(out, &format!("No key is needed for: {}", self.implied.join(", ")));
-        }
+        self.companions.iter().for_each(|job| job.write(out));
     }
+}
+
+/// Whether a step may have this key with this value, which is TOML. Only the configuration's
+/// decoder knows the names and ranges that it takes.
+pub fn accepts(key: &str, value: &str) -> bool {
+    accepts_in("step", key, value)
+}
+
+pub fn accepts_in(kind: &str, key: &str, value: &str) -> bool {
+    let text = format!("[{kind}.a]\ncommand = [\"a\"]\n{key} = {value}\n");
+    crate::config::load_text("", text).errors.is_empty()
 }
 
 fn write_comment(out: &mut String, text: &str) {

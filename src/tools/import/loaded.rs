@@ -5,8 +5,9 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::advice;
+use super::advice::{self, Advice};
 use super::index::Index;
+use super::job::Job;
 use super::note::Note;
 use crate::tools::unit::Assignment;
 use crate::tools::unit::name::{Name, Unresolved};
@@ -14,9 +15,10 @@ use crate::tools::unit::values::{self, among};
 use crate::tools::unit::words::{self, Unknown};
 
 const IN_UNIT: &str = "Description Documentation Requires Requisite BindsTo BindTo Wants Upholds \
-                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies";
+                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies PartOf Conflicts";
 const IN_INSTALL: &str = "Alias WantedBy RequiredBy Also DefaultInstance";
 
+pub const COMMENT: &str = "; a comment needs a line of its own";
 /// For one directive. A last one says that there are more.
 const MAX_NOTES: usize = 64;
 
@@ -29,7 +31,8 @@ pub struct Directive {
     /// It is empty, or a later empty one undoes it.
     pub is_reset: bool,
     handled: Cell<bool>,
-    notes: RefCell<Vec<String>>,
+    /// Each with whether something is lost.
+    notes: RefCell<Vec<(String, bool)>>,
 }
 
 impl Directive {
@@ -38,19 +41,43 @@ impl Directive {
         Self { file: file.into(), line, section, key, value, is_reset: false, handled, notes }
     }
 
-    pub fn note(&self, message: &str) {
+    pub fn handle(&self) {
         self.handled.set(true);
-        let mut notes = self.notes.borrow_mut();
-        let is_full = notes.len() >= MAX_NOTES;
-        let message = if is_full { "has more notes than are shown" } else { message };
-        if !notes.iter().any(|note| note == message) {
-            notes.push(message.into());
-        }
+    }
+
+    /// Whether it stands in the section of the process.
+    pub fn is_in_place(&self) -> bool {
+        self.section == "Service"
+    }
+
+    /// Notes a difference by which the job loses nothing.
+    pub fn note(&self, message: &str) {
+        self.remark(message, false);
+    }
+
+    /// Notes that the job will not do something, or is less confined.
+    pub fn lose(&self, message: &str) {
+        self.remark(message, true);
     }
 
     /// Notes something about one of the things that the directive names.
     pub fn note_on(&self, subject: &str, message: &str) {
         self.note(&format!("{subject} {message}"));
+    }
+
+    pub fn lose_on(&self, subject: &str, message: &str) {
+        self.lose(&format!("{subject} {message}"));
+    }
+
+    pub fn remark(&self, message: &str, lost: bool) {
+        self.handle();
+        let mut notes = self.notes.borrow_mut();
+        let is_full = notes.len() >= MAX_NOTES;
+        let message = if is_full { "has more notes than are shown" } else { message };
+        match notes.iter_mut().find(|(known, _)| known == message) {
+            Some(note) => note.1 |= lost,
+            None => notes.push((message.into(), lost)),
+        }
     }
 
     /// A note at this place, to refuse the unit with.
@@ -79,6 +106,33 @@ impl Unit {
 
     pub fn is_called(&self, name: &str) -> bool {
         self.name == name || self.alias_index.has(name)
+    }
+
+    /// Gives each of its names this number. A name of its own wins over another's alias.
+    pub fn enter_names(&self, index: &mut Index, number: usize) {
+        index.put(&self.name, number);
+        for alias in &self.aliases {
+            index.set(alias, number);
+        }
+    }
+
+    /// Whether enabling it has something start it.
+    pub fn is_installed(&self) -> bool {
+        !self.plain_names("WantedBy RequiredBy").is_empty()
+    }
+
+    /// The service that a socket, a timer or a path starts.
+    pub fn starts(&self) -> String {
+        self.text("Service Unit")
+            .map_or_else(|| format!("{}.service", self.name().stem), |(_, name)| name)
+    }
+
+    pub fn says(&self, keys: &str, name: &str) -> bool {
+        self.plain_names(keys).iter().any(|other| other == name)
+    }
+
+    pub fn plain_names(&self, keys: &str) -> Vec<String> {
+        self.names(keys).into_iter().map(|(_, name)| name).collect()
     }
 
     pub fn add_alias(&mut self, name: String) {
@@ -114,7 +168,11 @@ impl Unit {
         self.list(keys).into_iter().rfind(|directive| {
             let valid = valid(&directive.value);
             if !valid {
-                directive.note_on(&directive.value, "is no valid value: skipped, as by systemd");
+                let hint = if directive.value.contains(" #") { COMMENT } else { "" };
+                directive.note_on(
+                    &directive.value,
+                    &["is no valid value: skipped, as by systemd", hint].concat(),
+                );
             }
             valid
         })
@@ -129,6 +187,10 @@ impl Unit {
     pub fn enabled(&self, keys: &str) -> Option<&Directive> {
         let directive = self.last(keys, &|value| values::boolean(value).is_some())?;
         values::boolean(&directive.value)?.then_some(directive)
+    }
+
+    pub fn flag(&self, keys: &str) -> Option<bool> {
+        values::boolean(&self.last(keys, &|value| values::boolean(value).is_some())?.value)
     }
 
     /// A time span, in microseconds.
@@ -183,7 +245,7 @@ impl Unit {
         let (text, unresolved) = self.name().expand(text);
         match unresolved {
             None => {}
-            Some(Unresolved::OfTheDevice(letter)) => directive.note(&format!(
+            Some(Unresolved::OfTheDevice(letter)) => directive.lose(&format!(
                 "%{letter} has no value at import, and stays as it is: write the value, or use a variable"
             )),
             Some(Unresolved::Unknown(letter)) => {
@@ -200,8 +262,10 @@ impl Unit {
     pub fn find_resets(&mut self) {
         let mut emptied = Index::default();
         for directive in self.directives.iter_mut().rev() {
-            // An empty condition of any kind resets them all.
-            let family = ["Condition", "Assert"].into_iter().find(|f| directive.key.starts_with(f));
+            // An empty condition of any kind resets them all, and so does an empty time of a timer.
+            let families: &[&str] =
+                if directive.section == "Timer" { &["On"] } else { &["Condition", "Assert"] };
+            let family = families.iter().copied().find(|f| directive.key.starts_with(f));
             let key = [&directive.section, " ", family.unwrap_or(&directive.key)].concat();
             if directive.value.is_empty() {
                 emptied.add(&key);
@@ -210,30 +274,31 @@ impl Unit {
         }
     }
 
-    /// Gives advice on each directive that the translation did not ask for. Returns the keys of
-    /// those that confine the service.
-    pub fn advise(&self) -> Vec<String> {
-        let mut confining = Vec::new();
+    /// Gives advice on each directive that the translation did not ask for.
+    pub fn advise(&self, job: &mut Job) {
         for directive in self.directives.iter().filter(|directive| !directive.handled.get()) {
             // An empty set of capabilities is the strictest one, and no reset.
             if directive.is_reset && directive.key != "CapabilityBoundingSet" {
                 continue;
             }
-            let message = advice::on(&directive.section, &directive.key, &directive.value);
-            directive.note(message);
-            if message == advice::CONFINES && !confining.contains(&directive.key) {
-                confining.push(directive.key.clone());
+            match *advice::on(&directive.section, &directive.key, &directive.value) {
+                Advice::Needless => job.imply(directive),
+                Advice::Differs(message) => directive.note(message),
+                Advice::Lost(advice::CONFINES) => {
+                    job.unconfined.add(&directive.key);
+                    directive.lose(if job.is_engine { advice::ENGINE } else { advice::CONFINES });
+                }
+                Advice::Lost(message) => directive.lose(message),
             }
         }
-        confining
     }
 
     /// Adds this unit's notes to `notes`, in the order of its lines.
     pub fn report(&self, notes: &mut Vec<Note>) {
         notes.extend_from_slice(&self.remarks);
         for directive in &self.directives {
-            for message in directive.notes.borrow().iter() {
-                notes.push(directive.fault(message));
+            for (message, lost) in directive.notes.borrow().iter() {
+                notes.push(Note { lost: *lost, ..directive.fault(message) });
             }
         }
     }
@@ -243,10 +308,13 @@ impl Unit {
             "Unit"
         } else if among(key, IN_INSTALL) {
             "Install"
-        } else if self.name().kind == "socket" {
-            "Socket"
         } else {
-            "Service"
+            match self.name().kind {
+                "socket" => "Socket",
+                "timer" => "Timer",
+                "path" => "Path",
+                _ => "Service",
+            }
         }
     }
 }

@@ -1,7 +1,5 @@
 //! What the import has to tell its user.
 
-use std::fmt;
-
 /// A remark on a directive, or the cause of a refusal.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Note {
@@ -11,23 +9,34 @@ pub struct Note {
     /// Empty where it concerns no directive.
     pub directive: String,
     pub message: String,
+    /// The job will not do something that it did under systemd, or is less confined.
+    pub lost: bool,
 }
 
 impl Note {
     pub fn at(file: &str, line: usize, message: &str) -> Self {
-        Self { file: file.into(), line, directive: String::new(), message: message.into() }
+        Self {
+            file: file.into(),
+            line,
+            directive: String::new(),
+            message: message.into(),
+            lost: true,
+        }
     }
-}
 
-impl fmt::Display for Note {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.file)?;
+    pub fn harmless(self) -> Self {
+        Self { lost: false, ..self }
+    }
+
+    /// `FILE:LINE: Key=`, or as much of that as there is.
+    pub fn place(&self) -> String {
+        let mut place = self.file.clone();
         if self.line > 0 {
-            write!(f, ":{}", self.line)?;
+            place += &format!(":{}", self.line);
         }
         if !self.directive.is_empty() {
-            write!(f, ": {}=", self.directive)?;
+            place += &format!(": {}=", self.directive);
         }
-        write!(f, ": {}", self.message)
+        place
     }
 }

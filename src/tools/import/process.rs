@@ -1,42 +1,72 @@
 //! What services and steps share: identity, environment, limits and folders.
 
 use super::index::Index;
-use super::job::{Job, quote};
-use super::loaded::{Directive, Unit};
+use super::job::{Job, quote, strings, table};
+use super::loaded::{COMMENT, Directive, Unit};
+use super::{folders, note::Note};
 use crate::base::text::env_file::is_name;
 use crate::tools::sysroot::Sysroot;
 use crate::tools::unit::placeholder_at;
 use crate::tools::unit::values::{self, INFINITY, SECOND, among};
+use std::ops::Range;
 
 const LIMITS: &str = "NOFILE NPROC CORE MEMLOCK STACK AS DATA FSIZE CPU RSS LOCKS SIGPENDING MSGQUEUE NICE RTPRIO RTTIME";
 const LIMITS_IN_BYTES: &str = "CORE MEMLOCK STACK AS DATA FSIZE RSS MSGQUEUE";
 
-/// The key less `Directory`, and where its folders go.
-const FOLDERS: [(&str, &str); 5] = [
-    ("Runtime", "/run/"),
-    ("State", "/var/lib/"),
-    ("Cache", "/var/cache/"),
-    ("Logs", "/var/log/"),
-    ("Configuration", "/etc/"),
-];
+/// systemd's range for the users that it makes up.
+const DYNAMIC_USERS: Range<u32> = 61_184..65_520;
 
 /// What the rest of the translation needs to know about the process.
 #[derive(Default)]
 pub struct Process<'a> {
-    pub has_user: bool,
-    /// Commands for root, which make the unit's folders.
-    pub setup: Vec<(&'a Directive, Vec<String>)>,
+    /// It has a user or is confined, so a command that needs root must say so.
+    pub is_restricted: bool,
+    /// `PermissionsStartOnly=`
+    pub hooks_are_root: bool,
+    /// The unit's own folders.
+    pub folders: Vec<String>,
     /// Names and values, in rising precedence.
     pub variables: Vec<(&'a Directive, String, String)>,
     /// Each file once.
     pub env_files: Vec<String>,
 }
 
-pub fn translate<'a>(unit: &'a Unit, root: &Sysroot, job: &mut Job) -> Process<'a> {
-    let user = unit.text("User").map(|(_, name)| name);
-    let group = unit.text("Group").map(|(_, name)| name);
+impl Process<'_> {
+    /// A hook that is stoker's own work, and no command of the unit.
+    pub fn root_hook(&self, command: &[String]) -> String {
+        table(&[
+            ("command", &strings(command)),
+            ("privileged", if self.is_restricted { "true" } else { "" }),
+        ])
+    }
+}
+
+/// With `as_root`, the unit's user owns its folders and no more.
+pub fn translate<'a>(
+    unit: &'a Unit,
+    root: &Sysroot,
+    as_root: bool,
+    job: &mut Job,
+) -> Result<Process<'a>, Note> {
+    let (mut user, mut group) = (account(unit, "User")?, account(unit, "Group")?);
+    if let Some(directive) = unit.enabled("DynamicUser") {
+        let name = user.take().unwrap_or(unit.name().prefix.into());
+        user = Some(if home(root, &name).is_some() {
+            name
+        } else {
+            let hash = name
+                .bytes()
+                .fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+            let number = DYNAMIC_USERS.start + hash % (DYNAMIC_USERS.end - DYNAMIC_USERS.start);
+            directive.note(&format!("became the user {number}, which has no name: add {name} to the image if it needs one"));
+            let groups = root.read("/etc/group").unwrap_or_default();
+            group = group
+                .filter(|group| groups.lines().any(|line| line.split(':').next() == Some(group)));
+            number.to_string()
+        });
+    }
     for (key, name) in [("user", &user), ("group", &group)] {
-        if let Some(name) = name {
+        if let Some(name) = name.as_ref().filter(|_| !as_root) {
             job.set_text(key, name);
         }
     }
@@ -59,13 +89,33 @@ pub fn translate<'a>(unit: &'a Unit, root: &Sysroot, job: &mut Job) -> Process<'
         }
     }
     limits(unit, job);
-    let mut process = Process { has_user: user.is_some() || group.is_some(), ..Process::default() };
-    // For chown, `user:` means the user's own group.
-    let owner = [user.unwrap_or_default(), group.unwrap_or_default()].join(":");
-    folders(unit, &owner, job, &mut process);
+    if unit.flag("IgnoreSIGPIPE") != Some(false) {
+        job.set("ignore_sigpipe", "true".into());
+    }
+    let mut process = Process {
+        hooks_are_root: unit.enabled("PermissionsStartOnly").is_some(),
+        folders: folders::translate(
+            unit,
+            &user.unwrap_or_default(),
+            &group.unwrap_or_default(),
+            job,
+        ),
+        ..Process::default()
+    };
     environment(unit, job, &mut process);
     env_files(unit, root, job, &mut process);
-    process
+    Ok(process)
+}
+
+/// A user or a group. systemd refuses a unit with one that can be no name.
+fn account(unit: &Unit, key: &str) -> Result<Option<String>, Note> {
+    let Some((directive, name)) = unit.text(key) else { return Ok(None) };
+    if name.contains([' ', '\t', ':', '/', '"', '\'', '#', ';']) {
+        let hint =
+            if name.contains(['#', ';']) { COMMENT } else { ": write one name, without quotes" };
+        return Err(directive.fault(&format!("\"{name}\" is no name{hint}")));
+    }
+    Ok(Some(name))
 }
 
 /// The user's home folder, by the image's /etc/passwd.
@@ -90,8 +140,9 @@ pub fn absolute(directive: &Directive, path: &str) -> Option<String> {
 
 fn directory(unit: &Unit, root: &Sysroot, user: &str, job: &mut Job) {
     let Some((directive, text)) = unit.text("WorkingDirectory") else { return };
-    let path = text.strip_prefix('-').inspect(|_| {
-        directive.note("the - prefix is dropped: make sure that the folder exists");
+    let path = text.strip_prefix('-').inspect(|path| {
+        let is_absent = !root.locate(path).is_dir();
+        directive.remark("the - prefix is dropped: make sure that the folder exists", is_absent);
     });
     let path = path.unwrap_or(&text);
     let home = if path == "~" { home(root, user) } else { None };
@@ -136,43 +187,6 @@ fn limit(name: &str, value: &str) -> Option<(u64, u64)> {
     };
     let (soft, hard) = value.split_once(':').unwrap_or((value, value));
     Some((one(soft)?, one(hard)?)).filter(|(soft, hard)| soft <= hard)
-}
-
-fn folders<'a>(unit: &'a Unit, owner: &str, job: &mut Job, process: &mut Process<'a>) {
-    for (kind, parent) in FOLDERS {
-        let directives = unit.list(&format!("{kind}Directory"));
-        let Some(&last) = directives.last() else { continue };
-        let mode = unit.mode(&format!("{kind}DirectoryMode")).unwrap_or("0755".into());
-        let mut paths = Vec::new();
-        for directive in directives {
-            for word in unit.words(directive) {
-                let (name, link) = word.split_once(':').unwrap_or((&word, ""));
-                if !link.is_empty() {
-                    directive.note_on(link, "is not linked to the folder: add a `pre_start` hook");
-                }
-                paths.push([parent, name].concat());
-            }
-        }
-        if paths.is_empty() {
-            continue;
-        }
-        if kind == "Runtime" {
-            last.note(
-                "the folder is made, and outlasts a stop: remove it in `post_stop` if it must not",
-            );
-        }
-        let variable = format!("env.{}_DIRECTORY", kind.to_ascii_uppercase());
-        job.set_text(&variable, &paths.join(":"));
-        let mut run = |words: &[&str]| {
-            let mut command: Vec<String> = words.iter().map(|word| (*word).into()).collect();
-            command.extend_from_slice(&paths);
-            process.setup.push((last, command));
-        };
-        run(&["mkdir", "-p", "-m", &mode]);
-        if owner != ":" && kind != "Configuration" {
-            run(&["chown", owner]);
-        }
-    }
 }
 
 fn environment<'a>(unit: &'a Unit, job: &mut Job, process: &mut Process<'a>) {

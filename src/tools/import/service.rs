@@ -1,14 +1,13 @@
-//! A long-running unit, as a service: its readiness, hooks, stop and reload.
+//! A long-running unit, as a service: its readiness, and when it restarts.
 
-use super::advice;
-use super::conditions::conditions;
-use super::exec::{self, Exec, literal};
-use super::job::{Job, array, duration, quote, quote_all, strings, table};
+use super::ending;
+use super::exec::{self, Exec, literal, shell_quote};
+use super::job::{Job, array, duration, quote, quote_all, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::Process;
 use crate::sys::process::comm_of;
-use crate::tools::unit::values::{INFINITY, SECOND, among};
+use crate::tools::unit::values::{INFINITY, among};
 
 pub fn translate(
     unit: &Unit,
@@ -17,51 +16,55 @@ pub fn translate(
     process: &Process,
     job: &mut Job,
 ) -> Result<(), Note> {
-    job.set("command", array(&quote_all(&start.argv())));
-    if start.command.privileged && process.has_user {
-        start.from.note("the + or ! prefix is dropped: remove `user` and `group` to run as root");
+    let mut command = start.argv();
+    if let Some(at) = command.iter().position(|word| word == "--systemd-activation") {
+        command.remove(at);
+        start
+            .from
+            .note("--systemd-activation is left out: the bus starts a service by its Exec= line");
     }
+    job.set("command", array(&quote_all(&command)));
+    start.keep_root(job);
+    let bus_name = unit.text("BusName");
+    let kind = kind.map_or(if bus_name.is_some() { "dbus" } else { "simple" }, |kind| &kind.value);
     readiness(unit, kind, job);
-    hooks(unit, process, job)?;
-    reload(unit, kind, job)?;
+    if let Some((from, name)) = bus_name {
+        if kind == "dbus" { await_bus_name(from, &name, process, job) } else { job.imply(from) }
+    }
+    for (directive, key) in [
+        ("ExecStartPre", "pre_start"),
+        ("ExecStartPost", "post_start"),
+        ("ExecStopPost", "post_stop"),
+    ] {
+        exec::hooks(unit, directive, key, process, job)?;
+    }
+    if !ending::reload(unit, process, job)? && kind == "notify-reload" {
+        job.set_text(
+            "reload",
+            ending::named_signal(unit, "ReloadSignal").map_or("SIGHUP", |named| named.1),
+        );
+    }
     if let Some((_, path)) = unit.text("PIDFile") {
-        let path = if path.starts_with('/') { path } else { format!("/run/{path}") };
+        let path = quote(&if path.starts_with('/') { path } else { format!("/run/{path}") });
         let program = start.command.words[0].rsplit('/').next().unwrap_or_default();
-        let comm = quote(comm_of(program));
-        job.push("pid_files", table(&[("path", &quote(&path)), ("comm", &comm)]));
+        job.push("pid_files", table(&[("path", &path), ("comm", &quote(comm_of(program)))]));
+        if kind == "forking" {
+            job.set("main_pid_file", path);
+        }
     }
-    let restarts = "no always on-success on-failure on-abnormal on-watchdog on-abort";
-    match unit.choice("Restart", restarts) {
-        Some(directive) if directive.value == "always" => job.implied.push("Restart=always".into()),
-        directive => directive.unwrap_or(start.from).note(
-            "stoker restarts a service on any exit, as with Restart=always: \
-             make a step of what exits on purpose",
-        ),
-    }
+    restart(unit, start, kind == "dbus" && !unit.is_installed(), job);
     Ok(())
 }
 
-fn readiness(unit: &Unit, kind: Option<&Directive>, job: &mut Job) {
-    match kind.map(|directive| (directive, directive.value.as_str())) {
-        Some((_, "notify" | "notify-reload")) => job.set_text("ready", "notify"),
-        Some((directive, "forking")) => {
-            job.set("autostart", "false".into());
-            directive.note(
-                "a forking service would be restarted each time it detaches: add its option to stay \
-                 in the foreground (such as -f, -n or --no-daemon), then remove `autostart = false`",
-            );
-        }
-        Some((directive, "dbus")) => directive.note(
-            "the service counts as ready once it runs: for more, set `ready = \"health\"` and a check",
-        ),
+fn readiness(unit: &Unit, kind: &str, job: &mut Job) {
+    match kind {
+        "notify" | "notify-reload" => job.set_text("ready", "notify"),
+        "forking" => job.set_text("ready", "fork"),
         _ => {}
     }
-    match unit
-        .choice("NotifyAccess", "none main exec all")
-        .map(|directive| directive.value.as_str())
-    {
+    match unit.choice("NotifyAccess", "none main exec all").map(|access| access.value.as_str()) {
         Some("main") => job.set_text("notify_from", "main"),
-        Some("exec" | "all") => job.set_text("notify_from", "any"),
+        Some("exec" | "all") => job.set_text("notify_from", "job"),
         _ => {}
     }
     if let Some(period) =
@@ -71,141 +74,42 @@ fn readiness(unit: &Unit, kind: Option<&Directive>, job: &mut Job) {
     }
 }
 
-fn hooks(unit: &Unit, process: &Process, job: &mut Job) -> Result<(), Note> {
-    let as_root = if process.has_user { "true" } else { "" };
-    for condition in conditions(unit) {
-        if !condition.negated {
-            job.add("wait_for", table(&[("path", &quote(&condition.path))]));
-        }
-        if condition.negated || condition.operator != "-e" {
-            job.push("pre_start", hook(&condition.test(), as_root));
-        }
-        condition.from.note("the service waits until this holds, where systemd gives up: remove the test if it never will");
+/// The service is ready once it has its name on the bus.
+fn await_bus_name(from: &Directive, name: &str, process: &Process, job: &mut Job) {
+    let script = format!(
+        "command -v dbus-send >/dev/null || exit 0\n\
+         until dbus-send --system --print-reply --dest=org.freedesktop.DBus / \\\n  \
+         org.freedesktop.DBus.GetNameOwner {} >/dev/null 2>&1; do\n  \
+         kill -0 $MAINPID || exit\n  sleep 1\ndone\n",
+        shell_quote(&format!("string:{name}"))
+    );
+    job.push("post_start", process.root_hook(&["/bin/sh".into(), "-c".into(), literal(&script)]));
+    job.bus_service = true;
+    from.handle();
+}
+
+fn restart(unit: &Unit, start: &Exec, is_on_call: bool, job: &mut Job) {
+    let given =
+        unit.choice("Restart", "no always on-success on-failure on-abnormal on-watchdog on-abort");
+    let (from, value) = given.map_or((start.from, "no"), |given| (given, given.value.as_str()));
+    if value == "always" {
+        return job.imply(from);
     }
-    for (_, command) in &process.setup {
-        job.push("pre_start", hook(command, as_root));
-    }
-    let all_as_root = unit.enabled("PermissionsStartOnly").is_some();
-    for (directive, key) in [
-        ("ExecCondition", "pre_start"),
-        ("ExecStartPre", "pre_start"),
-        ("ExecStartPost", "post_start"),
-        ("ExecStopPost", "post_stop"),
-    ] {
-        for exec in exec::commands(unit, directive)? {
-            if directive == "ExecCondition" {
-                exec.from.note("became a `pre_start` hook: while it fails, stoker tries again");
+    if job.is_engine || is_on_call || value == "on-success" {
+        return from.note(match () {
+            () if job.is_engine => "an engine is restarted after any exit, as with Restart=always",
+            () if is_on_call => {
+                "no call on the bus starts it, so it is kept running, as with Restart=always"
             }
-            job.push(
-                key,
-                table(&[
-                    ("command", &strings(&exec.argv())),
-                    ("optional", if exec.command.optional { "true" } else { "" }),
-                    (
-                        "privileged",
-                        if exec.command.privileged || all_as_root { as_root } else { "" },
-                    ),
-                ]),
-            );
-        }
+            () => "became \"always\": the service is restarted after a failure too",
+        });
     }
-    for key in ["ExecStop", "ExecReload"] {
-        for exec in exec::commands(unit, key)? {
-            if process.has_user && (exec.command.privileged || all_as_root) {
-                exec.from.note("runs as the service's `user`: use a signal if it needs root");
-            }
-        }
+    // With the `-` prefix, no exit is a failure.
+    let is_final = value == "no" || (start.command.optional && value == "on-failure");
+    job.set_text("restart", if is_final { "never" } else { "on-failure" });
+    if !among(value, "no on-failure") {
+        from.note("became \"on-failure\": the service is restarted after any failure");
     }
-    Ok(())
-}
-
-fn hook(words: &[String], privileged: &str) -> String {
-    let words: Vec<String> = words.iter().map(|word| literal(word)).collect();
-    table(&[("command", &strings(&words)), ("privileged", privileged)])
-}
-
-/// How a job is stopped, and how soon it starts again. Steps take these keys too.
-pub fn ending(unit: &Unit, job: &mut Job) -> Result<(), Note> {
-    backoff(unit, job);
-    let mode = unit.choice("KillMode", "control-group mixed process none");
-    match mode.map(|directive| (directive, directive.value.as_str())) {
-        Some((_, "process")) => job.set_text("kill", "main"),
-        Some((directive, "none")) => {
-            job.set_text("kill", "main");
-            directive.note("stoker always ends the main process: have `stop` end it first");
-        }
-        Some((directive, "mixed")) => {
-            job.set_text("kill", "all");
-            directive
-                .note("became `kill = \"all\"`: set \"main\" if the children must get no signal");
-        }
-        // What such a unit leaves in the background goes on running.
-        _ if job.is_step && unit.enabled("RemainAfterExit").is_some() => {
-            job.set_text("kill", "main")
-        }
-        _ => job.set_text("kill", "all"),
-    }
-    // A one-shot unit's ExecStop= undoes its work, long after the command has ended.
-    let commands = if job.is_step { Vec::new() } else { exec::commands(unit, "ExecStop")? };
-    let named = unit.last("KillSignal", &|value| signal(value).is_some());
-    if !commands.is_empty() {
-        job.set("stop", strings(&exec::sequence(&commands)));
-        if let Some(directive) = named {
-            directive
-                .note("SIGTERM follows the `stop` command: send any other signal in that command");
-        }
-    } else if let Some(name) = named.and_then(|directive| signal(&directive.value)) {
-        job.set_text("stop", name);
-    }
-    if let Some(both) = unit.list("TimeoutSec").pop() {
-        both.note(advice::START_TIMEOUT);
-    }
-    if let Some(timeout) = unit.span("TimeoutStopSec TimeoutSec") {
-        job.set("stop_timeout", duration(if timeout == 0 { INFINITY } else { timeout }));
-    }
-    Ok(())
-}
-
-fn reload(unit: &Unit, kind: Option<&Directive>, job: &mut Job) -> Result<(), Note> {
-    let commands = exec::commands(unit, "ExecReload")?;
-    if let Some(name) = sends(&commands) {
-        job.set_text("reload", name);
-    } else if !commands.is_empty() {
-        job.set("reload", strings(&exec::sequence(&commands)));
-    } else if kind.is_some_and(|directive| directive.value == "notify-reload") {
-        let named = unit.last("ReloadSignal", &|value| signal(value).is_some());
-        job.set_text(
-            "reload",
-            named.and_then(|directive| signal(&directive.value)).unwrap_or("SIGHUP"),
-        );
-    }
-    Ok(())
-}
-
-/// The signal of a plain `kill -HUP $MAINPID`, which then needs no /bin/kill in the image.
-fn sends(commands: &[Exec]) -> Option<&'static str> {
-    let [Exec { command, .. }] = commands else { return None };
-    let (program, name, pid) = match &command.words[..] {
-        [program, flag, name, pid] if flag == "-s" => (program, name.as_str(), pid),
-        [program, flag, pid] => (program, flag.strip_prefix('-')?, pid),
-        _ => return None,
-    };
-    let plain = among(program, "kill /bin/kill /usr/bin/kill") && among(pid, "$MAINPID ${MAINPID}");
-    signal(name).filter(|_| plain)
-}
-
-fn signal(text: &str) -> Option<&'static str> {
-    crate::base::signal::parse(text).map(nix::sys::signal::Signal::as_str)
-}
-
-fn backoff(unit: &Unit, job: &mut Job) {
-    let finite = |span: &u64| *span != INFINITY;
-    // Without any pause, a crash loop would take the whole processor.
-    let min = unit.span("RestartSec").filter(finite).map(|min| min.max(1_000));
-    let max = unit.span("RestartMaxDelaySec").filter(finite);
-    if min.is_some() || max.is_some() {
-        let min = min.unwrap_or(SECOND / 10);
-        let max = max.unwrap_or(30 * SECOND).max(min);
-        job.set("backoff", table(&[("min", &duration(min)), ("max", &duration(max))]));
-    }
+    ending::success(unit, "SuccessExitStatus", job);
+    ending::success(unit, "RestartPreventExitStatus", job);
 }

@@ -1,53 +1,63 @@
-//! `Type=oneshot`, as a step. A step has one command, so several become a script.
+//! A unit that is meant to finish, as a step. A step has one command, so several become a script.
 
-use super::conditions::conditions;
-use super::exec::{self, Exec, shell_quote};
-use super::job::{Job, array, quote_all};
-use super::loaded::Unit;
+use super::exec::{self, Exec};
+use super::job::{Job, array, duration, quote_all, strings};
 use super::note::Note;
 use super::process::Process;
-
-const AS_THE_USER: &str =
-    "a step runs all its commands as its `user`: move what needs root to a step of its own";
+use super::{Imported, ending};
+use crate::tools::unit::values::INFINITY;
 
 pub fn translate(
-    unit: &Unit,
-    start: Vec<Exec>,
+    this: &Imported,
+    start: &[Exec],
     process: &Process,
     job: &mut Job,
 ) -> Result<(), Note> {
-    let mut lines = Vec::new();
-    for condition in conditions(unit) {
-        let skips = condition.from.key.starts_with("Condition");
-        lines.push(line(&condition.test()) + if skips { " || exit 0" } else { "" });
-    }
-    for (from, command) in &process.setup {
-        if process.has_user {
-            from.note(AS_THE_USER);
-        }
-        lines.push(line(command));
-    }
-    for exec in exec::commands(unit, "ExecCondition")? {
-        lines.push(exec.line() + " || exit 0");
-    }
-    let mut execs = exec::commands(unit, "ExecStartPre")?;
-    execs.extend(start);
-    execs.extend(exec::commands(unit, "ExecStartPost")?);
-    for exec in &execs {
-        if exec.command.privileged && process.has_user {
-            exec.from.note(AS_THE_USER);
-        }
-        lines.push(exec.line());
-    }
-    let command = match &execs[..] {
-        [only] if lines.len() == 1 && !only.command.optional => only.argv(),
-        _ => exec::script(&lines),
+    let unit = &this.service;
+    let command = match start {
+        [only] if !only.command.optional => only.argv(),
+        _ => exec::script(start),
     };
     job.set("command", array(&quote_all(&command)));
-    job.set_text("run", if unit.enabled("ConditionFirstBoot").is_some() { "once" } else { "boot" });
+    match start {
+        [only] => only.keep_root(job),
+        _ => exec::note_privileges(start, process),
+    }
+    let is_first_boot = unit.enabled("ConditionFirstBoot").is_some();
+    job.set_text(
+        "run",
+        if !this.at_boot {
+            "on-demand"
+        } else if is_first_boot {
+            "once"
+        } else {
+            "boot"
+        },
+    );
+    exec::hooks(unit, "ExecStartPre", "pre_start", process, job)?;
+    exec::hooks(unit, "ExecStartPost", "post_start", process, job)?;
+    if unit.enabled("RemainAfterExit").is_some() {
+        let mut undo = exec::commands(unit, "ExecStop")?;
+        undo.extend(exec::commands(unit, "ExecStopPost")?);
+        if !undo.is_empty() {
+            exec::note_privileges(&undo, process);
+            job.set("on_stop", strings(&exec::sequence(&undo)));
+        }
+        ending::reload(unit, process, job)?;
+    } else {
+        // Such a unit stops as soon as it has finished.
+        exec::hooks(unit, "ExecStop", "post_start", process, job)?;
+        exec::hooks(unit, "ExecStopPost", "post_stop", process, job)?;
+    }
+    unit.list("NotifyAccess").into_iter().for_each(|directive| job.imply(directive));
+    if unit.list("Restart").pop().is_none_or(|restart| restart.value == "no") {
+        job.set("attempts", "1".into());
+    }
+    let is_oneshot = unit.list("Type").pop().is_some_and(|kind| kind.value == "oneshot");
+    let limit = unit.span(if is_oneshot { "TimeoutStartSec TimeoutSec" } else { "RuntimeMaxSec" });
+    if let Some(limit) = limit.filter(|&limit| limit != 0 && limit != INFINITY) {
+        job.set("timeout", duration(limit));
+    }
+    ending::success(unit, "SuccessExitStatus", job);
     Ok(())
-}
-
-fn line(words: &[String]) -> String {
-    words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ")
 }

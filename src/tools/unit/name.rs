@@ -62,6 +62,17 @@ impl<'a> Name<'a> {
         }
     }
 
+    /// What a device unit stands for: an `interface` and its name, or a `path`.
+    pub fn device(&self) -> (&'static str, String) {
+        let path = self.path();
+        // /sys/subsystem is a name of udev's, and no folder.
+        match path.strip_prefix("/sys/subsystem/").and_then(|rest| rest.split_once("/devices/")) {
+            Some(("net", interface)) => ("interface", interface.replace('/', "-")),
+            Some((class, device)) => ("path", format!("/sys/class/{class}/{device}")),
+            None => ("path", path),
+        }
+    }
+
     /// Replaces the specifiers in `text`. One that has no value stays as it is written, and is
     /// returned; an unknown one goes first.
     pub fn expand(&self, text: &str) -> (String, Option<Unresolved>) {

@@ -33,6 +33,14 @@ const SIZE: &Units = &[
     ("E", 1 << 60),
 ];
 
+/// Like `among`, where a word may be a pattern with one `*`.
+pub fn fits(word: &str, patterns: &str) -> bool {
+    patterns.split(' ').any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => word.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => word == pattern,
+    })
+}
+
 pub fn boolean(text: &str) -> Option<bool> {
     let text = text.to_ascii_lowercase();
     let yes = among(&text, "1 yes y true t on");

@@ -82,6 +82,8 @@ pub struct Command {
     pub optional: bool,
     /// `+` or `!`
     pub privileged: bool,
+    /// `+`
+    pub unconfined: bool,
     /// `:`
     pub verbatim: bool,
     /// `@`: the name that the program is to see as its own.
@@ -140,6 +142,7 @@ fn prefixes(mut word: &str) -> Result<(Command, bool), &'static str> {
                 privilege_given = true;
                 // `!!` acts only on kernels that lack ambient capabilities.
                 command.privileged = !word.starts_with("!!");
+                command.unconfined = word.starts_with('+');
                 length += usize::from(!command.privileged);
             }
             Some(_) => break,

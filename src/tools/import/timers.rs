@@ -1,0 +1,75 @@
+//! Timers, as schedules.
+
+use super::Imported;
+use super::job::{Job, accepts, array, duration, quote, strings, table};
+use super::loaded::Unit;
+use crate::tools::unit::values::{self, INFINITY, SECOND};
+
+const AFTER_BOOT: &str = "OnBootSec OnStartupSec OnActiveSec";
+const PERIODS: &str = "OnUnitActiveSec OnUnitInactiveSec";
+
+pub fn translate(this: &Imported, job: &mut Job) {
+    for timer in this.triggers("timer") {
+        let Some(schedule) = schedule(timer) else { continue };
+        if job.is_step && !this.at_boot && !job.has("schedule") {
+            job.set("schedule", schedule);
+            continue;
+        }
+        // The job has another reason to run too, so the timer is a step that starts it.
+        let verb: &[&str] = if job.is_step { &["restart", "--again"] } else { &["start"] };
+        let words = [&["stoker"], verb, &["--no-wait", &job.name]].concat();
+        let mut starter = Job::new(&timer.name);
+        starter.is_step = true;
+        starter.set("command", strings(&words.into_iter().map(String::from).collect::<Vec<_>>()));
+        starter.set("schedule", schedule);
+        job.companions.push(starter);
+    }
+}
+
+fn schedule(timer: &Unit) -> Option<String> {
+    timer.list("Unit");
+    let mut calendar = Vec::new();
+    for directive in timer.all("OnCalendar").into_iter().filter(|directive| !directive.is_reset) {
+        let Some(text) = timer.expand(directive, &directive.value).map(|text| quote(&text)) else {
+            continue;
+        };
+        if accepts("schedule.calendar", &text) {
+            calendar.push(text);
+        } else {
+            directive
+                .lose("stoker cannot read this time: write it as `Mon *-*-* 03:00`, in local time");
+        }
+    }
+    let calendar = if calendar.len() > 1 { array(&calendar) } else { calendar.concat() };
+    let (first, every) = (shortest(timer, AFTER_BOOT, 0), shortest(timer, PERIODS, SECOND));
+    let jitter = timer.span("RandomizedDelaySec").filter(|&span| span != 0 && span != INFINITY);
+    let catches_up = timer.enabled("Persistent").is_some() && !calendar.is_empty();
+    (calendar.len() + first.len() + every.len() > 0).then(|| {
+        table(&[
+            ("calendar", &calendar),
+            ("every", &every),
+            ("first", &first),
+            ("jitter", &jitter.map(duration).unwrap_or_default()),
+            ("catch_up", if catches_up { "true" } else { "" }),
+        ])
+    })
+}
+
+/// The shortest of the spans that `keys` give, as TOML. Empty if there is none.
+fn shortest(timer: &Unit, keys: &str, least: u64) -> String {
+    let mut shortest = INFINITY;
+    for directive in timer.all(keys).into_iter().filter(|directive| !directive.is_reset) {
+        match values::span(&directive.value, SECOND) {
+            None => {
+                directive.note_on(&directive.value, "is no valid value: skipped, as by systemd")
+            }
+            Some(span) => {
+                if shortest != INFINITY && shortest != span && least == 0 {
+                    directive.lose("a schedule has one `first` run, so only the earliest is kept");
+                }
+                shortest = shortest.min(span);
+            }
+        }
+    }
+    if shortest == INFINITY { String::new() } else { duration(shortest.max(least)) }
+}
