@@ -9,5 +9,5 @@ pub mod import;
 #[cfg_attr(not(feature = "import"), allow(dead_code))]
 pub mod sysroot;
 pub mod systemctl;
-#[cfg(feature = "import")]
+#[cfg_attr(not(feature = "import"), allow(dead_code))]
 pub mod unit;

@@ -8,6 +8,7 @@ const JOBS: &str = r#"
 command = ["~/engine", "say=one", "say=two", "ready"]
 ready = "notify"
 reload = "SIGHUP"
+description = "The web server"
 
 [service.spare]
 command = ["~/engine"]
@@ -26,6 +27,10 @@ backoff = { min = "1h" }
 
 [step.setup]
 command = ["~/engine", "exit=0"]
+
+[step.nightly]
+command = ["~/engine", "exit=0"]
+schedule = { every = "24h" }
 
 [step.failing]
 command = ["~/engine", "exit=1"]
@@ -66,6 +71,36 @@ fn systemctl(sandbox: &Sandbox, line: &str) -> Output {
 #[case("--no-pager show -p SubState,Id web", 0, "Id=web.service\nSubState=running\n")]
 #[case("show --property=ActiveState --value web spare", 0, "active\n\ninactive\n")]
 #[case("show -P MainPID spare", 0, "0\n")]
+#[case("is-active we? s[a-e]t*", 0, "active\nactive\n")]
+#[case("is-active absent*", 3, "")]
+#[case("stop absent*", 0, "")]
+#[case("is-active proc.mount -- -.mount", 0, "active\nactive\n")]
+#[case(
+    "is-active absent.mount dev-absent.device rescue.target",
+    3,
+    "inactive\ninactive\ninactive\n"
+)]
+#[case("is-active dev-null.device sys-subsystem-net-devices-lo.device", 0, "active\nactive\n")]
+#[case("is-active multi-user.target", 0, "active\n")]
+#[case("is-active nightly.timer nightly", 0, "active\ninactive\n")]
+#[case("is-system-running --wait", 0, "running\n")]
+#[case(
+    "list-units --no-legend -t service",
+    0,
+    "setup.service loaded active exited  setup.service\nweb.service   loaded active running The web server\n"
+)]
+#[case(
+    "list-units --no-legend --all spare",
+    0,
+    "spare.service loaded inactive dead spare.service\n"
+)]
+#[case("--failed", 0, "UNIT LOAD ACTIVE SUB DESCRIPTION\n\n0 loaded units listed.\n")]
+#[case(
+    "list-unit-files --no-legend sp* web.service",
+    0,
+    "spare.service disabled -\nweb.service   enabled  -\n"
+)]
+#[case("list-unit-files --no-legend absent*", 1, "")]
 #[case("show -p LoadState absent", 0, "LoadState=not-found\n")]
 fn a_question_gets_systemd_s_answer(#[case] line: &str, #[case] code: i32, #[case] stdout: &str) {
     let output = systemctl(&running(), line).exits(code);
@@ -77,12 +112,12 @@ fn a_question_gets_systemd_s_answer(#[case] line: &str, #[case] code: i32, #[cas
 #[case("stop absent", 5, "Unit absent.service not loaded.")]
 #[case("status absent", 4, "Unit absent.service could not be found.")]
 #[case("reload spare", 3, "Job type reload is not applicable")]
-#[case("enable spare", 1, "autostart")]
+#[case("disable absent", 1, "Unit file absent.service does not exist.")]
+#[case("cat absent", 1, "No files found for absent.service.")]
+#[case("stop proc.mount", 1, "stoker only runs jobs")]
 #[case("kill -s NONSENSE web", 1, "Failed to parse signal")]
 #[case("start", 1, "Too few arguments.")]
-#[case("mask web", 1, "Unknown command verb mask.")]
-#[case("reboot", 1, "stoker answers")]
-#[case("", 1, "stoker answers")]
+#[case("isolate web", 1, "Unknown command verb isolate.")]
 #[case("--user start web", 1, "unrecognized option '--user'")]
 fn what_cannot_be_done_fails_with_its_cause(
     #[case] line: &str,
@@ -152,7 +187,8 @@ fn status_shows_the_state_the_pid_and_the_last_lines() {
     let sandbox = running();
     sandbox.wait_log("web", "two");
     let output = systemctl(&sandbox, "status -n 1 web").exits(0);
-    let output = output.says("web.service\n").says("     Active: active (running)");
+    let output =
+        output.says("web.service - The web server\n").says("     Active: active (running)");
     let output = output.says(&format!("   Main PID: {} (", sandbox.pid("web")));
     assert!(output.stdout.ends_with("\n\ntwo\n"), "{}", output.stdout);
     systemctl(&sandbox, "status spare").exits(3).says("Active: inactive (dead)");
@@ -174,4 +210,99 @@ fn with_no_supervisor_only_enabling_works() {
     systemctl(&sandbox, "enable web").exits(0);
     assert_eq!(systemctl(&sandbox, "is-enabled spare").exits(1).stdout, "disabled\n");
     systemctl(&sandbox, "is-active web").exits(1).says("no supervisor");
+    assert_eq!(systemctl(&sandbox, "is-system-running").exits(1).stdout, "offline\n");
+    systemctl(&sandbox, "enable spare").exits(0);
+    systemctl(&sandbox, "mask web").exits(0);
+    sandbox.run();
+    sandbox.ready("spare");
+    sandbox.wait_reason_code("web", "masked");
+}
+
+#[test]
+fn enabling_takes_effect_at_the_next_boot_or_now() {
+    let sandbox = running();
+    let first = sandbox.pid("web");
+    assert_eq!(systemctl(&sandbox, "disable web").exits(0).text(), "");
+    systemctl(&sandbox, "enable /lib/systemd/system/spare.service").exits(0);
+    assert_eq!(sandbox.pid("web"), first);
+    assert_eq!(systemctl(&sandbox, "is-active spare").stdout, "inactive\n");
+    sandbox.reboot();
+    sandbox.ready("spare");
+    assert_eq!(systemctl(&sandbox, "is-active web").stdout, "inactive\n");
+    systemctl(&sandbox, "enable --now web").exits(0);
+    systemctl(&sandbox, "disable --now spare").exits(0);
+    assert_eq!(systemctl(&sandbox, "is-active web spare").stdout, "active\ninactive\n");
+}
+
+#[test]
+fn nothing_starts_a_masked_job() {
+    let sandbox = running();
+    systemctl(&sandbox, "mask --now web").exits(0);
+    for verb in ["start", "restart", "reload-or-restart", "enable"] {
+        systemctl(&sandbox, &format!("{verb} web")).exits(1).says("web.service is masked.");
+    }
+    assert_eq!(
+        systemctl(&sandbox, "show -P LoadState,ActiveState web").stdout,
+        "masked\ninactive\n"
+    );
+    systemctl(&sandbox, "unmask web").exits(0);
+    systemctl(&sandbox, "start web").exits(0);
+    assert_eq!(systemctl(&sandbox, "is-enabled web").stdout, "enabled\n");
+}
+
+#[test]
+fn restart_does_not_end_an_endless_stop() {
+    let sandbox = running();
+    sandbox.ok("stop web --for forever");
+    systemctl(&sandbox, "restart web").exits(1).says("stopped for ever");
+    assert_eq!(sandbox.job("web")["hold"]["forever"], true);
+}
+
+#[test]
+fn reload_or_restart_does_what_the_job_allows() {
+    let sandbox = running();
+    let web = sandbox.pid("web");
+    systemctl(&sandbox, "reload-or-restart web spare").exits(0);
+    assert_eq!(sandbox.wait_trace("web", "SIGHUP", 1), web);
+    let spare = sandbox.pid("spare");
+    systemctl(&sandbox, "try-reload-or-restart spare slow").exits(0);
+    assert_ne!(sandbox.pid("spare"), spare);
+    assert_eq!(sandbox.job("slow")["starts"], 0);
+}
+
+#[test]
+fn a_timer_stops_and_starts_without_running_its_job() {
+    let sandbox = running();
+    systemctl(&sandbox, "list-timers")
+        .exits(0)
+        .says("nightly.timer nightly.service\n\n1 timers listed.");
+    systemctl(&sandbox, "stop nightly.timer").exits(0);
+    systemctl(&sandbox, "is-active nightly.timer").exits(3);
+    systemctl(&sandbox, "start nightly.timer").exits(0);
+    systemctl(&sandbox, "is-active nightly.timer").exits(0);
+    assert_eq!(sandbox.job("nightly")["starts"], 0);
+    systemctl(&sandbox, "start nightly").exits(0);
+    assert_eq!(sandbox.job("nightly")["starts"], 1);
+}
+
+#[test]
+fn enabling_a_unit_file_imports_it() {
+    let sandbox = running();
+    sandbox.write("new.service", "[Service]\nExecStart=~/engine \"say=a b\"\n");
+    systemctl(&sandbox, "enable ~/new.service").exits(0).says("90-new.toml");
+    assert_eq!(
+        systemctl(&sandbox, "show -P ActiveState,UnitFileState new").stdout,
+        "inactive\nenabled\n"
+    );
+    systemctl(&sandbox, "cat new").exits(0).says("/engine \"say=a b\"\n");
+    systemctl(&sandbox, "start new").exits(0);
+    sandbox.wait_log("new", "a b");
+}
+
+#[rstest]
+fn the_device_is_ended_by_its_own_command(#[values("reboot", "poweroff")] verb: &str) {
+    let sandbox = running();
+    systemctl(&sandbox, &format!("{verb} --message=why")).exits(0);
+    let said = || sandbox.exists("power") && sandbox.read("power") == format!("{verb}: why\n");
+    crate::support::until("the stand-in for the command", said);
 }

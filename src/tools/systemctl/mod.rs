@@ -1,25 +1,38 @@
 //! Called as `systemctl`, stoker answers the verbs that device scripts use, with the output and the
 //! exit statuses of systemd 252.
 
+mod install;
+mod lists;
 mod options;
+mod orders;
+mod pattern;
+mod system;
 mod view;
 
 use crate::base::print::{self, remark, say};
-use crate::base::signal;
 use crate::base::text::among;
-use crate::client::{Client, order, runtime_dir, source};
-use crate::config;
-use crate::protocol::{
-    Changes, FAILURE, Failure, INVALID, JobStatus, NO_RELOAD, NOT_RUNNING, Outcome, Places,
-    Request, StopFor, Switch,
-};
+use crate::client::{Client, runtime_dir};
+use crate::protocol::{FAILURE, Failure, NOT_RUNNING, Outcome, Places, Request, Status};
 use crate::store::log;
 use options::Options;
 use std::io::IsTerminal;
 use view::View;
 
-const VERBS: &str = "start stop restart try-restart reload is-active is-failed is-enabled status show \
-                     kill daemon-reload reset-failed enable";
+/// The verbs that take units.
+const FOR_UNITS: &str = "start stop restart try-restart reload reload-or-restart try-reload-or-restart \
+                         is-active is-failed is-enabled status show cat kill reset-failed \
+                         enable disable mask unmask";
+const FOR_SYSTEM: &str = "is-system-running daemon-reload daemon-reexec reboot poweroff";
+const LISTS: &str = "list-units list-unit-files list-timers";
+/// These work from the files when no supervisor is running, as when an image is being built.
+const OFFLINE: &str = "enable disable mask unmask is-enabled cat list-unit-files";
+const SYNONYMS: [(&str, &str); 5] = [
+    ("condrestart", "try-restart"),
+    ("force-reload", "try-reload-or-restart"),
+    ("reload-or-try-restart", "try-reload-or-restart"),
+    ("reenable", "enable"),
+    ("halt", "poweroff"),
+];
 
 /// systemctl's exit statuses, beside 0 and 1.
 const NOT_ACTIVE: u8 = 3;
@@ -57,28 +70,34 @@ fn plain(failure: Failure) -> Failure {
 }
 
 fn run(options: Options) -> Outcome {
-    let usage = format!("This is stoker, not systemd. As systemctl, stoker answers: {VERBS}");
+    let verbs = [FOR_UNITS, LISTS, FOR_SYSTEM].join(" ");
+    let usage = format!("This is stoker, not systemd. As systemctl, stoker answers: {verbs}");
     if options.help || options.version {
         say!("{usage}");
         return Ok(());
     }
-    let Some((verb, units)) = options.words.split_first() else { return Err(usage.into()) };
-    if !among(verb, VERBS) {
+    let (verb, units) = options
+        .words
+        .split_first()
+        .map_or(("list-units", &[][..]), |(verb, units)| (verb.as_str(), units));
+    let verb = SYNONYMS.iter().find(|row| row.0 == verb).map_or(verb, |row| row.1);
+    if !among(verb, &verbs) {
         return fail(FAILURE, &format!("Unknown command verb {verb}. {usage}"));
     }
-    let mut session = Session { client: Client::new(runtime_dir(None)), options: &options, verb };
+    let client = Client::new(runtime_dir(None));
+    let mut session =
+        Session { client, options: &options, verb, status: Status::default(), is_offline: false };
     if options.quiet || !std::io::stderr().is_terminal() {
         session.client.keep_quiet();
     }
-    match (verb.as_str(), units) {
-        ("daemon-reload", []) => {
-            session.client.ask::<Changes>(&Request::ReloadConfig).map(drop).map_err(plain)
-        }
-        ("daemon-reload", _) => fail(FAILURE, "Too many arguments."),
+    match (verb, units) {
+        (_, []) if among(verb, FOR_SYSTEM) => session.system(),
+        _ if among(verb, FOR_SYSTEM) => fail(FAILURE, "Too many arguments."),
+        _ if among(verb, LISTS) => session.look().and_then(|()| session.list(units)),
         ("reset-failed", []) => Ok(()),
         ("status" | "show", []) => fail(FAILURE, "Name a unit, or see: stoker status"),
         (_, []) => fail(FAILURE, "Too few arguments."),
-        _ => session.each(units),
+        _ => session.look().and_then(|()| session.each(units)),
     }
 }
 
@@ -86,97 +105,86 @@ struct Session<'a> {
     client: Client,
     options: &'a Options,
     verb: &'a str,
+    /// As it was when the command began.
+    status: Status,
+    is_offline: bool,
 }
 
 impl Session<'_> {
+    fn look(&mut self) -> Outcome {
+        self.status = match self.client.status(None) {
+            Err(failure) if failure.exit == NOT_RUNNING && among(self.verb, OFFLINE) => {
+                self.is_offline = true;
+                install::offline_status()?
+            }
+            answer => answer.map_err(plain)?,
+        };
+        Ok(())
+    }
+
     /// A question succeeds if it does for any unit; all else, if it does for every one.
-    fn each(&mut self, units: &[String]) -> Outcome {
+    fn each(&mut self, words: &[String]) -> Outcome {
+        let mut views = Vec::new();
+        for word in words {
+            if pattern::is_pattern(word) {
+                let all = View::all(&self.status).into_iter();
+                views.extend(all.filter(|view| view.is_loaded() && view.matches(word)));
+            } else {
+                #[cfg(feature = "import")]
+                if self.verb == "enable" {
+                    self.install(word)?;
+                }
+                views.push(View::of(word, &self.status));
+            }
+        }
+        let is_question = self.verb.starts_with("is-");
+        let none = if self.verb == "is-active" { NOT_ACTIVE } else { FAILURE };
         let (mut first_failure, mut any_success) = (None, false);
-        for (index, unit) in units.iter().enumerate() {
-            let view = self.look(unit)?;
-            if index > 0 && among(self.verb, "show status") {
+        for (index, view) in views.iter().enumerate() {
+            if index > 0 && among(self.verb, "show status cat") {
                 say!("");
             }
-            match self.answer(&view) {
+            match self.answer(view) {
                 Ok(()) => any_success = true,
                 Err(failure) => first_failure = first_failure.or(Some(report(failure))),
             }
         }
-        match first_failure {
-            Some(exit) if !(any_success && self.verb.starts_with("is-")) => fail(exit, ""),
+        match first_failure.or(is_question.then_some(none)) {
+            Some(exit) if !(any_success && is_question) => fail(exit, ""),
             _ => Ok(()),
         }
     }
 
-    fn look(&mut self, unit: &str) -> Result<View, Failure> {
-        let name = unit.strip_suffix(".service").or(unit.strip_suffix(".socket")).unwrap_or(unit);
-        let mut view = View {
-            name: name.into(),
-            unit: format!("{name}.service"),
-            job: JobStatus::default(),
-            exists: false,
-        };
-        match self.client.status(Some(name)) {
-            Ok(mut status) => {
-                (view.job, view.exists) = (status.jobs.pop().unwrap_or_default(), true)
-            }
-            Err(failure) if failure.exit == INVALID => {}
-            // As when an image is being built.
-            Err(failure)
-                if failure.exit == NOT_RUNNING && among(self.verb, "enable is-enabled") =>
-            {
-                let mut loaded = config::load(&source(None, None));
-                if !loaded.errors.is_empty() {
-                    return Err(loaded.errors.swap_remove(0).into());
-                }
-                if let Some(job) = loaded.plan.jobs.iter().find(|job| job.name == name) {
-                    view.job.enabled =
-                        if job.autostart { Switch::Enabled } else { Switch::Disabled };
-                    view.exists = true;
-                }
-            }
-            Err(failure) => return Err(plain(failure)),
-        }
-        Ok(view)
-    }
-
     fn answer(&mut self, view: &View) -> Outcome {
-        let (active, _) = view.states();
-        let (name, unit) = (view.name.clone(), view.unit.as_str());
+        let (active, _) = view.states;
         match self.verb {
-            "is-active" => self.tell(active, "active", NOT_ACTIVE),
-            "is-failed" => self.tell(active, "failed", FAILURE),
+            "is-active" => self.tell(active, active == "active", NOT_ACTIVE),
+            "is-failed" => self.tell(active, active == "failed", FAILURE),
             "show" => {
                 self.show(view);
                 Ok(())
             }
-            verb if !view.exists() => not_found(verb, unit),
-            "is-enabled" => self.tell(view.file_state(), "enabled", FAILURE),
+            verb if !view.exists() => not_found(verb, &view.unit),
+            "is-enabled" => {
+                self.tell(view.file_state(), among(view.file_state(), "enabled static"), FAILURE)
+            }
             "status" => self.status(view),
-            "kill" => self.kill(view),
-            "enable" if view.file_state() != "enabled" => fail(
-                FAILURE,
-                &format!(
-                    "Failed to enable unit: {unit} does not start at boot. Set autostart in stoker's \
-                     configuration, or end a `stoker stop --for forever` with `stoker start`."
-                ),
-            ),
-            "enable" if self.options.now => self.order(view, &Request::Start(name)),
-            "start" => self.order(view, &Request::Start(name)),
-            "stop" => self.order(view, &Request::Stop(name, StopFor::Usual)),
-            "try-restart" if among(active, "inactive failed deactivating") => Ok(()),
-            "restart" | "try-restart" => self.order(view, &Request::Restart(name)),
-            "reload" => self.reload(view),
-            // What is left, `enable` and `reset-failed`, has nothing to change.
-            _ => Ok(()),
+            "reset-failed" => Ok(()),
+            "start" if view.job.is_none() => Ok(()),
+            verb if view.job.is_none() => {
+                fail(FAILURE, &format!("Failed to {verb} {}: stoker only runs jobs.", view.unit))
+            }
+            "cat" => self.cat(view),
+            "enable" | "disable" | "mask" | "unmask" => self.switch(view),
+            _ => self.act(view),
         }
     }
 
-    fn tell(&self, state: &str, wanted: &str, otherwise: u8) -> Outcome {
+    fn tell(&self, state: &str, holds: bool, otherwise: u8) -> Outcome {
         if !self.options.quiet {
             say!("{state}");
         }
-        if state == wanted { Ok(()) } else { fail(otherwise, "") }
+        if holds { Ok(()) } else { fail(otherwise, "") }
     }
 
     fn show(&self, view: &View) {
@@ -190,61 +198,17 @@ impl Session<'_> {
 
     fn status(&mut self, view: &View) -> Outcome {
         print::out(view.summary().as_bytes());
-        self.client.ask::<Places>(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
-        let (bytes, _) = log::tail(&self.client.dir.job(&view.name), usize::MAX);
-        let output = String::from_utf8_lossy(&bytes);
-        let skipped =
-            output.lines().count().saturating_sub(self.options.lines.unwrap_or(STATUS_LINES));
-        for (index, line) in output.lines().skip(skipped).enumerate() {
-            say!("{}{line}", if index == 0 { "\n" } else { "" });
-        }
-        if view.states().0 == "active" { Ok(()) } else { fail(NOT_ACTIVE, "") }
-    }
-
-    fn kill(&mut self, view: &View) -> Outcome {
-        let name = self.options.signal.as_deref().unwrap_or("SIGTERM");
-        let Some(signal) = signal::parse(name) else {
-            return fail(FAILURE, &format!("Failed to parse signal string \"{name}\"."));
-        };
-        match view.job.pid {
-            None if self.options.main_only => fail(
-                FAILURE,
-                &format!("Failed to kill unit {}: No main process to kill", view.unit),
-            ),
-            None => Ok(()),
-            _ => self.order(view, &Request::Kill(view.name.clone(), signal as i32)),
-        }
-    }
-
-    fn reload(&mut self, view: &View) -> Outcome {
-        let unit = view.unit.as_str();
-        match self.order(view, &Request::Reload(view.name.clone())) {
-            Err(failure) if failure.message.contains(NO_RELOAD) => fail(
-                NOT_APPLICABLE,
-                &format!(
-                    "Failed to reload {unit}: Job type reload is not applicable for unit {unit}."
-                ),
-            ),
-            Err(_) if view.states().0 == "inactive" => {
-                fail(FAILURE, &format!("{unit} is not active, cannot reload."))
+        if view.job.is_some() {
+            self.client.ask::<Places>(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
+            let (bytes, _) = log::tail(&self.client.dir.job(&view.name), usize::MAX);
+            let output = String::from_utf8_lossy(&bytes);
+            let skipped =
+                output.lines().count().saturating_sub(self.options.lines.unwrap_or(STATUS_LINES));
+            for (index, line) in output.lines().skip(skipped).enumerate() {
+                say!("{}{line}", if index == 0 { "\n" } else { "" });
             }
-            outcome => outcome,
         }
-    }
-
-    fn order(&mut self, view: &View, request: &Request) -> Outcome {
-        let name = view.name.as_str();
-        let Err(failure) = order(&mut self.client, name, request, !self.options.no_block) else {
-            return Ok(());
-        };
-        let cause = failure.message.lines().next().unwrap_or_default();
-        fail(
-            FAILURE,
-            &format!(
-                "Job for {} failed because {cause}.\nSee \"stoker status {name}\" and \"stoker logs {name}\" for details.",
-                view.unit
-            ),
-        )
+        if view.states.0 == "active" { Ok(()) } else { fail(NOT_ACTIVE, "") }
     }
 }
 
@@ -252,16 +216,19 @@ fn not_found(verb: &str, unit: &str) -> Outcome {
     let (exit, message) = match verb {
         "status" => (STATUS_UNKNOWN, "Unit @ could not be found."),
         "is-enabled" => (FAILURE, "Failed to get unit file state for @: No such file or directory"),
-        "enable" => (FAILURE, "Failed to enable unit: Unit file @ does not exist."),
+        "enable" | "disable" => (FAILURE, "Failed to # unit: Unit file @ does not exist."),
+        // What is no job cannot start, masked or not.
+        "mask" | "unmask" => (0, "Unit @ does not exist, proceeding anyway."),
+        "cat" => (FAILURE, "No files found for @."),
         "kill" => (FAILURE, "Failed to kill unit @: Unit @ not loaded."),
         "reset-failed" => (FAILURE, "Failed to reset failed state of unit @: Unit @ not loaded."),
         "stop" => (NOT_INSTALLED, "Failed to stop @: Unit @ not loaded."),
-        _ => {
-            return fail(
-                NOT_INSTALLED,
-                &format!("Failed to {verb} {unit}: Unit {unit} not found."),
-            );
-        }
+        _ => (NOT_INSTALLED, "Failed to # @: Unit @ not found."),
     };
-    Err(Failure::new(exit, message.replace('@', unit)))
+    let message = message.replace('#', verb).replace('@', unit);
+    if exit == 0 {
+        remark!("{message}");
+        return Ok(());
+    }
+    fail(exit, &message)
 }

@@ -4,9 +4,16 @@ use crate::base::text::among;
 use lexopt::{Arg, Parser};
 
 /// Flags that change nothing here.
-const IGNORED: &str = "no-pager no-legend no-ask-password no-reload no-warn no-wall system full all plain force l a f";
-const SHORT: [(&str, &str); 4] =
-    [("q", "quiet"), ("p", "property"), ("s", "signal"), ("n", "lines")];
+const IGNORED: &str =
+    "no-pager no-ask-password no-reload no-warn no-wall system full plain force l f";
+const SHORT: [(&str, &str); 6] = [
+    ("q", "quiet"),
+    ("p", "property"),
+    ("s", "signal"),
+    ("n", "lines"),
+    ("t", "type"),
+    ("a", "all"),
+];
 
 #[derive(Default)]
 pub struct Options {
@@ -16,6 +23,13 @@ pub struct Options {
     pub no_block: bool,
     pub now: bool,
     pub value: bool,
+    pub all: bool,
+    pub wait: bool,
+    pub no_legend: bool,
+    pub types: Vec<String>,
+    pub states: Vec<String>,
+    /// The reason for a reboot.
+    pub message: Option<String>,
     pub help: bool,
     pub version: bool,
     /// `kill` must find a main process.
@@ -50,6 +64,14 @@ pub fn parse() -> Result<Options, String> {
         match name {
             "quiet" => options.quiet = true,
             "no-block" => options.no_block = true,
+            "all" => options.all = true,
+            "wait" => options.wait = true,
+            "no-legend" => options.no_legend = true,
+            "failed" => options.states.push("failed".into()),
+            "state" => options.states.extend(value()?.split(',').map(String::from)),
+            "type" => options.types.extend(value()?.split(',').map(String::from)),
+            "message" => options.message = Some(value()?),
+            "job-mode" => drop(value()?),
             "now" => options.now = true,
             "value" => options.value = true,
             "help" | "h" => options.help = true,
