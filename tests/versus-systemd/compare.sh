@@ -60,31 +60,40 @@ collect() {
     case $text in *LimitNOFILE*) ;; *) script="$script; /^Max open files/d" ;; esac
     case $text in *LimitNPROC*) ;; *) script="$script; /^Max processes/d" ;; esac
     case $text in *LimitCORE*) ;; *) script="$script; /^Max core/d" ;; esac
-    sed "$script" /tmp/probe/seen
+    sed "$script" /run/probe/seen
 }
 
 forget() {
-    rm -rf /run/folders /var/lib/folders /run/held*.sock
-    : >/tmp/probe/seen
-    : >/tmp/probe/heard
+    rm -rf /run/folders /var/lib/folders /run/held*.sock /run/made
+    : >/run/probe/seen
+    : >/run/probe/heard
 }
 
 compare_unit() {
     forget
-    systemctl start --no-block "$1.service"
+    case $1 in
+    timer*) systemctl start "$1.timer" ;;
+    tmpfiles*) systemd-tmpfiles --create "$1.conf" && systemctl start --no-block "$1.service" ;;
+    *) systemctl start --no-block "$1.service" ;;
+    esac
     collect "$1" >$work/systemd || { echo "systemd did not start it" && return; }
-    systemctl stop "$1.service" "$1.socket" 2>/dev/null
+    systemctl stop "$1.timer" "$1.service" "$1.socket" 2>/dev/null
     forget
     stoker import "$1" >"$STOKER_CONFIG" 2>$work/notes || { cat $work/notes && return; }
     stoker reload-config >/dev/null
     collect "$1" >$work/stoker || { stoker status && return; }
     stoker stop "$1" >/dev/null 2>&1
+    # A case of confinement must show that it forbids something, or it could not fail.
+    case $1 in
+    confine-nothing) cp $work/systemd $work/free ;;
+    confine-*) grep ': ' $work/systemd | grep -qvxFf $work/free || echo "it forbids nothing under systemd" ;;
+    esac
     differences $work/systemd $work/stoker >$work/found
     cmp -s $work/found "$work/$1.listed" || { echo "found:" && cat $work/found && echo "listed:" && cat "$work/$1.listed"; }
 }
 
-has_heard() { [ "$(wc -l </tmp/probe/heard)" -ge "$1" ]; }
-heard() { soon has_heard "$1" && tr '\n' ' ' </tmp/probe/heard && echo; }
+has_heard() { [ "$(wc -l </run/probe/heard)" -ge "$1" ]; }
+heard() { soon has_heard "$1" && tr '\n' ' ' </run/probe/heard && echo; }
 is_in() { [ "$(systemctl is-active "$1")" = "$2" ]; }
 settles() { soon is_in "$@"; }
 
@@ -102,11 +111,13 @@ compare_verbs() {
     grep -v '^#\|^$' $tables/verbs >$work/verbs
     forget
     run_verbs systemd
-    systemctl stop web crashing
+    systemctl stop web crashing nightly.timer
     # Under systemd, only the first two were enabled or started.
     {
+        printf '[supervisor]\nreboot_command = ["true"]\npoweroff_command = ["true"]\n'
         stoker import web setup
-        stoker import spare slow crashing | sed '/^\[service/a autostart = false'
+        stoker import nightly
+        stoker import spare slow crashing finishing | sed '/^\[service/a autostart = false'
         stoker import failing | sed 's/^run = .*/run = "on-demand"/'
     } >"$STOKER_CONFIG" 2>/dev/null
     ln -s /usr/bin/stoker $work/bin/systemctl
@@ -119,9 +130,15 @@ compare_verbs() {
 }
 
 mkdir -p $work/bin
-mkdir /tmp/probe
-(umask 0 && : >/tmp/probe/seen && mkfifo /tmp/probe/up)
-exec 3<>/tmp/probe/up
+mkdir -m 777 /run/probe /var/lib/probe /home
+echo | tee /home/secret /tmp/of-the-host >/var/lib/probe/secret
+cp /usr/bin/busybox /var/lib/probe/true
+for space in ipc net user uts; do readlink /proc/self/ns/$space >/run/probe/ns-$space; done
+ip link set lo up
+busybox nc -ll -p 7000 -e true &
+only=$(sed -n 's/.*versus.only=\([^ ]*\).*/\1/p' /proc/cmdline)
+(umask 0 && : >/run/probe/seen && mkfifo /run/probe/up)
+exec 3<>/run/probe/up
 # Early boot would empty /tmp, and the other units only take time.
 rm -r $units/sysinit.target.wants
 find $units -maxdepth 1 \( -name '*.service' -o -name '*.socket' \) ! -name 'systemd-journald*' -exec rm {} +
@@ -129,11 +146,18 @@ unpack_table
 systemctl daemon-reload
 systemctl --version | head -n 1
 : >"$STOKER_CONFIG"
-stoker run >$work/console 2>&1 3<&- &
+# A group of its own, in which it can enable controllers.
+group=/sys/fs/cgroup/system.slice/versus.service
+mkdir $group/script $group/own
+pids=$(cat $group/cgroup.procs)
+for pid in $pids; do echo "$pid" 2>/dev/null >$group/script/cgroup.procs; done
+echo +cpu +memory +pids >$group/cgroup.subtree_control
+sh -c 'echo $$ >"$0/own/cgroup.procs" && exec stoker run' $group >$work/console 2>&1 3<&- &
 soon stoker status >/dev/null 2>&1 || { cat $work/console && exit 1; }
-compare_verbs
+grep -E -- "$only" $work/cases >$work/chosen
+! grep -qx verbs $work/chosen || compare_verbs
 while IFS= read -r name; do
     [ "$name" = verbs ] || verdict "$name" "$(compare_unit "$name" </dev/null 2>&1)"
-done <$work/cases
+done <$work/chosen
 echo "$passed passed, $failed failed"
 [ "$failed" = 0 ]
