@@ -76,7 +76,7 @@ impl Launch<'_> {
                 // So that it can open /dev/stderr.
                 let _ = chown(self.dir.pipe(&self.job.spec.name).as_str(), identity.uid, None);
             }
-            let own = Identity::default();
+            let own = Identity { uid: None, gid: None, groups: identity.groups.clone() };
             self.give_up_privileges(if context.keep_root && is_main { &own } else { identity })?;
         }
         umask(Mode::from_bits_truncate(context.umask.unwrap_or(UMASK)));

@@ -2,10 +2,10 @@
 
 use super::Launch;
 use crate::base::error::Result;
-use crate::config::builtin;
-use crate::config::{Plain, Reader};
+use crate::config::{Reader, builtin};
 use crate::plan::DEFAULT_PATH_VARIABLE;
 use crate::policy::Task;
+use crate::store::copies::Copies;
 use crate::sys::accounts::Account;
 use crate::sys::process;
 
@@ -41,7 +41,11 @@ impl Launch<'_> {
         env.extend(spec.context.env.iter().cloned());
         for entry in &spec.context.env_files {
             let mut warnings = Vec::new();
-            let read = <dyn Reader>::variables(&Plain, entry, &mut warnings);
+            let read = <dyn Reader>::variables(
+                &Copies::of(&self.plan.supervisor, self.dir),
+                entry,
+                &mut warnings,
+            );
             warnings.iter().for_each(|text| self.warn(text));
             match read {
                 Ok(assignments) => env.extend(assignments),

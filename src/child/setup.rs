@@ -6,6 +6,7 @@ use crate::base::text::expand;
 use crate::config::{builtin, render};
 use crate::plan::{Command, DEFAULT_PATH_VARIABLE};
 use crate::policy::Task;
+use crate::store::copies::Copies;
 use crate::sys::accounts::Identity;
 use crate::sys::{accounts, descriptors, files, process, spawn};
 use nix::unistd::{Uid, chdir, chown};
@@ -16,16 +17,18 @@ impl Launch<'_> {
     /// start makes do with the last good one.
     pub(super) fn render(self, owner: Option<Uid>) -> Result<()> {
         let (schema, layers) = (&self.plan.schema, self.layers);
+        let copies = Copies::of(&self.plan.supervisor, self.dir);
         let for_reload = self.task == Task::Reload;
         for file in render::files_of(schema, &self.job.spec.settings) {
-            match render::write(file, schema, layers, for_reload) {
+            match render::write(file, self.plan, layers, &copies, for_reload) {
                 Err(cause) if !for_reload && files::exists(&file.path) => {
                     self.warn(&format!("{cause}; {} is left as it was", file.path));
                 }
                 other => other?,
             }
-            // Any other file is readable as it is, and may also be that of a service of root's.
-            if owner.is_some() && render::is_private(file, schema) {
+            if let Some(Err(cause)) = owner.map(|_| render::share(file, self.plan)) {
+                self.warn(&cause);
+                // The service that is about to read it comes first.
                 chown(file.path.as_str(), owner, None).cannot("change the owner of", &file.path)?;
             }
         }

@@ -16,7 +16,7 @@ pub fn run(args: &Args) -> Outcome {
     let Loaded { mut tree, plan, mut errors, mut warnings } =
         config::load_with(&source, own_reader);
     if errors.is_empty() {
-        config::user_files::check_with(&plan, reader, &mut errors, &mut warnings);
+        config::user_files::check(&plan, reader, &mut errors, &mut warnings);
         warnings.extend(config::host::warnings(&plan, reader, image.is_some()));
     }
     warnings.iter().for_each(|warning| remark!("warning: {warning}"));

@@ -21,11 +21,7 @@ impl Document {
         reader: &dyn Reader,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Self>, String> {
-        let Some(text) = reader.text(path, warnings)? else { return Ok(None) };
-        if text.is_empty() {
-            warnings.push(format!("{path} is empty, as a power cut can leave a file; if that is meant, put a comment in it"));
-        }
-        Self::parse(path, text).map(Some)
+        reader.text(path, warnings)?.map(|text| Self::parse(path, text)).transpose()
     }
 
     pub fn parse(name: &str, text: String) -> Result<Self, String> {

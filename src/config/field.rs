@@ -173,7 +173,8 @@ impl<'a> Field<'a> {
             i32::MAX => format!("a whole number, {min} or more"),
             _ => format!("a whole number from {min} to {max}"),
         };
-        self.expect(number.filter(|number| (min..=max).contains(number)), &what)
+        let hint = if self.value.is_string() { ", without quotes" } else { "" };
+        self.expect(number.filter(|number| (min..=max).contains(number)), &(what + hint))
     }
 
     pub fn count(&self, min: i32) -> Option<u32> {

@@ -53,6 +53,12 @@ impl dyn Reader + '_ {
             }
             None => text::decode(&bytes).map_err(|error| error.in_file(path))?,
         };
+        // What is in /run has been made since the last cut.
+        if text.is_empty() && !path.starts_with("/run/") && path != "/dev/null" {
+            warnings.push(format!(
+                "{path} is empty, as a power cut can leave a file; if that is meant, put a blank line in it"
+            ));
+        }
         self.note(path, &text);
         Ok(Some(text))
     }

@@ -8,11 +8,7 @@ use crate::plan::Plan;
 use crate::plan::settings::{Schema, Values};
 
 /// Validates them all, and returns the user data.
-pub fn check(plan: &Plan, errors: &mut Vec<String>, warnings: &mut Vec<String>) -> Values {
-    check_with(plan, &super::Plain, errors, warnings)
-}
-
-pub fn check_with(
+pub fn check(
     plan: &Plan,
     reader: &dyn Reader,
     errors: &mut Vec<String>,

@@ -25,10 +25,11 @@ pub enum Errand {
     Boot,
     Power,
     Reckon,
+    Copies,
 }
 
 impl Errand {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Config,
         Self::Survey,
         Self::Settings,
@@ -40,6 +41,7 @@ impl Errand {
         Self::Boot,
         Self::Power,
         Self::Reckon,
+        Self::Copies,
     ];
 }
 
@@ -80,6 +82,8 @@ pub enum Work {
     },
     /// Finds each calendar's next time.
     Reckon(Vec<Almanac>),
+    /// Keeps copies of the edited files, if they still say what is in force.
+    Copies,
 }
 
 impl Work {
@@ -94,6 +98,7 @@ impl Work {
             Self::CountReboot { .. } | Self::ClearReboots => Errand::Reboots,
             Self::Run { errand, .. } => *errand,
             Self::Reckon(_) => Errand::Reckon,
+            Self::Copies => Errand::Copies,
         }
     }
 }
@@ -119,6 +124,8 @@ pub struct Reading {
     pub tree: String,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
+    /// A file is lost, and its copy may be on a disk that is not mounted yet.
+    pub copies_missed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

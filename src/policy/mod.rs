@@ -191,6 +191,7 @@ impl Policy {
             Errand::Boot => self.system.boot.ran(core, ran(answer)),
             Errand::Power => self.system.power_ran(core, ran(answer)),
             Errand::Reckon => self.system.calendars.reckoned(core, answer),
+            Errand::Copies => load::Copies::kept(core, answer.err()),
         }
     }
 
@@ -199,6 +200,9 @@ impl Policy {
         self.loader.advance(&mut self.core);
         self.changer.advance(&mut self.core, self.loader.is_busy());
         self.holds.advance(&mut self.core, self.loader.is_busy());
+        let is_good =
+            !self.loader.is_busy() && self.loader.copies.await_ok(&self.core) && self.is_ok();
+        self.loader.copies.advance(&mut self.core, is_good);
         let is_ok = self.system.awaits_ok(&self.core) && self.is_ok();
         self.system.advance(&mut self.core, is_ok);
         // Something has only just begun, such as a shutdown, that the earlier parts must hear of.

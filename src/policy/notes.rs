@@ -22,6 +22,7 @@ pub enum Topic {
     Power,
     Boot,
     Schedule,
+    Copies,
     Output(JobId),
     Launch(JobId),
 }

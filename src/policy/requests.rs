@@ -78,6 +78,9 @@ impl Policy {
     }
 
     pub(super) fn request(&mut self, client: ClientId, request: Request, caller: &str) {
+        if matches!(request, Request::Start(_) | Request::Restart(_) | Request::Reload(_)) {
+            self.loader.copies.outdated();
+        }
         let outcome = self.admit(&request).and_then(|()| self.carry_out(client, request, caller));
         if let Some(answer) = outcome.transpose() {
             self.core.reply(client, answer);

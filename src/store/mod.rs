@@ -4,6 +4,7 @@
 //! folder, for good: [`journal`], [`history`] and [`device`].
 
 pub mod accepted;
+pub mod copies;
 pub mod device;
 pub mod history;
 pub mod journal;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::io::ErrorKind;
 
-const MAX_SIZE: u64 = 16 << 20;
+pub const MAX_SIZE: u64 = 16 << 20;
 
 pub fn encode(version: u64, body: &impl Serialize) -> String {
     // Our types are plain data with text keys, which always serialise, and to an object.

@@ -34,7 +34,6 @@ impl Account {
 }
 
 /// Whom to run as. What is `None` stays as it is.
-#[derive(Default)]
 pub struct Identity {
     pub uid: Option<Uid>,
     pub gid: Option<Gid>,

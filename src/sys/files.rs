@@ -85,8 +85,18 @@ pub fn make_folders(path: &str, mode: u32) -> Result<()> {
 
 /// Atomic, but not flushed: for files that are made again at each boot.
 pub fn replace(path: &str, bytes: &[u8], mode: u32) -> Result<()> {
+    replace_prepared(path, bytes, mode, &|_| {})
+}
+
+/// `prepare` gets the new file before anybody else can.
+pub fn replace_prepared(
+    path: &str,
+    bytes: &[u8],
+    mode: u32,
+    prepare: &dyn Fn(&File),
+) -> Result<()> {
     make_folders(parent(path), 0o755)?;
-    write_and_rename(path, bytes, mode, false).cannot("write", path)
+    write_and_rename(path, bytes, mode, false, prepare).cannot("write", path)
 }
 
 /// Atomic, private, and on the disk when it returns.
@@ -98,14 +108,20 @@ pub fn replace_durably(path: &str, bytes: &[u8]) -> Result<()> {
         changed.push(parent(new));
     }
     make_folders(parent(path), 0o755)?;
-    write_and_rename(path, bytes, 0o600, true).cannot("write", path)?;
+    write_and_rename(path, bytes, 0o600, true, &|_| {}).cannot("write", path)?;
     changed
         .iter()
         .try_for_each(|folder| open(folder, libc::O_RDONLY)?.sync_all())
         .cannot("flush", path)
 }
 
-fn write_and_rename(path: &str, bytes: &[u8], mode: u32, flush: bool) -> io::Result<()> {
+fn write_and_rename(
+    path: &str,
+    bytes: &[u8],
+    mode: u32,
+    flush: bool,
+    prepare: &dyn Fn(&File),
+) -> io::Result<()> {
     // One fixed name, so that power cuts leave no litter. The lock keeps two writers apart.
     let draft = format!("{path}.new");
     let mut file = loop {
@@ -120,6 +136,7 @@ fn write_and_rename(path: &str, bytes: &[u8], mode: u32, flush: bool) -> io::Res
     };
     // FAT has no modes to set.
     let _ = file.set_permissions(Permissions::from_mode(mode));
+    prepare(&file);
     let written = file.set_len(0).and_then(|()| file.write_all(bytes));
     let renamed = written
         .and_then(|()| if flush { file.sync_all() } else { Ok(()) })

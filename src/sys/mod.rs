@@ -1,6 +1,7 @@
 //! Safe wrappers around the kernel. All of the crate's `unsafe` is below this module.
 #![allow(unsafe_code)]
 
+pub mod access;
 pub mod accounts;
 #[cfg(feature = "confine")]
 pub mod calls;

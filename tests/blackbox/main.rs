@@ -24,6 +24,7 @@ mod hostile_storage;
 mod idle;
 mod limits;
 mod logs;
+mod lost_files;
 mod readiness;
 mod recover;
 mod reexec;

@@ -184,3 +184,29 @@ fn get_spells_out_control_characters() {
     assert_eq!(s.ok("get fleet.name"), "a\\nb=\\u{1b}[2J\n");
     assert_eq!(s.stoker("get --json").json()["fleet.name"]["value"], "a\nb=\x1b[2J");
 }
+
+#[test]
+fn services_with_different_users_read_one_private_file_and_nobody_else_does() {
+    skip_if!(!is_root(), "only root can switch users");
+    let keys = |user| format!("user = {user}\nsettings = ['token']\nreload = 'SIGHUP'");
+    let s = open_to_all(&format!(
+        "json.shared.path = '~/shared.json'\n\
+        [settings.token]\napply = 'reload'\n\
+        keys.value = {{ type = 'string', secret = true, json = {{ file = 'shared', key = 'token' }} }}\n{}{}",
+        service("a", "", &[&keys(2002)]),
+        service("b", "", &[&keys(2001)])
+    ));
+    let can_read = |user: &str| {
+        let ids = ["--reuid", user, "--regid", "0", "--clear-groups"];
+        s.execute(&[&["setpriv"], &ids[..], &["cat", "~/shared.json"]].concat()).code == Some(0)
+    };
+    s.run();
+    s.wait_system("ok");
+    assert_eq!(["2001", "2002", "2003"].map(can_read), [true, true, false]);
+    s.ok("set token.value=hunter2");
+    assert_eq!(["2001", "2002", "2003"].map(can_read), [true, true, false]);
+    s.write("etc/60-user.toml", "service.a.user = 2003");
+    s.ok("reload-config");
+    s.wait_trace("a", "start", 2);
+    assert_eq!(["2001", "2002", "2003"].map(can_read), [true, false, true]);
+}

@@ -136,6 +136,7 @@ fn a_new_key_restarts_the_service(#[case] key: &str) {
 #[case("resources.task_max = 5", "did you mean \"tasks_max\"")]
 #[case("scheduling.priority = 5", "\"fifo\" or \"rr\"")]
 #[case("directories = [{ path = '/' }]", "other than /")]
+#[case("nice = '5'", "without quotes")]
 #[case("tty = 'ttyS0'", "absolute")]
 #[case("confine.capabilities = ['CAP_NET_ADMN']", "did you mean \"net_admin\"")]
 #[case("confine.hidden = ['home']", "absolute")]

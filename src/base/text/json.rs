@@ -35,6 +35,8 @@ fn likely_slip(line: &str, column: usize) -> Option<&'static str> {
         "JSON takes double quotes (\"), not single ones"
     } else if begins("True TRUE False FALSE None") {
         "write true, false and null, in lower case"
+    } else if begins("NaN Inf") {
+        "a JSON number is finite"
     } else {
         return text::pasted(line);
     })

@@ -4,7 +4,10 @@
 //! device. Until the gate opens, each result is taken as it comes, for the rescue jobs' sake.
 //! After that a load is all or nothing.
 
+mod copies;
 mod device;
+
+pub use copies::Copies;
 
 use super::{Action, Answer, Change, ClientId, Core, Errand, Gate, Reading, Reply, Topic, Work};
 use crate::base::time::{Span, Time};
@@ -16,6 +19,7 @@ const RETRY: Span = Span::seconds(1);
 
 #[derive(Default)]
 pub struct Loader {
+    pub copies: Copies,
     /// The configuration is to be read.
     wanted: bool,
     /// It has been read, and the device is next.
@@ -103,6 +107,9 @@ impl Loader {
             }
             self.look_at_device(core);
         }
+        if self.copies.look_is_due(core) {
+            self.next.get_or_insert_default();
+        }
         self.begin_next(core);
         self.due.map(|due| core.is_due(due));
     }
@@ -139,7 +146,8 @@ impl Loader {
 
     pub fn config_read(&mut self, core: &mut Core, answer: Result<Answer, String>) {
         let Some(Answer::Config(reading)) = self.retry_on_failure(core, answer) else { return };
-        let Reading { mut plan, tree, errors, warnings } = *reading;
+        let Reading { mut plan, tree, errors, warnings, copies_missed } = *reading;
+        self.copies.read(core.now, copies_missed);
         self.wanted = false;
         // What a reload has allocated then all goes back, and leaves no holes in the heap.
         for spec in &mut plan.jobs {

@@ -10,6 +10,7 @@ use crate::config::{self, Source, render};
 use crate::plan::settings::{Layers, Stored};
 use crate::policy::{Answer, Current, Errand, Marks, Reading, Work};
 use crate::protocol::{Power, texts, to_json};
+use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
 use crate::store::history::History;
 use crate::store::paths::RuntimeDir;
@@ -30,10 +31,14 @@ impl Scene<'_> {
         let (current, state_dir) = (self.current, self.current.state_dir());
         Ok(match work {
             Work::Config => {
-                let loaded = config::load(self.source);
-                vec![loaded.tree, loaded.errors.into(), loaded.warnings.into()].into()
+                let copies = Copies::for_loading(self.source, self.dir);
+                let loaded = config::load_with(self.source, &copies);
+                let missed = copies.were_missed().into();
+                vec![loaded.tree, loaded.errors.into(), loaded.warnings.into(), missed].into()
             }
-            Work::Survey(plan, scope) => to_json(&survey::survey(plan, &current.layers, *scope)),
+            Work::Survey(plan, scope) => {
+                to_json(&survey::survey(plan, self.dir, &current.layers, *scope))
+            }
             Work::Settings { layers, undo, known, render } => {
                 self.store_settings(layers, undo.as_deref(), known.as_ref(), *render)?.into()
             }
@@ -75,6 +80,9 @@ impl Scene<'_> {
                 };
                 to_json(&run.run()?)
             }
+            Work::Copies => {
+                copies::keep(self.source, self.dir, &current.tree, &current.layers.user)?.into()
+            }
             Work::Reckon(almanacs) => {
                 let zone = clock::local_zone();
                 almanacs
@@ -98,7 +106,9 @@ impl Scene<'_> {
         }
         let store = |layers: &Layers| {
             device::write_settings(state_dir, &layers.stored)?;
-            if render { render::write_all(&self.current.plan.schema, layers, true) } else { Ok(()) }
+            let plan = &self.current.plan;
+            let copies = Copies::of(&plan.supervisor, self.dir);
+            if render { render::write_all(plan, layers, &copies, true) } else { Ok(()) }
         };
         // It is the first error that says what is wrong.
         store(layers).inspect_err(|_| drop(undo.map(store)))
@@ -130,17 +140,18 @@ fn store_marks(state_dir: &str, marks: &Marks, before: &Marks, unread: bool) -> 
 pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
     Some(match errand {
         Errand::Config => {
-            let [tree, errors, warnings] = &value.as_array()?[..] else { return None };
+            let [tree, errors, warnings, missed] = &value.as_array()?[..] else { return None };
             let (plan, tree) = (config::decode(tree).0, tree.to_string());
             Answer::Config(Box::new(Reading {
                 plan,
                 tree,
                 errors: texts(errors),
                 warnings: texts(warnings),
+                copies_missed: missed.as_bool()?,
             }))
         }
         Errand::Survey => Answer::Survey(Box::new(from_value(value).ok()?)),
-        Errand::Settings | Errand::Holds | Errand::Upgrade => Answer::Done,
+        Errand::Settings | Errand::Holds | Errand::Upgrade | Errand::Copies => Answer::Done,
         Errand::History => Answer::Flushed(texts(&value)),
         Errand::Reboots => value.as_bool().map_or(Answer::Done, Answer::Counted),
         Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_value(value).ok()?),

@@ -4,14 +4,18 @@ use crate::config::{render, user_files};
 use crate::plan::settings::Layers;
 use crate::plan::{Plan, Run};
 use crate::policy::{Scope, Survey};
+use crate::store::copies::Copies;
 use crate::store::journal::Journal;
+use crate::store::paths::RuntimeDir;
 use crate::store::{device, paths, reboots};
 
-pub fn survey(plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
+pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> Survey {
     let mut survey = Survey { layers: layers.clone(), ..Survey::default() };
     let state_dir = paths::state_dir(&plan.supervisor);
+    let copies = Copies::of(&plan.supervisor, dir);
     if scope.user_data {
-        survey.layers.user = user_files::check(plan, &mut survey.errors, &mut survey.warnings);
+        survey.layers.user =
+            user_files::check(plan, &copies, &mut survey.errors, &mut survey.warnings);
     }
     if scope.stored {
         match device::read_settings(&state_dir) {
@@ -49,7 +53,7 @@ pub fn survey(plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
     if scope.render && survey.errors.is_empty() {
         survey.layers.pin(&plan.schema);
         survey.problems.extend(
-            render::write_all(&plan.schema, &survey.layers, scope.live).err().map(String::from),
+            render::write_all(plan, &survey.layers, &copies, scope.live).err().map(String::from),
         );
     }
     survey

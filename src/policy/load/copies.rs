@@ -1,0 +1,75 @@
+//! When to keep copies of the edited files, and when to look for them again.
+
+use crate::base::time::{Span, Time};
+use crate::plan::Ready;
+use crate::policy::{Core, Errand, Job, Phase, Topic, Work};
+
+/// The pauses between looks double from a second, to some eight minutes in all.
+const MAX_LOOKS: u32 = 9;
+/// A longer `backoff.reset` does not hold the copies back.
+const MAX_PROOF: Span = Span::seconds(10);
+
+#[derive(Default)]
+pub struct Copies {
+    /// The survey whose files have been kept.
+    kept_at: Option<u32>,
+    /// The system was `ok` when last looked at, but not for long enough.
+    settling: bool,
+    looks: u32,
+    next_look: Option<Time>,
+}
+
+impl Copies {
+    /// A job is about to read its files again.
+    pub fn outdated(&mut self) {
+        self.kept_at = None;
+    }
+
+    /// Whether it matters if the system is `ok`, which costs a look at every job.
+    pub fn await_ok(&self, core: &Core) -> bool {
+        self.kept_at != Some(core.current.surveys)
+            && core.current.state_known
+            && !core.is_running(Errand::Copies)
+            && !core.jobs.iter().any(Job::is_on_its_way)
+    }
+
+    /// A service that is ready as soon as it runs has proved nothing by that. It has once it has
+    /// had a good run, or has lasted until a shutdown.
+    pub fn advance(&mut self, core: &mut Core, is_ok: bool) {
+        let was_settling = std::mem::replace(&mut self.settling, is_ok);
+        let has_lasted = was_settling && core.jobs.shutdown().is_some();
+        let is_unproven =
+            |job: &&Job| job.spec.ready == Ready::Exec && job.record.phase == Phase::Ready;
+        let proven_at = |core: &Core| {
+            let ends = core
+                .jobs
+                .iter()
+                .filter(is_unproven)
+                .map(|job| job.record.since + job.spec.backoff.reset.min(MAX_PROOF));
+            ends.max().unwrap_or_default()
+        };
+        if has_lasted || is_ok && core.is_due(proven_at(core)) {
+            (self.kept_at, self.settling) = (Some(core.current.surveys), false);
+            core.send(Work::Copies);
+        }
+    }
+
+    /// A failure is not tried again: a read-only state folder must not keep the loop awake.
+    pub fn kept(core: &mut Core, failure: Option<String>) {
+        core.warnings.clear(Topic::Copies);
+        if let Some(cause) = failure {
+            core.warn(Topic::Copies, &format!("no copy of the configuration is kept: {cause}"));
+        }
+    }
+
+    /// The configuration has been read. If `missed`, a file was lost and the copies were not there.
+    pub(super) fn read(&mut self, now: Time, missed: bool) {
+        let pause = Span::seconds(1).doubled(self.looks);
+        self.next_look = (missed && self.looks < MAX_LOOKS).then_some(now + pause);
+        self.looks += u32::from(self.next_look.is_some());
+    }
+
+    pub(super) fn look_is_due(&mut self, core: &mut Core) -> bool {
+        self.next_look.take_if(|due| core.is_due(*due)).is_some()
+    }
+}
