@@ -17,6 +17,7 @@ hooks = $(foreach hook,$(1),$($(hook))$(newline))
 include $(BR2_EXTERNAL_STOKER_PATH)/external.mk
 
 $(STOKER_DIR)/.installed:
-	$(if $(BR2_INIT_OPENRC),$(STOKER_INSTALL_INIT_OPENRC))
+	$(if $(BR2_INIT_OPENRC),$(STOKER_INSTALL_INIT_OPENRC),$(STOKER_INSTALL_INIT_SYSV))
+	echo $(STOKER_CARGO_ENV) >cargo-env
 	$(call hooks,$(STOKER_POST_INSTALL_TARGET_HOOKS) $(STOKER_TARGET_FINALIZE_HOOKS))
 	echo $(STOKER_SITE) $(STOKER_VERSION)

@@ -26,6 +26,14 @@ if [ "$BOOT" = 2 ]; then
     finish
 fi
 
+if [ "$init" = busybox ]; then
+    check "with S60stoker a boot script has the service, and the inittab's stoker takes it over"
+    is_inits() { readlink "/proc/$(field '' pid)/fd/0" | grep console; }
+    await is_inits
+    ready engine
+    must grep -x "$(field engine pid)" /run/early
+fi
+
 check 'init starts stoker, and stoker its service, in a cgroup that has the controllers'
 echo 0 >/root/delay
 ready engine

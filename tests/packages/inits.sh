@@ -5,6 +5,9 @@
 set_up_busybox() {
     grep -v stoker "$repo/board/guest/etc/inittab" >etc/inittab
     "$files/busybox/add-to-inittab" etc/inittab
+    cp "$files/busybox/S60stoker" etc/init.d/
+    printf '%s\n' '/etc/init.d/S60stoker start' \
+        'stoker wait engine && cat /sys/fs/cgroup/stoker/engine/cgroup.procs >/run/early' >etc/rc.local
 }
 
 set_up_openrc() {

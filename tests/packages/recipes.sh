@@ -25,7 +25,7 @@ inittab_is_edited_once() {
 buildroot() {
     local external=$work/buildroot/board/buildroot
     lines BR2_PACKAGE_HOST_RUSTC_TARGET_ARCH_SUPPORTS=y BR2_PACKAGE_STOKER=y "$@" >wanted
-    for symbol in PACKAGE_{HOST_RUSTC{,_TARGET_ARCH_SUPPORTS},DOCKER_ENGINE,BALENA_ENGINE,CONTAINERD} \
+    for symbol in PACKAGE_{HOST_RUSTC{,_TARGET_ARCH_SUPPORTS},DOCKER_ENGINE,BALENA_ENGINE,CONTAINERD,PODMAN} \
         INIT_{BUSYBOX,OPENRC,SYSTEMD}; do
         printf 'config BR2_%s\n\tbool "%s"\n' "$symbol" "$symbol"
     done >Kconfig
@@ -46,6 +46,16 @@ buildroot_with_busybox() {
     same "$(ls target/etc/init.d)" S40network
     test ! -L target/usr/bin/systemctl
     "$repo/dist/x86_64/stoker" check --config target/etc/stoker --json | jq -e .service.docker
+}
+
+buildroot_keeps_the_profile() {
+    local key value
+    buildroot BR2_INIT_BUSYBOX=y BR2_PACKAGE_STOKER_EARLY=y
+    cmp target/etc/init.d/S60stoker "$repo/board/init/busybox/S60stoker"
+    for key in opt-level lto codegen-units panic; do
+        value=$(sed -n "/^\[profile.release]/,/^$/s/^$key = //p" "$repo/Cargo.toml" | tr -d '"')
+        grep -wF "CARGO_PROFILE_RELEASE_$(tr a-z- A-Z_ <<<$key)=$value" cargo-env
+    done
 }
 
 buildroot_with_openrc() {
@@ -86,9 +96,10 @@ part_recipes() {
     snapshot "$work/buildroot"
     check 'add-to-inittab puts stoker before the other shutdown lines, once' inittab_is_edited_once
     check "Buildroot: the hooks set up busybox init, in place of the engine's script" buildroot_with_busybox
+    check "Buildroot: the release profile is Cargo.toml's, and stoker can start during rcS" buildroot_keeps_the_profile
     check 'Buildroot: the hooks set up OpenRC and the systemctl link, from a given source' buildroot_with_openrc
     check 'Buildroot: an unknown preset is refused' \
-        refused 'use docker, balena-engine or containerd' buildroot 'BR2_PACKAGE_STOKER_PRESET="podman"'
+        refused 'use docker, balena-engine, containerd or podman' buildroot 'BR2_PACKAGE_STOKER_PRESET="lxc"'
     check 'Yocto: the layer passes oelint-adv' yocto_layer_is_lint_clean
     check "Yocto: the recipe's version, licence checksums and files match the source" yocto_recipe_matches_the_source
 }

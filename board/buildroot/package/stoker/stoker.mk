@@ -14,12 +14,20 @@ STOKER_SITE_METHOD = git
 STOKER_LICENSE = MIT or Apache-2.0
 STOKER_LICENSE_FILES = LICENSE-MIT LICENSE-APACHE
 
+# Buildroot overrides the release profile of Cargo.toml, which is made for size.
+STOKER_CARGO_ENV = \
+	CARGO_PROFILE_RELEASE_OPT_LEVEL=z \
+	CARGO_PROFILE_RELEASE_LTO=true \
+	CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1 \
+	CARGO_PROFILE_RELEASE_PANIC=abort
+
 STOKER_PRESET = $(call qstrip,$(BR2_PACKAGE_STOKER_PRESET))
 
 # The start-up scripts of the programs that each preset runs.
 STOKER_REPLACES_docker = dockerd containerd
 STOKER_REPLACES_balena-engine = balena-engine
 STOKER_REPLACES_containerd = containerd
+STOKER_REPLACES_podman = podman
 
 ifeq ($(BR2_PACKAGE_STOKER)$(BR_BUILDING),yy)
 ifeq ($(STOKER_VERSION),)
@@ -27,7 +35,7 @@ $(error $(STOKER_CHECKOUT) is no git checkout: set BR2_PACKAGE_STOKER_SITE and B
 endif
 ifneq ($(STOKER_PRESET),)
 ifeq ($(STOKER_REPLACES_$(STOKER_PRESET)),)
-$(error BR2_PACKAGE_STOKER_PRESET is "$(STOKER_PRESET)": use docker, balena-engine or containerd)
+$(error BR2_PACKAGE_STOKER_PRESET is "$(STOKER_PRESET)": use docker, balena-engine, containerd or podman)
 endif
 endif
 endif
@@ -50,6 +58,12 @@ define STOKER_INSTALL_SYSTEMCTL
 	ln -sf stoker $(TARGET_DIR)/usr/bin/systemctl
 endef
 STOKER_POST_INSTALL_TARGET_HOOKS += STOKER_INSTALL_SYSTEMCTL
+endif
+
+ifeq ($(BR2_PACKAGE_STOKER_EARLY),y)
+define STOKER_INSTALL_INIT_SYSV
+	$(INSTALL) -D -m 0755 $(@D)/board/init/busybox/S60stoker $(TARGET_DIR)/etc/init.d/S60stoker
+endef
 endif
 
 # The inittab is busybox's file, so it is edited once every package is in place.

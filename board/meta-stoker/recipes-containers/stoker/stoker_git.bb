@@ -11,7 +11,7 @@ LIC_FILES_CHKSUM = "\
 # The git checkout to build (by default, the one that holds this layer), and a commit, tag or branch of it.
 STOKER_CHECKOUT ?= "${@os.path.realpath(os.path.dirname(d.getVar('FILE')) + '/../../../..')}"
 STOKER_REVISION ?= "HEAD"
-# docker, balena-engine, containerd, or empty for a configuration of your own.
+# docker, balena-engine, containerd, podman, or empty for a configuration of your own.
 STOKER_PRESET ?= "docker"
 
 PV = "0.1.0+git"
