@@ -45,6 +45,19 @@ drop_database() {
     set_aside "${1%/*}"
 }
 
+# The images that are made of a layer, the layers above it, and then the layer itself: a pull brings them all back.
+# shellcheck disable=SC2013,SC2046
+drop_layer() {
+    local other
+    for other in $(existing $(grep -ls "${1##*/}" "${1%/*}"/*/parent)); do
+        drop_layer "${other%/*}" || return
+    done
+    for other in $(existing $(grep -Flsf "$1/diff" "${1%/layerdb/*}"/imagedb/content/*/*)); do
+        [ -e "$copies/$other" ] || set_aside "$other" || return
+    done
+    set_aside "$1"
+}
+
 status=3
 files=$({ blamed; damaged; } | sort -u)
 [ -n "$files" ] && has_room || exit 3
@@ -62,6 +75,7 @@ for path in $files; do
         # Without its options the volume would become an empty folder. With these it cannot be mounted.
         volume-options) replace "$path" echo '{"MountType":"damaged","MountDevice":"opts.json.damaged"}' ;;
         database) drop_database "$path" ;;
+        layers) drop_layer "${path%/*}" ;;
         *) set_aside "$path" ;;
         esac
     fi || exit

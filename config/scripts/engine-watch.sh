@@ -30,6 +30,7 @@ keep_copies() {
     [ -z "$changed" ] || changed=$(md5sum $changed | (cd "$copies" && md5sum -c) | sed -n 's/: FAILED.*//p' | sift sound)
     if [ -n "$changed" ]; then
         has_room || return
+        case $changed in */cache-id*) sync ;; esac
         # A copy that takes an older one's place must not be lost to the cut that takes its original.
         replaced=$(cd "$copies" && existing $changed)
         tar -c -f - $changed | tar -x -f - -C "$copies"

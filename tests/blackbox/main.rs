@@ -13,6 +13,7 @@ mod dependencies;
 mod device;
 mod early;
 mod edited_files;
+mod engine_files;
 mod fixtures;
 mod gate;
 mod harness;

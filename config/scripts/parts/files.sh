@@ -34,6 +34,7 @@ kind_of() {
     */volumes/metadata.db) kind=volume-index ;;
     */opts.json) kind=volume-options ;;
     */repositories.json) kind=image-names ;;
+    */layerdb/sha256/*/cache-id) kind=layers ;;
     */engine-id | */key.json) kind=identity ;;
     */docker-state.json) kind=swarm ;;
     *) kind= ;;
@@ -90,7 +91,23 @@ sift() {
     done
 }
 
+# Docker lists a new layer before its files are on disk, and no later pull would mend it. A layer whose records
+# have copies has been flushed. The others must hold as many bytes as Docker counted.
+short_layers() {
+    [ "$engine" = docker ] && [ -d "$copies$root" ] || return
+    for file in $(existing "$root"/image/overlay2/layerdb/sha256/*/cache-id); do
+        [ -e "$copies/$file" ] && continue
+        value=$root/overlay2/$(cat "$file")
+        [ -d "$value/diff" ] || continue
+        # shellcheck disable=SC2012
+        [ -s "$value/link" ] && { [ -s "$value/lower" ] || [ ! -e "$value/lower" ]; } && ls -AliRn "$value/diff" |
+            awk -v size="$(cat "${file%/*}/size")" '$2 ~ /^[-l]/ && !seen[$1]++ { size -= $6 } END { exit (NR && size > 0) }' ||
+            echo "$file"
+    done
+}
+
 damaged() {
+    short_layers
     { records; existing "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | sift damaged
 }
 

@@ -17,6 +17,7 @@ case $BOOT in
     install -D /examples/move-data-root /usr/libexec/move-data-root
     exits 1 /usr/libexec/move-data-root /var/lib/docker /data/docker
     shows 'in use'
+    echo containerd >/var/lib/containerd/note
     cp /examples/move-data-root.toml /etc/stoker/
     touch /root/slow-copy /root/hold-removal
     next_boot reboot
@@ -45,6 +46,10 @@ case $BOOT in
     same "$(docker info -f '{{.DockerRootDir}}')" /data/docker
     same "$(docker exec app busybox cat /note /notes/note | xargs)" 'layer volume'
     must rmdir /var/lib/docker
+
+    check "containerd's root has moved too"
+    same "$(cat /data/containerd/note)" containerd
+    must test /var/lib/containerd/note -ef /data/containerd/note
     finish
     ;;
 esac
