@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash disable=SC2034,SC2154
 # The emulated boards: what each is built from, and how QEMU runs it. Sourced.
 
 select_board() {
@@ -23,14 +23,17 @@ select_board() {
     esac
 }
 
-# machine KERNEL_FOLDER DISK: sets the array `qemu` to the emulator's command.
+# machine DISK...: sets the array `qemu` to the emulator's command, but for what it boots.
 machine() {
-    local drive="file=${2//,/,,},format=raw,cache=unsafe"
+    local disk bus
     case $board in
     # The Pi's timer fires only on an exact match. If its clock followed the host's, a pause while
     # Linux sets it would stop all timers for 71 minutes. So it counts instructions, 4 ns each.
-    pi-zero) qemu=(qemu-system-arm -M raspi0 -icount shift=2 -dtb "$1/bcm2835-rpi-zero.dtb" -drive "$drive,if=sd") ;;
-    arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a53 -m 1G -device i6300esb -drive "$drive,if=virtio") ;;
+    pi-zero) bus=sd qemu=(qemu-system-arm -M raspi0 -icount shift=2 -dtb "$kernel/bcm2835-rpi-zero.dtb") ;;
+    arm64) bus=virtio qemu=(qemu-system-aarch64 -M virt -cpu cortex-a53 -m 1G -device i6300esb) ;;
     esac
-    qemu+=(-accel tcg -kernel "$1/vmlinuz" -initrd "$1/initrd" -nic none -display none -no-reboot)
+    for disk; do
+        qemu+=(-drive "file=${disk//,/,,},format=raw,cache=unsafe,if=$bus")
+    done
+    qemu+=(-accel tcg -nic none -display none -no-reboot)
 }

@@ -5,12 +5,15 @@
 #   board-init        the script is about to run
 #   board-says TEXT   a line of the script's output
 #   board-cut DELAY   cut the power in DELAY seconds
+#   board-cut next DELAY   cut it DELAY seconds into the next boot
 #   board-exit N      the script has ended
 
 # power_on BOOT_NUMBER QEMU_OPTION...: becomes the emulator, which ends by the deadline come what may.
 power_on() {
-    exec timeout --foreground -s KILL "$((ends_at > SECONDS ? ends_at - SECONDS : 1))" "${qemu[@]}" \
-        -append "console=ttyAMA0,115200 loglevel=1 panic=-1 $kernel_args board.boot=$1 $append" "${@:2}"
+    local arguments="console=ttyAMA0,115200 loglevel=1 panic=-1 $kernel_args board.boot=$1 $append"
+    local limit=$((ends_at > SECONDS ? ends_at - SECONDS : 1))
+    if [[ $u_boot ]]; then write_flash "$arguments"; else qemu+=(-append "$arguments"); fi
+    exec timeout --foreground -s KILL "${next_cut:-$limit}" "${qemu[@]}" "${@:2}"
 }
 
 power_off() {
@@ -27,6 +30,8 @@ follow_boot() {
     outcome=silence
     power_on "$1" -monitor none -serial stdio -pidfile "$work/qemu.pid" </dev/null >"$work/console" 2>&1 &
     emulator=$!
+    [[ -z ${next_cut-} ]] || outcome=reset
+    next_cut=
     while IFS= read -r line; do
         line=${line%$'\r'}
         printf '%s\n' "$line" >>"$log"
@@ -34,12 +39,14 @@ follow_boot() {
         case $line in
         *'board-says '*) printf '%s\n' "${line#*board-says }" ;;
         *board-init*) outcome=reset ;;
+        *'board-cut next '*) next_cut=${line##* } ;;
         *'board-cut '*) outcome=reset && sleep "${line##* }" && power_off ;;
         *'board-exit '*) outcome=${line##* } && power_off ;;
         *'Kernel panic'*) outcome=panic && power_off ;;
         esac
     done <"$work/console"
     wait "$emulator" 2>/dev/null || true
+    rm -f "$work/qemu.pid"
 }
 
 give_up() {
