@@ -1,6 +1,7 @@
 //! Which files make up the configuration, and in which order.
 
 use super::Reader;
+use super::builtin::{PRESETS, SCHEMES, Shelf};
 use super::document::Document;
 use crate::base::error::cause;
 use crate::base::suggest::near_miss;
@@ -9,21 +10,6 @@ use std::fs;
 use std::io::ErrorKind;
 
 pub const DEFAULT_PATH: &str = "/etc/stoker";
-
-const PRESETS: [(&str, &str); 4] = [
-    ("docker", include_str!("../../config/docker.toml")),
-    ("balena-engine", include_str!("../../config/balena-engine.toml")),
-    ("containerd", include_str!("../../config/containerd.toml")),
-    ("podman", include_str!("../../config/podman.toml")),
-];
-
-/// Each is a `[boot]` table.
-const SCHEMES: [(&str, &str); 4] = [
-    ("u-boot", include_str!("../../config/schemes/u-boot.toml")),
-    ("rauc", include_str!("../../config/schemes/rauc.toml")),
-    ("mender", include_str!("../../config/schemes/mender.toml")),
-    ("tryboot", include_str!("../../config/schemes/tryboot.toml")),
-];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
@@ -119,14 +105,14 @@ fn last_choice<'a>(documents: &'a [Document], key: &[&str]) -> Option<(&'a str, 
 
 fn built_in(
     kind: &str,
-    known: &[(&str, &str)],
+    known: &Shelf,
     choice: Option<(&str, String)>,
 ) -> Option<Result<Document, String>> {
     let (name, place) = choice?;
-    if let Some((_, text)) = known.iter().find(|(known, _)| *known == name) {
-        return Some(Document::parse(&format!("{kind} {name}"), (*text).into()));
+    if let Some(text) = known.text(name) {
+        return Some(Document::parse(&format!("{kind} {name}"), text));
     }
-    let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
+    let names = known.names();
     let hint = near_miss(name, &names);
     Some(Err(format!("{place}: unknown {kind} \"{name}\" (there are {}){hint}", names.join(", "))))
 }
