@@ -36,3 +36,14 @@ if [ "$after" != "$before" ]; then
     exit 1
 fi
 tell "The engine is back, and the container still has pid $after."
+
+tell "Now the damage of a power cut: the engine's network database is full of zeros."
+database=/var/lib/docker/network/files/local-kv.db
+stoker stop docker >/dev/null
+show dd if=/dev/zero of=$database bs=4096 count=8
+stoker start docker --no-wait >/dev/null
+show stoker wait docker
+show stoker status
+show ls "$database.damaged"
+show docker exec app sh -c 'echo hello again'
+tell "The file was repaired from the copy of the last good start."

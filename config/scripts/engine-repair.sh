@@ -14,7 +14,7 @@ fi
 blamed() {
     case $(cat "$STOKER_RUNTIME_DIR/jobs/$STOKER_JOB"/log.[0-9]* | awk '
         /^checking the files in |"Starting up"|"starting containerd"/ { text = on = "" }
-        !on && /invalid database|checksum error/ { text = "bbolt " $0 }
+        !on && /invalid database|checksum error|file size too small/ { text = "bbolt " $0 }
         !on && /^(panic: |unexpected fault address)/ { on = 1; text = "" }
         on == 1 && /^goroutine / { on = 2 }
         on == 2 { text = text $0; if (!NF) on = 3 }
@@ -59,7 +59,7 @@ drop_layer() {
 }
 
 status=3
-files=$({ blamed; damaged; } | sort -u)
+files=$({ blamed; damaged "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | sort -u)
 [ -n "$files" ] && has_room || exit 3
 for path in $files; do
     [ -e "$path" ] || continue

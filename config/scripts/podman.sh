@@ -4,8 +4,17 @@
 verb=$1
 shift
 notes=$STOKER_RUNTIME_DIR/$STOKER_JOB
-# podman cannot tell a shutdown's stop from the user's, so this lists the containers that the last one stopped.
 stopped=${STOKER_STATE_DIR:-/var/lib/stoker}/podman.stopped
+
+# Lists the `unless-stopped` containers that the user has stopped, which podman forgets at a reboot.
+remember() {
+    ids=$(podman "$@" ps -aq -f restart-policy=unless-stopped) || return
+    [ -z "$ids" ] || ids=$(podman "$@" inspect -f '{{.ID}} {{.State.Running}} {{or .State.StoppedByUser .State.StartedAt.IsZero}}' $ids |
+        while read -r id running by_user; do
+            [ $running = false ] && { [ $by_user = true ] || grep -qs $id "$stopped"; } && echo $id
+        done | sort)
+    [ "$ids" = "$(cat "$stopped" 2>/dev/null)" ] || { echo "$ids" >"$stopped~" && sync && mv "$stopped~" "$stopped"; }
+}
 
 case $verb in
 defaults)
@@ -25,19 +34,18 @@ defaults)
 start)
     [ -e "$notes.started" ] && exit
     for id in $(podman "$@" ps -aq --no-trunc -f restart-policy=unless-stopped); do
-        grep -qs $id "$stopped" || [ "$(podman "$@" inspect -f '{{.State.StoppedByUser}}' $id)" = false ] && podman "$@" start $id
+        grep -qs $id "$stopped" || podman "$@" start $id
     done
     podman "$@" start --all -f restart-policy=always
-    rm -f "$stopped"
     true >"$notes.started"
     ;;
 stop)
-    podman "$@" ps -q --no-trunc >"$stopped"
-    sync
+    remember "$@"
     podman "$@" unpause --all
     podman "$@" stop --all
     ;;
 check)
+    remember "$@"
     now=$(cut -d . -f 1 /proc/uptime) ids=$(podman "$@" ps -q)
     [ -z "$ids" ] || podman "$@" inspect -f '{{with .Config.Healthcheck}}{{printf "%.0f" .Interval.Seconds}}{{else}}0{{end}} {{.ID}}' $ids |
         while read -r interval id; do

@@ -42,26 +42,24 @@ kind_of() {
 }
 
 # 64 bytes from an offset, as 16-bit numbers. Each eight follow their address. Even the smallest od can do this.
-numbers() { dd if="$file" bs=64 skip=$(($1 / 64)) count=1 2>/dev/null | od -vd; }
+# A failure gives one byte.
+numbers() { { dd if="$file" bs=64 skip=$(($1 / 64)) count=1 2>/dev/null || echo; } | od -vx; }
 
 # A Bolt database begins with two header pages. One must have the magic number, and name a root page and a list of
 # free pages that each begin with their own number. When a tool fails, nothing is known against the file.
 # shellcheck disable=SC2046
 is_database() {
-    local file="$1" size at page step IFS=" $nl"
-    size=$(wc -c <"$file") || return 0
+    local file="$1" at page step IFS=" $nl"
     for at in 0 4096 16384 65536; do
-        [ "$size" -gt $((at + 64)) ] || break
         set -- $(numbers $at)
-        [ $# -gt 30 ] || return 0
-        [ "${11} ${12}" = '56045 60684' ] || continue
-        # Some ods pad with zeros, which the shell would take for octal.
-        set -- $(echo "$*" | awk '{ print $15 + 65536 * $16, $20 + 65536 * $21, $30 == 65535 ? "" : $29 + 65536 * $30 }')
-        step=$1
-        shift
-        for page; do
-            [ "$size" -gt $((page * step)) ] || continue 2
-            numbers $((page * step)) | awk -v page="$page" 'NF > 2 { exit $2 + 65536 * $3 != page }' || continue 2
+        case $#:${3-} in 0: | 3:*1) return 0 ;; 37:*) ;; *) break ;; esac
+        case ${12}${11} in ed0cdaed) ;; daeded0c) return 0 ;; *) continue ;; esac
+        step=$((0x${16}${15}))
+        for page in "${21}${20}" "${30}${29}"; do
+            [ "$page" = ffffffff ] && continue
+            set -- $(numbers $((0x$page * step)))
+            case $#:${3-} in 0: | 3:*1) return 0 ;; esac
+            [ "${3-}${2-}" = "$page" ] || continue 2
         done
         return 0
     done
@@ -106,9 +104,10 @@ short_layers() {
     done
 }
 
+# damaged [FILE...]: among the records, and those files.
 damaged() {
     short_layers
-    { records; existing "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | sift damaged
+    { records; existing "$@"; } | sift damaged
 }
 
 has_copy() { [ -f "$copies/$1" ] && [ -n "$(echo "$copies/$1" | sift sound)" ]; }
