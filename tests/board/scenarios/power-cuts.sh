@@ -3,6 +3,7 @@
 . /usr/lib/checks/common.sh
 
 cuts=$(sed 's/.*board.cuts=\([0-9]*\).*/\1/' /proc/cmdline)
+seed=$(sed -n 's/.*board.seed=\([0-9]*\).*/\1/p' /proc/cmdline)
 last=$(cat /run/last-step)
 
 current='stoker answers after a power cut'
@@ -30,7 +31,7 @@ fi
 
 # A cut comes up to 150 ms after the middle or the end of a step: in the step's writes, in the
 # flush that follows, in the writing of its record, or after all of those.
-delay=$(printf 0.%03d $((BOOT * 37 % 150)))
+delay=$(printf 0.%03d $(((BOOT * 37 + ${seed:-0} * 11) % 150)))
 case $((BOOT % 4)) in
 1) echo $((last - 1)) middle 0 ;;
 2) echo $((last - 1)) end "$delay" ;;

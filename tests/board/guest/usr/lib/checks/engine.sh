@@ -68,7 +68,7 @@ engine_is_uncapped() {
 }
 
 memory_is_within_budget() {
-    local budget=200 memory dirty
+    local budget=128 memory dirty
     check "stoker holds at most $budget KiB of private dirty memory"
     memory=$(cat "/proc/$(field '' pid)/smaps_rollup")
     dirty=$(echo "$memory" | awk '$1 == "Private_Dirty:" { print $2 }')
