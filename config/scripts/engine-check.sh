@@ -15,7 +15,7 @@ done
 
 found=$(
     [ -d "$reserve" ] && ! has_room && echo "cannot write in $root: ${value##*: }" | head -n 1
-    for file in $(damaged); do
+    for file in $(short_layers; records | sift damaged); do
         kind_of "$file"
         { [ -n "$kind" ] || has_copy "$file"; } && echo "damaged (${kind:-record}): /$file"
     done

@@ -58,20 +58,28 @@ drop_layer() {
     set_aside "$1"
 }
 
-status=3
-files=$({ blamed; damaged "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | sort -u)
+repair=$2 status=3
+# Passes on the files that this repair is for, so that no other is read.
+own() {
+    while read -r file; do
+        kind_of "$file"
+        case $repair in "$kind") echo "$file" ;; copy) [ -f "$copies/$file" ] && echo "$file" ;; esac
+    done
+}
+files=$({
+    { blamed; short_layers; } | own
+    { records; existing "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | own | sift damaged
+} | sort -u)
 [ -n "$files" ] && has_room || exit 3
 for path in $files; do
     [ -e "$path" ] || continue
-    kind_of "$path"
-    if [ "$2" = copy ]; then
+    if [ "$repair" = copy ]; then
         # A copy serves once: if the engine fails on it too, the next repair has its turn.
         has_copy "$path" || continue
         cmp -s "$path" "$copies/$path" && continue
         replace "$path" cat "$copies/$path" && sync && rm "$copies/$path"
     else
-        [ "$2" = "$kind" ] || continue
-        case $kind in
+        case $repair in
         # Without its options the volume would become an empty folder. With these it cannot be mounted.
         volume-options) replace "$path" echo '{"MountType":"damaged","MountDevice":"opts.json.damaged"}' ;;
         database) drop_database "$path" ;;

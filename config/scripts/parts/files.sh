@@ -104,12 +104,6 @@ short_layers() {
     done
 }
 
-# damaged [FILE...]: among the records, and those files.
-damaged() {
-    short_layers
-    { records; existing "$@"; } | sift damaged
-}
-
 has_copy() { [ -f "$copies/$1" ] && [ -n "$(echo "$copies/$1" | sift sound)" ]; }
 
 # set_aside FILE [ln]: renames it to a name that is free, or gives it that name as well.

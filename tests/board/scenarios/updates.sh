@@ -37,7 +37,7 @@ case $stage in
 1)
     check 'a good image is confirmed'
     settles_in b
-    await prints confirmed stoker status --json
+    await prints '"state": *"confirmed"' stoker status --json
     same "$(variable bootcount)" 0
     next_stage broken
     ;;
