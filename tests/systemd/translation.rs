@@ -35,6 +35,7 @@ use serde_json::{Value, json};
 #[case("MemoryMax=1G\nExecStart=/usr/bin/dockerd", "resources", json!(null))]
 #[case("IOSchedulingClass=3\nCPUAffinity=0 2-3", "scheduling", json!({ "io_class": "idle", "cpus": [0, 2, 3] }))]
 #[case("CPUSchedulingPolicy=rr\nCPUSchedulingPriority=9", "scheduling", json!({ "policy": "rr", "priority": 9 }))]
+#[case("Type=oneshot\nUser=a\nExecStart=+/a\nExecStart=/b", "pre_run", json!([{ "command": ["/a"], "privileged": true }]))]
 #[case("Type=oneshot", "attempts", json!(1))]
 #[case("Type=oneshot\nRestart=on-failure", "attempts", json!(null))]
 #[case("Type=oneshot\nTimeoutStartSec=3min", "timeout", json!("3m"))]
@@ -125,6 +126,15 @@ fn dependencies_link_imported_units(
     assert_eq!((&import.job("a")["needs"], &import.job("a")["after"]), (&needs, &after));
 }
 
+#[rstest]
+fn what_one_unit_does_to_another_is_lost_if_both_run(
+    #[values("PartOf", "ReloadPropagatedFrom", "Conflicts")] key: &str,
+) {
+    let image = pair(&format!("{key}=b.service"), "");
+    image.import("a b").notes(&format!("a.service:4: {key}="), "LOST");
+    assert_lacks(image.import("a").notes, "LOST");
+}
+
 #[test]
 fn a_requirement_against_the_order_gives_way() {
     let import = pair("Requires=b.service", "Requires=a.service\nAfter=a.service").import("a b");
@@ -157,6 +167,8 @@ fn an_imported_one_shot_runs_its_commands_in_order() {
 #[case("ConditionKernelCommandLine=no.such'word", false)]
 #[case("ConditionKernelCommandLine=!no.such.word", true)]
 #[case("ConditionHost=*", true)]
+#[case("ConditionCPUs=1", true)]
+#[case("ConditionCPUs=>9999", false)]
 #[case("ConditionHost=no.such.host", false)]
 #[case("ConditionVirtualization=vm", false)]
 fn a_false_condition_skips_the_job(#[case] lines: &str, #[case] runs: bool) {

@@ -95,11 +95,6 @@ const ADVICE: &[(&str, &str, Advice)] = &[
         Lost("dropped: the job is restarted after these too; see `success`"),
     ),
     (
-        "Propagate* ReloadPropagatedFrom StopPropagatedFrom StopWhenUnneeded",
-        "",
-        Lost("dropped: one job never stops or reloads another; name both in your scripts"),
-    ),
-    (
         "Condition* Assert*",
         "",
         Lost("not tested, so the job always starts: test it with a command in `only_if`"),

@@ -5,11 +5,11 @@ use super::job::{Job, quote, strings, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::{Process, absolute};
-use crate::tools::unit::values::{among, boolean};
+use crate::tools::unit::values::{self, among, boolean};
 
 /// The name of a condition; the keys of `only_if` for it and for its negation, where there are
 /// any; and a line of shell that tests it, in which `@` stands for the value.
-const TESTS: [(&str, &str, &str, &str); 14] = [
+const TESTS: [(&str, &str, &str, &str); 15] = [
     ("PathExists", "path", "absent", "test -e @"),
     ("FileNotEmpty", "not_empty", "", "test -s @"),
     ("DirectoryNotEmpty", "not_empty", "", "test -n \"$(ls -A @ 2>/dev/null)\""),
@@ -32,6 +32,7 @@ const TESTS: [(&str, &str, &str, &str); 14] = [
         "",
         "(cd /sys/class/power_supply 2>/dev/null || exit 0; grep -qs '[12]' */online || ! grep -qs 0 */online)",
     ),
+    ("CPUs", "", "", "(p=@; [ $(($(nproc) $p)) = 1 ])"),
     // stoker runs as root on a board, which is no container and no virtual machine.
     ("Capability", "", "", "true"),
     ("Virtualization", "", "", "false"),
@@ -80,6 +81,20 @@ fn read(
     let mut value = unit.expand(from, text.trim_start_matches(['!', ' ']))?;
     let says_no = among(name, "ACPower Virtualization") && boolean(&value) == Some(false);
     let is_negated = text.starts_with('!') != says_no;
+    if name == "CPUs" {
+        let (operator, count) = value.split_at(value.find(|c| !"<=>! ".contains(c)).unwrap_or(0));
+        let Some(count) = values::count(count) else {
+            from.lose("is no comparison with a number, so the job always starts");
+            return None;
+        };
+        let operator = match operator.trim_end() {
+            "" => ">=",
+            "=" => "==",
+            "<>" => "!=",
+            other => other,
+        };
+        value = format!("{operator} {count}");
+    }
     if name.starts_with(['P', 'F', 'D']) {
         value = absolute(from, &value)?;
     }

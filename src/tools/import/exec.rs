@@ -71,23 +71,7 @@ pub fn hooks(
     process: &Process,
     job: &mut Job,
 ) -> Result<(), Note> {
-    for exec in commands(unit, directive)? {
-        let is_privileged =
-            process.is_restricted && (exec.command.privileged || process.hooks_are_root);
-        if is_privileged && job.is_confined && !exec.command.unconfined && !process.hooks_are_root {
-            exec.from.lose("became a `privileged` hook, which is not confined");
-        }
-        let flag = |is_set| if is_set { "true" } else { "" };
-        let (command, optional) = (strings(&exec.argv()), flag(exec.command.optional));
-        job.push(
-            key,
-            table(&[
-                ("command", &command),
-                ("optional", optional),
-                ("privileged", flag(is_privileged)),
-            ]),
-        );
-    }
+    commands(unit, directive)?.iter().for_each(|exec| exec.add_hook(key, process, job));
     Ok(())
 }
 
@@ -101,6 +85,25 @@ pub fn note_privileges(execs: &[Exec], process: &Process) {
 }
 
 impl Exec<'_> {
+    pub fn add_hook(&self, key: &str, process: &Process, job: &mut Job) {
+        let is_free =
+            self.command.unconfined || (process.hooks_are_root && self.from.key != "ExecStart");
+        let is_privileged = process.is_restricted && (is_free || self.command.privileged);
+        if is_privileged && job.is_confined && !is_free {
+            self.from.lose("became a `privileged` hook, which is not confined");
+        }
+        let flag = |is_set| if is_set { "true" } else { "" };
+        let (command, optional) = (strings(&self.argv()), flag(self.command.optional));
+        job.push(
+            key,
+            table(&[
+                ("command", &command),
+                ("optional", optional),
+                ("privileged", flag(is_privileged)),
+            ]),
+        );
+    }
+
     /// With the `!` prefix, the main command drops its privileges itself.
     pub fn keep_root(&self, job: &mut Job) {
         if self.command.privileged && (job.has("user") || job.has("group")) {

@@ -13,6 +13,8 @@ use crate::tools::unit::values::{among, fits};
 pub const SYSLOG_SOCKET: &str = "syslog.socket";
 
 const REQUIRES: &str = "Requires Requisite BindsTo BindTo";
+const PROPAGATES: &str =
+    "PartOf ReloadPropagatedFrom StopPropagatedFrom PropagatesReloadTo PropagatesStopTo";
 /// Runs of systemd's targets, each reached before the next. An image need not have their files.
 const TARGETS: [&str; 3] = [
     "local-fs-pre local-fs sysinit basic multi-user graphical default",
@@ -59,7 +61,8 @@ pub fn translate(imported: &[Imported], jobs: &mut [Job], is_whole: bool) {
     for (at, job) in jobs.iter_mut().enumerate() {
         linker.defaults(at, job);
         linker.follow(at, REQUIRES, job);
-        linker.follow(at, "Wants Upholds WantedBy RequiredBy Also PartOf Conflicts", job);
+        linker.follow(at, "Wants Upholds WantedBy RequiredBy Also Conflicts", job);
+        linker.follow(at, PROPAGATES, job);
     }
     while let Some((name, at)) = linker.unread.pop() {
         linker.read_target(&name, at);
@@ -123,9 +126,11 @@ impl<'a> Linker<'a> {
             "After" => (this, other, false),
             "Before" => (other, this, false),
             "RequiredBy" => (other, this, true),
-            "PartOf" => {
-                return directive
-                    .lose_on(name, "does not stop or restart this job: name both in your scripts");
+            key if among(key, PROPAGATES) => {
+                return directive.lose_on(
+                    name,
+                    "is stopped and reloaded apart from this job: name both in your scripts",
+                );
             }
             "Conflicts" => {
                 return directive.lose_on(name, "is imported too, and both will run: disable one");
@@ -269,7 +274,7 @@ impl<'a> Linker<'a> {
                 "does not start this job, which starts at boot: disable it if it should not",
             );
         }
-        if is_void || !(may_run || is_required) || among(key, "PartOf Conflicts") {
+        if is_void || !(may_run || is_required) || key == "Conflicts" || among(key, PROPAGATES) {
             return job.imply_on(directive, name);
         }
         let is_job = among(parts.kind, "service socket") && is_job_name(parts.stem);

@@ -15,7 +15,8 @@ use crate::tools::unit::values::{self, among};
 use crate::tools::unit::words::{self, Unknown};
 
 const IN_UNIT: &str = "Description Documentation Requires Requisite BindsTo BindTo Wants Upholds \
-                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies PartOf Conflicts";
+                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies PartOf Conflicts \
+                       ReloadPropagatedFrom StopPropagatedFrom PropagatesReloadTo PropagatesStopTo";
 const IN_INSTALL: &str = "Alias WantedBy RequiredBy Also DefaultInstance";
 
 pub const COMMENT: &str = "; a comment needs a line of its own";

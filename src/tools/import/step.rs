@@ -14,15 +14,18 @@ pub fn translate(
     job: &mut Job,
 ) -> Result<(), Note> {
     let unit = &this.service;
+    exec::hooks(unit, "ExecStartPre", "pre_start", process, job)?;
+    // A script runs as one user, so the commands up to the last one for root are hooks.
+    let for_root = start.iter().rposition(|exec| exec.command.privileged);
+    let for_root = for_root.filter(|_| process.is_restricted && start.len() > 1);
+    let (early, start) = start.split_at(for_root.map_or(0, |at| at + 1));
+    early.iter().for_each(|exec| exec.add_hook("pre_start", process, job));
     let command = match start {
         [only] if !only.command.optional => only.argv(),
         _ => exec::script(start),
     };
     job.set("command", array(&quote_all(&command)));
-    match start {
-        [only] => only.keep_root(job),
-        _ => exec::note_privileges(start, process),
-    }
+    start.iter().for_each(|exec| exec.keep_root(job));
     let is_first_boot = unit.enabled("ConditionFirstBoot").is_some();
     job.set_text(
         "run",
@@ -34,7 +37,6 @@ pub fn translate(
             "boot"
         },
     );
-    exec::hooks(unit, "ExecStartPre", "pre_start", process, job)?;
     exec::hooks(unit, "ExecStartPost", "post_start", process, job)?;
     if unit.enabled("RemainAfterExit").is_some() {
         let mut undo = exec::commands(unit, "ExecStop")?;
