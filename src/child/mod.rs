@@ -130,7 +130,10 @@ impl Launch<'_> {
             .then(|| files::open(&self.dir.pipe(&self.job.spec.name), libc::O_RDWR).ok())
             .flatten();
         let log = pipe.as_ref().unwrap_or(&null);
-        let stdout = if self.task.role() == Role::Probe { &null } else { log };
+        let is_probe = self.task.role() == Role::Probe;
+        let probe =
+            is_probe.then(|| files::open(&self.dir.probe(&self.job.spec.name), libc::O_RDWR).ok());
+        let stdout = probe.as_ref().map_or(log, |probe| probe.as_ref().unwrap_or(&null));
         [(&null, 0), (stdout, 1), (log, 2)]
             .iter()
             .try_for_each(|(file, number)| self.child.place(*file, *number))

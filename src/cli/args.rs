@@ -42,6 +42,9 @@ pub const OPTIONS: &[Spec] = &[
     option("signal", Some('s'), "SIGNAL", "The signal to send (default: SIGTERM)"),
     option("follow", Some('f'), "", "Go on printing as more arrives"),
     option("lines", Some('n'), "N", "Start with the last N lines only"),
+    option("timestamps", Some('t'), "", "Show each line's time, and merge the jobs by it"),
+    option("since", None, "WHEN", "Leave out what is older: 10m, today, 14:30, \"2026-01-31 14:30\""),
+    option("boot", Some('b'), "N", "-1 for what was kept of the boot before; 0 for this one"),
     option("dry-run", None, "", "Only print what would be done"),
     option("enabled", None, "", "Import all that the image starts at boot"),
     option("root", None, "DIR", "Look in this image's tree instead of /"),
@@ -124,6 +127,11 @@ impl Args {
         self.value(option)
             .map(|text| duration::parse(text).ok_or_else(|| invalid(text)))
             .transpose()
+    }
+
+    pub fn lines(&self, default: usize) -> Result<usize, Failure> {
+        let count = self.value("lines").map_or(Ok(default), str::parse);
+        count.map_err(|_| Failure::invalid("--lines: expected a number of lines"))
     }
 
     pub fn source(&self) -> Source {

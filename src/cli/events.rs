@@ -1,32 +1,20 @@
 //! `stoker events`
 
-use super::logs::print_logs;
-use super::{Args, Outcome};
-use crate::client::Client;
-use crate::protocol::{EventEntry, NOT_RUNNING};
-use std::time::{Duration, UNIX_EPOCH};
-
-/// The last second of the year 9999, beyond which no date can be printed.
-const LAST_DATE: u64 = 253_402_300_799;
+use super::{Args, Outcome, logs};
+use crate::base::text::one_line;
+use crate::client::feed::Feed;
+use crate::client::when::date;
+use crate::protocol::to_json;
 
 pub fn run(args: &Args) -> Outcome {
-    let dir = args.runtime_dir();
-    let asked = Client::new(dir.clone()).status(None).map(drop);
-    if asked.as_ref().is_err_and(|failure| failure.exit != NOT_RUNNING) {
-        return asked;
-    }
-    print_logs(args, &[dir.file("events")], asked.is_ok(), &|_, line| {
-        let event = serde_json::from_slice(line).and_then(serde_json::from_value::<EventEntry>);
-        event.ok().filter(|_| !args.flag("json")).map_or(line.into(), |entry| {
-            let job = entry.job.as_deref().unwrap_or("stoker");
-            format!("{} {:<9} {job}: {}", date(entry.time), entry.event, entry.message).into()
-        })
-    })?;
-    asked
-}
-
-/// Unix seconds, in UTC.
-pub fn date(time: u64) -> String {
-    let seconds = time.min(LAST_DATE);
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
+    let feed = Feed { events: true, ..logs::feed(args)? };
+    feed.print(&args.runtime_dir(), args.source(), &|item, _| match item.event() {
+        None => item.text.clone(),
+        Some(entry) if args.flag("json") => to_json(&entry).to_string().into(),
+        Some(entry) => {
+            let (job, message) =
+                (entry.job.as_deref().unwrap_or("stoker"), one_line(&entry.message, usize::MAX));
+            format!("{} {:<9} {job}: {message}", date(entry.time), entry.event).into()
+        }
+    })
 }

@@ -40,6 +40,7 @@ fn render(status: &Status) -> String {
         let reason = boot.reason.as_ref().map(|reason| format!(": {reason}"));
         page += &format!("boot: {}{}\n", boot.state, reason.unwrap_or_default());
     }
+    page.extend(status.last_boot.describe().map(|end| end + "\n"));
     for repair in &status.repairs {
         let lost = repair.loses.as_ref().map(|lost| format!("; lost: {lost}"));
         page +=

@@ -1,14 +1,16 @@
 //! The client's end of the control socket.
 
 mod ending;
+pub mod feed;
 mod follow;
 mod order;
 mod places;
+pub mod when;
 
 pub use ending::end;
 pub use follow::{Subject, until};
 pub use order::{await_result, order};
-pub use places::{own_job, runtime_dir, source};
+pub use places::{locate, own_job, runtime_dir, source};
 
 use crate::base::error::Explain;
 use crate::base::print::remark;

@@ -1,8 +1,10 @@
 //! Where the configuration and the runtime folder are: by option, by variable, or as usual.
 
+use super::Client;
 use crate::child::{DIR_VARIABLE, JOB_VARIABLE};
-use crate::config::{DEFAULT_PATH, Source};
-use crate::store::paths::RuntimeDir;
+use crate::config::{self, DEFAULT_PATH, Loaded, Source};
+use crate::protocol::{Failure, NOT_RUNNING, Places, Request};
+use crate::store::paths::{self, RuntimeDir};
 
 pub fn source(config: Option<&str>, preset: Option<&str>) -> Source {
     let path = path_from(config, "STOKER_CONFIG").unwrap_or(DEFAULT_PATH.into());
@@ -25,4 +27,22 @@ pub fn own_job(dir: &RuntimeDir) -> Option<String> {
     std::env::var(JOB_VARIABLE)
         .ok()
         .filter(|_| std::env::var(DIR_VARIABLE).is_ok_and(|own| own == dir.0))
+}
+
+/// Where the supervisor says that things are. Without one, where the configuration says; what was
+/// recorded is most wanted when things have gone wrong.
+pub fn locate(dir: &RuntimeDir, source: Source) -> Result<Places, Failure> {
+    match Client::new(dir.clone()).ask(&Request::Logs(None)) {
+        Err(failure) if failure.exit == NOT_RUNNING => {
+            let Loaded { plan, errors, .. } = config::load(&source);
+            Ok(Places {
+                state_dir: paths::state_dir(&plan.supervisor),
+                state_doubt: plan.supervisor.doubt_of_state_dir(&errors).cloned(),
+                config: source.path,
+                preset: source.preset,
+                ..Places::default()
+            })
+        }
+        answer => answer,
+    }
 }

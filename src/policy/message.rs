@@ -39,6 +39,8 @@ pub enum Event {
     Quoted(Vec<String>),
     /// The history in the runtime folder has grown.
     Remembered,
+    /// The same, by what somebody has asked for.
+    Noted,
     /// The date has been set.
     ClockSet,
     /// Answers [`Action::Exec`], which does not return otherwise.
@@ -56,7 +58,7 @@ pub enum JobEvent {
     Launched,
     /// The pid of a step itself, below its runner.
     StepPid(i32),
-    /// A process says why it is about to exit.
+    /// A process says why it is about to exit, or the runtime has found that out.
     Complained(Role, String),
     Exited(Role, Exit),
     Notified(Notice),

@@ -39,6 +39,7 @@ use crate::base::process::Exit;
 use crate::base::time::Time;
 use crate::plan::Plan;
 use crate::plan::settings::Layers;
+use crate::protocol::LastBoot;
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -122,6 +123,11 @@ impl Policy {
         self.system.ending()
     }
 
+    /// What [`Work::History`] is to record as the end of this boot.
+    pub fn end_of_boot(&self) -> Option<&LastBoot> {
+        self.system.history.end()
+    }
+
     /// The shutdown is over, and what it wrote is on the disk.
     pub fn has_stopped(&self) -> bool {
         self.core.has_stopped()
@@ -162,7 +168,8 @@ impl Policy {
             Event::Errand(errand, answer) => self.errand_done(errand, answer),
             Event::Checked(unmet) => self.loader.checked(core, &unmet),
             Event::Quoted(lines) => self.changer.quoted(&lines),
-            Event::Remembered => self.system.history.grown(core),
+            Event::Remembered => self.system.history.grown(system::News::Trouble, core),
+            Event::Noted => self.system.history.grown(system::News::Routine, core),
             Event::ClockSet => system::calendars::forget(core),
             Event::ExecFailed(client, cause) => system::upgrade::refuse(core, client, &cause),
             Event::Note(note) => core.note(note),

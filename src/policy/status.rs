@@ -115,7 +115,7 @@ impl Policy {
                 _ => Switch::Disabled,
             },
             next_run_in_ms: job.next_run().map(|at| (at - now).0),
-            failed_before: None,
+            ..JobStatus::default()
         }
     }
 }

@@ -1,5 +1,7 @@
-//! What `events` and `history` list. Both are stored as they are printed, an object a line.
+//! What `logs`, `events` and `history` list. Each is stored as it is printed.
 
+use crate::base::names::words;
+use crate::base::time::Time;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,8 +21,50 @@ pub struct ExitEntry {
     pub time: u64,
     pub uptime_ms: u64,
     pub boot_id: String,
+    pub kind: Kind,
+    /// Empty for what concerns the whole system.
     pub job: String,
     pub attempt: u32,
     pub cause: String,
     pub lines: Vec<String>,
+}
+
+words! {
+    /// What an entry of the history is about.
+    pub enum Kind {
+        /// Also the repair that follows one.
+        #[default]
+        Failure = "failure",
+        Restart = "restart",
+        Settings = "settings",
+        /// The end of a boot.
+        Boot = "boot",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogEntry {
+    pub job: String,
+    pub line: String,
+    pub time: Option<u64>,
+    pub uptime_ms: Option<u64>,
+}
+
+impl LogEntry {
+    /// `boot_date` is in milliseconds since 1970.
+    pub fn new(job: &str, line: String, uptime: Option<Time>, boot_date: u64) -> Self {
+        let uptime_ms = uptime.map(|uptime| uptime.0);
+        Self { job: job.into(), line, time: uptime_ms.map(|ms| date_of(ms, boot_date)), uptime_ms }
+    }
+}
+
+/// In Unix seconds.
+pub fn date_of(uptime_ms: u64, boot_date: u64) -> u64 {
+    boot_date.saturating_add(uptime_ms) / 1000
+}
+
+/// The time that an entry was given, unless the clock has been set since.
+pub fn corrected(given: u64, by_the_clock: u64) -> u64 {
+    if given.abs_diff(by_the_clock) <= 1 { given } else { by_the_clock }
 }

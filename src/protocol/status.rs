@@ -79,6 +79,45 @@ words! {
     }
 }
 
+words! {
+    pub enum Ended {
+        Shutdown = "shutdown",
+        Reboot = "reboot",
+        #[default]
+        Unclean = "unclean",
+    }
+}
+
+/// How a boot ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastBoot {
+    /// `None` if nothing is known of it.
+    pub ended: Option<Ended>,
+    pub reason: Option<String>,
+}
+
+impl LastBoot {
+    pub fn describe(&self) -> Option<String> {
+        let how = match self.ended? {
+            Ended::Shutdown => "with a shutdown",
+            Ended::Reboot => "with a reboot",
+            Ended::Unclean => "uncleanly",
+        };
+        let reason = self.reason.as_ref().map(|reason| format!(": {reason}"));
+        Some(format!("the last boot ended {how}{}", reason.unwrap_or_default()))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SyslogStatus {
+    /// Rotated out of a log before the receiver took them.
+    pub dropped_bytes: u64,
+    /// Why the receiver takes nothing just now.
+    pub failure: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
@@ -93,6 +132,8 @@ pub struct Status {
     pub order: Vec<String>,
     pub revision: u64,
     pub boot: Option<BootStatus>,
+    pub last_boot: LastBoot,
+    pub syslog: Option<SyslogStatus>,
     pub repairs: Vec<RepairRun>,
     /// Paths whose file systems the client should look at, since the loop must not wait for a disk.
     pub disks: Vec<String>,
@@ -148,6 +189,10 @@ pub struct JobStatus {
     /// What the next boot will do.
     pub enabled: Switch,
     pub next_run_in_ms: Option<u64>,
+    /// Of all its processes. The client fills these in, since the loop must not wait for /proc.
+    pub memory_bytes: Option<u64>,
+    pub cpu_ms: Option<u64>,
+    pub tasks: Option<u64>,
     /// In the answer to an order: `failed` as it was before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_before: Option<u32>,

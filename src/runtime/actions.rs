@@ -10,10 +10,10 @@ use crate::base::error::Result;
 use crate::base::process::Process;
 use crate::child::{Launch, owners};
 use crate::config::conditions::is_met;
-use crate::plan::{Condition, Listen};
+use crate::plan::{Condition, Listen, Probe};
 use crate::policy::{Action, Event, Gate, JobEvent, JobId, Mark, Note, Role, Task, Topic, Work};
 use crate::protocol::ExitEntry;
-use crate::sys::{cgroup, clock, process};
+use crate::sys::{cgroup, process};
 
 fn unmet(conditions: &[Condition]) -> Vec<usize> {
     (0..conditions.len()).filter(|index| !is_met(&conditions[*index])).collect()
@@ -31,6 +31,10 @@ impl Runtime {
                     | Action::Remember { .. }
                     | Action::Reply(..)
                     | Action::Exec(_) => later.push(action),
+                    // It stores what those have written.
+                    Action::Errand(ref work) if matches!(**work, Work::History) => {
+                        later.push(action)
+                    }
                     _ => self.carry_out(action),
                 }
             } else if let Some(event) = self.reactor.next_event() {
@@ -106,15 +110,13 @@ impl Runtime {
             Action::Remember { job, attempt, cause, from } => {
                 let Some(name) = jobs.job(job).map(|job| job.record.name.clone()) else { return };
                 let entry = ExitEntry {
-                    time: clock::date(),
-                    uptime_ms: reactor.now().0,
-                    boot_id: self.run_state.boot_id().into(),
                     job: name,
                     attempt,
                     cause: current.mask(&cause),
                     lines: self.last_lines(job, Some(from)),
+                    ..ExitEntry::default()
                 };
-                self.diary.remember(&mut self.reactor, &entry);
+                self.diary.remember(&mut self.reactor, entry);
             }
             Action::Forget(id, name) => {
                 self.outputs.close(reactor, id, &name);
@@ -136,7 +138,7 @@ impl Runtime {
                 self.reactor.tell(Event::ExecFailed(client, cause));
             }
             Action::Log { job, event, message } => {
-                self.diary.log(reactor.now(), job, event, current.mask(&message))
+                self.diary.log(reactor, job, event, current.mask(&message))
             }
         }
     }
@@ -193,7 +195,8 @@ impl Runtime {
 
     fn send(&mut self, work: &Work) {
         let (dir, source, current) = (&self.dir, self.run_state.source(), self.policy.current());
-        let scene = errands::Scene { dir, source, current, is_init: process::own_pid() == 1 };
+        let (is_init, end_of_boot) = (process::own_pid() == 1, self.policy.end_of_boot());
+        let scene = errands::Scene { dir, source, current, is_init, end_of_boot };
         if let Err(cause) =
             self.helpers.start(&self.reactor, Chore::Errand(work.errand()), &|| scene.work(work))
         {
@@ -229,6 +232,15 @@ impl Runtime {
         let (reactor, current) = (&mut self.reactor, self.policy.current());
         let job = self.policy.jobs().job(id).ok_or("the job is gone")?;
         self.outputs.open(reactor, job);
+        if let Task::Probe(index) = task
+            && job
+                .spec
+                .health
+                .get(index)
+                .is_some_and(|check| matches!(check.probe, Probe::Command(_)))
+        {
+            self.outputs.expect_probe(reactor, job);
+        }
         if task == Task::Main {
             // Without it the job might never be ready.
             if job.spec.uses_notify() {

@@ -128,12 +128,7 @@ impl Runtime {
                     None if role == Role::Main => {
                         let message =
                             format!("adopted, pid {}", record.step_pid.unwrap_or(process.pid));
-                        self.diary.log(
-                            reactor.now(),
-                            Some(record.name.clone()),
-                            "adopted",
-                            message,
-                        );
+                        self.diary.log(reactor, Some(record.name.clone()), "adopted", message);
                     }
                     None => {}
                 }
@@ -173,7 +168,7 @@ impl Runtime {
             handover.client.and_then(|client| self.control.readmit(&self.reactor, client.into()))
         {
             self.diary.log(
-                self.reactor.now(),
+                &mut self.reactor,
                 None,
                 "reexec",
                 format!("now running release {RELEASE}"),
@@ -187,7 +182,7 @@ impl Runtime {
     fn reattach(&mut self, id: usize, handover: &mut Handover) {
         let (reactor, Some(job)) = (&mut self.reactor, self.policy.jobs().job(id)) else { return };
         self.outputs.open(reactor, job);
-        self.outputs.flush(reactor, id);
+        self.outputs.catch_up(reactor, id);
         // Without its definition, there is no telling whether it sends notify messages.
         if (job.retired || job.spec.uses_notify())
             && let Err(cause) =

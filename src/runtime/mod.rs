@@ -30,6 +30,7 @@ use crate::policy::{
     ClientId, Event, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role, Voice,
 };
 use crate::protocol::{Failure, Places, Power, Request, notify, to_json};
+use crate::store::boots::Finding;
 use crate::store::paths::RuntimeDir;
 use crate::sys::notify::Sender;
 use crate::sys::{self, clock};
@@ -274,6 +275,29 @@ impl Runtime {
             self.processes.note_remains(id, pid);
         }
         let exit = self.run_state.true_exit(id, &job.record, role, exit);
+        let cause = match role {
+            Role::Main => (job.pid().zip(job.process(role)))
+                .filter(|(pid, main)| {
+                    exit == process::Exit::Signal(libc::SIGKILL)
+                        && sys::oom::has_killed(*pid, main.start)
+                })
+                .map(|_| format!("{exit}, from the kernel: out of memory")),
+            Role::Probe => {
+                let secrets =
+                    self.policy.current().layers.secrets(&self.policy.current().plan.schema);
+                let said = self.outputs.end_probe(
+                    &self.reactor,
+                    id,
+                    exit != process::Exit::SUCCESS,
+                    &secrets,
+                );
+                said.map(|line| format!("{exit}: {line}"))
+            }
+            Role::Hook => None,
+        };
+        cause
+            .into_iter()
+            .for_each(|cause| self.reactor.tell_job(id, JobEvent::Complained(role, cause)));
         self.tell(Event::Job(id, JobEvent::Exited(role, exit)));
     }
 
@@ -359,6 +383,7 @@ impl Runtime {
         let beside = beside.and_then(|name| policy.jobs().find(name)).map(|job| job.id);
         let mut status = policy.status(beside, now, clock::date());
         (status.pid, status.revision) = (sys::process::own_pid(), self.revision);
+        status.last_boot = Finding::read(&self.dir).unwrap_or_default().end;
         status.order = jobs.iter().map(|job| job.record.name.clone()).collect();
         status.warnings.extend(self.host.cgroups().iter().flat_map(|tree| tree.ancestor_caps()));
         for (id, group) in self.processes.remains() {

@@ -3,8 +3,10 @@
 //! Output moves from a job's pipe to its file by `splice`, in one step that a SIGKILL cannot
 //! split. So no byte is lost or doubled, and none passes through the supervisor's memory.
 
+use super::times::{self, Stamper};
 use crate::base::error::Explain;
-use crate::sys::files;
+use crate::base::time::{Span, Time};
+use crate::sys::{clock, files};
 use nix::fcntl::{SpliceFFlags, splice};
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,6 +14,8 @@ use std::os::unix::fs::FileExt;
 
 /// The most that one call moves, so that a flood does not hold up the loop.
 const BATCH: u64 = 64 << 10;
+/// The least that a file takes on tmpfs.
+const PAGE: u64 = 4096;
 
 pub struct Log {
     folder: String,
@@ -23,6 +27,9 @@ pub struct Log {
     /// Bytes lost since the last write that worked, and why.
     dropped: u64,
     pub failure: Option<String>,
+    stamper: Stamper,
+    /// When the output that waits in the pipe came, if that was not just now.
+    came: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,7 +59,25 @@ fn generations(folder: &str) -> Option<(u64, u64)> {
 
 impl Log {
     pub fn new(folder: String, limit: u64) -> Self {
-        Self { folder, file: None, at: Position::default(), limit, dropped: 0, failure: None }
+        let (at, stamper) = Default::default();
+        Self { folder, file: None, at, limit, dropped: 0, failure: None, stamper, came: None }
+    }
+
+    /// What the pipe holds came while no supervisor ran. Only the time of the last write is known.
+    pub fn backdate(&mut self, pipe: &File) {
+        let age =
+            pipe.metadata().and_then(|pipe| pipe.modified()).ok().and_then(|at| at.elapsed().ok());
+        let age = age.and_then(|age| age.as_millis().try_into().ok()).map(Span);
+        self.came = age.and_then(|age| clock::uptime().0.checked_sub(age.0)).map(Time);
+    }
+
+    /// From here on, output is moved as it comes.
+    pub fn caught_up(&mut self) {
+        self.came = None;
+    }
+
+    fn stamp(&mut self) {
+        self.stamper.stamp(&self.folder, self.at, self.came.unwrap_or_else(clock::uptime));
     }
 
     /// Where the next byte will go.
@@ -71,7 +96,8 @@ impl Log {
                     self.open(newest)?
                 }
             };
-            if self.at.offset < half {
+            // A trickle of very short lines would have more stamps than text.
+            if self.at.offset < half && self.stamper.size(self.at.generation) < PAGE.max(half / 2) {
                 return Ok((self.file.insert(file), half - self.at.offset));
             }
             drop(file);
@@ -89,6 +115,7 @@ impl Log {
     fn remove_older(&self) {
         if let Some(older) = self.at.generation.checked_sub(1) {
             files::remove(&path(&self.folder, older));
+            files::remove(&times::path(&self.folder, older));
         }
     }
 
@@ -96,7 +123,8 @@ impl Log {
         while !bytes.is_empty() {
             let room = self.room()?.1;
             let (part, offset) = (&bytes[..clamp(room).min(bytes.len())], self.at.offset);
-            self.room()?.0.write_all_at(part, offset)?;
+            self.stamp();
+            self.file.as_ref().map_or(Ok(()), |file| file.write_all_at(part, offset))?;
             self.at.offset += part.len() as u64;
             bytes = &bytes[part.len()..];
         }
@@ -122,9 +150,12 @@ impl Log {
     /// Moves a batch from the non-blocking `pipe`; its size is 0 once the pipe is empty.
     /// The pipe is emptied even if nothing can be stored, so that its writer never waits.
     pub fn drain(&mut self, mut pipe: &File) -> Batch {
-        if self.failure.is_none() && self.room().is_ok() {
+        if self.failure.is_none()
+            && let Ok((_, room)) = self.room()
+        {
+            self.stamp();
             let mut offset = i64::try_from(self.at.offset).unwrap_or_default();
-            let moved = self.room().map_err(|_| nix::Error::EIO).and_then(|(file, room)| {
+            let moved = self.file.as_ref().ok_or(nix::Error::EIO).and_then(|file| {
                 let most = clamp(room.min(BATCH));
                 splice(pipe, None, file, Some(&mut offset), most, SpliceFFlags::SPLICE_F_NONBLOCK)
                     .map(|size| Batch { size, is_full: size == most })
@@ -193,21 +224,22 @@ pub fn distance(folder: &str, from: Position, to: Position) -> usize {
     end.and_then(|end| end.checked_sub(from.offset)).map_or(usize::MAX, clamp)
 }
 
-/// What has been written since `at`, which moves on; and whether some was rotated away unread.
-pub fn read_on(folder: &str, at: &mut Position) -> (Vec<u8>, bool) {
+/// What has been written since `at`, which moves on: a part from each file, and where it begins.
+/// Also says whether some was rotated away unread.
+pub fn parts(folder: &str, at: &mut Position) -> (Vec<(Position, Vec<u8>)>, bool) {
     let Some((oldest, newest)) = generations(folder) else { return (Vec::new(), false) };
     let mut skipped = at.generation < oldest;
     if !(oldest..=newest).contains(&at.generation) {
         *at = Position { generation: oldest, offset: 0 };
     }
-    let mut bytes = Vec::new();
+    let mut parts = Vec::new();
     for generation in at.generation..=newest {
-        let from = if generation == at.generation { at.offset } else { 0 };
-        let part = read_file(folder, generation, from, usize::MAX).map(|(part, _)| part);
+        let offset = if generation == at.generation { at.offset } else { 0 };
+        let part = read_file(folder, generation, offset, usize::MAX).map(|(part, _)| part);
         skipped |= part.is_none();
         let part = part.unwrap_or_default();
-        *at = Position { generation, offset: from + part.len() as u64 };
-        bytes.extend(part);
+        *at = Position { generation, offset: offset + part.len() as u64 };
+        parts.extend((!part.is_empty()).then_some((Position { generation, offset }, part)));
     }
-    (bytes, skipped)
+    (parts, skipped)
 }

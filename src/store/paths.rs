@@ -33,6 +33,11 @@ impl RuntimeDir {
         self.job(job) + "/pipe"
     }
 
+    /// Where a health check's standard output goes.
+    pub fn probe(&self, job: &str) -> String {
+        self.job(job) + "/probe"
+    }
+
     /// The path of a job's notify socket, and the abstract name that stands in for it.
     pub fn notify_names(&self, job: &str) -> [String; 2] {
         let path = self.job(job) + "/notify";

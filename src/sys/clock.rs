@@ -8,8 +8,24 @@ pub fn now() -> Time {
     Time(millis(ClockId::CLOCK_MONOTONIC))
 }
 
+/// Like [`now`], but it goes on while the board is suspended. For the record, and not for timers.
+pub fn uptime() -> Time {
+    Time(millis(ClockId::CLOCK_BOOTTIME))
+}
+
+/// The date at which this boot began, in milliseconds since 1970, as the clock has it now.
+pub fn boot_date() -> u64 {
+    // Read first, so that rounding cannot put the date of what has just happened in the future.
+    let date = date_ms();
+    date.saturating_sub(uptime().0)
+}
+
 /// Seconds since 1970. It may jump.
 pub fn date() -> u64 {
+    date_ms() / 1000
+}
+
+pub fn date_ms() -> u64 {
     // The C library's call ends in 2038 here. Before Linux 5.1, so does the kernel's clock.
     #[cfg(target_arch = "arm")]
     {
@@ -17,13 +33,9 @@ pub fn date() -> u64 {
         let mut time = [0_u64; 2];
         // SAFETY: the call writes two 64-bit numbers: seconds, then nanoseconds.
         if unsafe { libc::syscall(CLOCK_GETTIME64, libc::CLOCK_REALTIME, &raw mut time) } == 0 {
-            return time[0];
+            return time[0] * 1000 + time[1] / 1_000_000;
         }
     }
-    millis(ClockId::CLOCK_REALTIME) / 1000
-}
-
-pub fn date_ms() -> u64 {
     millis(ClockId::CLOCK_REALTIME)
 }
 

@@ -16,6 +16,7 @@ pub mod limits;
 pub mod mounts;
 pub mod network;
 pub mod notify;
+pub mod oom;
 pub mod pidfd;
 pub mod process;
 pub mod scheduling;

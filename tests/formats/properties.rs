@@ -135,7 +135,7 @@ proptest! {
         let (mut followed, mut at) = (Vec::new(), log::Position::default());
         for line in &lines {
             writer.append(line.as_bytes());
-            followed.extend(log::read_on(folder, &mut at).0);
+            followed.extend(log::parts(folder, &mut at).0.into_iter().flat_map(|(_, part)| part));
         }
         let all = lines.concat();
         let kept = String::from_utf8(log::tail(folder, usize::MAX).0).unwrap();

@@ -115,6 +115,7 @@ impl Transaction {
         let restored = core.current.layers.rolled_back(&core.current.plan.schema);
         let summary = core.current.mask(&format!("{cause}; the old values are back"));
         core.warn(Topic::Settings, &summary);
+        core.log("rollback", &summary);
         self.answer = Err(summary.into());
         // The plan goes first. Once the stored values are the old ones, nothing would tell a
         // successor that those which this boot began with have failed.

@@ -86,7 +86,8 @@ impl Job {
                 if self.record.step && exit == Exit::SUCCESS {
                     self.record.outcome = Outcome::Finished;
                 } else if let Some(cause) = complaint {
-                    self.log(turn, "failed", cause);
+                    let is_killed = exit == Exit::Signal(libc::SIGKILL);
+                    self.log(turn, if is_killed { "exited" } else { "failed" }, cause);
                 } else if !self.record.seeking {
                     self.log(turn, "exited", exit.to_string());
                 }

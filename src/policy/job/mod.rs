@@ -84,6 +84,8 @@ pub struct Job {
     /// The service has said, or shown, that it is up.
     up: bool,
     reported_slow: bool,
+    /// The last signal that somebody asked for in this attempt, and when.
+    signalled: Option<(Signal, Time)>,
     /// By [`Role`]: whether it has been sent SIGKILL, and what it said before it exited.
     killed: [bool; 3],
     complaints: [Option<String>; 3],
@@ -122,6 +124,7 @@ impl Job {
             restart_other: None,
             up: record.phase != Phase::Starting,
             reported_slow: false,
+            signalled: None,
             killed: [false; 3],
             complaints: Default::default(),
             record,
@@ -310,6 +313,7 @@ impl Job {
     }
 
     fn spawn(&mut self, task: Task, turn: &mut Turn<'_>) -> bool {
+        self.signalled.take_if(|_| task == Task::Main);
         self.killed[task.role() as usize] = false;
         self.complaints[task.role() as usize] = None;
         self.ask(Action::Spawn(self.id, task), turn)

@@ -24,6 +24,7 @@ impl Job {
                     "killed",
                     format!("sent {} on request", signal::name(signal as i32)),
                 );
+                self.signalled = Some((signal, turn.now));
                 self.signal(Role::Main, signal, turn);
             }
             Order::Switch { to, now } => self.switch(to, now, turn),

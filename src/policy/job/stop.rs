@@ -114,7 +114,10 @@ impl Job {
         } else if !self.record.step && self.spec.restart != Restart::Always && meant && has_run {
             self.record.outcome = Outcome::Finished;
         } else {
-            self.fail(&complaint.unwrap_or(exit.to_string()), turn.now, turn);
+            let asked = self.signalled.filter(|(_, at)| turn.now - *at <= self.spec.stop_timeout);
+            let asked = asked.map(|(signal, _)| format!(", after a {signal} sent on request"));
+            let cause = complaint.unwrap_or(exit.to_string() + &asked.unwrap_or_default());
+            self.fail(&cause, turn.now, turn);
         }
         self.begin_stop(Phase::Ending, turn)
     }

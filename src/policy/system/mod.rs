@@ -6,11 +6,13 @@ mod history;
 mod reboots;
 pub mod upgrade;
 
+pub use history::News;
+
 use super::{Action, Answer, Core, Errand, Ran, Topic, Work};
 use crate::base::text::one_line;
 use crate::base::time::{Span, Time};
 use crate::plan::Command;
-use crate::protocol::Power;
+use crate::protocol::{Ended, LastBoot, Power};
 use serde::{Deserialize, Serialize};
 
 const MAX_REASON: usize = 200;
@@ -107,6 +109,15 @@ impl System {
         core.look_again = true;
     }
 
+    fn end_of_boot(&self, core: &Core) -> Option<LastBoot> {
+        core.jobs.shutdown().filter(|shutdown| shutdown.is_over())?;
+        let reboots = self.ending.as_ref().is_some_and(|ending| ending.power == Power::Reboot);
+        Some(LastBoot {
+            ended: Some(if reboots { Ended::Reboot } else { Ended::Shutdown }),
+            reason: self.ending.as_ref().map(|ending| ending.reason.clone()),
+        })
+    }
+
     /// It costs a look at every job, so whether the system is `ok` is only worked out on demand.
     pub fn awaits_ok(&self, core: &Core) -> bool {
         core.current.rebooted
@@ -114,7 +125,7 @@ impl System {
 
     pub fn advance(&mut self, core: &mut Core, is_ok: bool) {
         self.upgrade.advance(core);
-        self.history.advance(core);
+        self.history.advance(core, self.end_of_boot(core));
         self.calendars.advance(core);
         match core.jobs.shutdown() {
             Some(shutdown) => {

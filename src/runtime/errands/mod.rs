@@ -9,12 +9,12 @@ use crate::child::command;
 use crate::config::{self, Source, render};
 use crate::plan::settings::{Layers, Stored};
 use crate::policy::{Answer, Current, Errand, Marks, Reading, Work};
-use crate::protocol::{Power, texts, to_json};
+use crate::protocol::{LastBoot, Power, texts, to_json};
 use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
 use crate::store::history::History;
 use crate::store::paths::RuntimeDir;
-use crate::store::reboots;
+use crate::store::{boots, reboots};
 use crate::sys::clock;
 use serde_json::{Value, from_value};
 
@@ -24,6 +24,7 @@ pub struct Scene<'a> {
     pub source: &'a Source,
     pub current: &'a Current,
     pub is_init: bool,
+    pub end_of_boot: Option<&'a LastBoot>,
 }
 
 impl Scene<'_> {
@@ -45,11 +46,7 @@ impl Scene<'_> {
             Work::Holds { marks, before, unread } => {
                 store_marks(state_dir, marks, before, *unread)?.into()
             }
-            Work::History => {
-                let mut damage = Vec::new();
-                History::flush(state_dir, self.dir, &mut damage)?;
-                damage.into()
-            }
+            Work::History => self.store_history()?.into(),
             Work::Upgrade => upgrade::try_new_binary(&current.program, self.dir)?.into(),
             Work::CountReboot { rejected, max } => {
                 reboots::count(state_dir, *rejected, *max)?.into()
@@ -91,6 +88,20 @@ impl Scene<'_> {
                     .collect()
             }
         })
+    }
+
+    /// Returns what was found damaged.
+    fn store_history(&self) -> Result<Vec<String>> {
+        let (current, state_dir, mut damage) = (self.current, self.current.state_dir(), Vec::new());
+        let has_news = History::flush(state_dir, self.dir, &mut damage)?;
+        if current.doubt_of_state_dir().is_none() {
+            boots::begin(state_dir, self.dir)?;
+            if has_news || self.end_of_boot.is_some() {
+                let secrets = current.layers.secrets(&current.plan.schema);
+                boots::keep(state_dir, self.dir, &secrets, self.end_of_boot)?;
+            }
+        }
+        Ok(damage)
     }
 
     fn store_settings(

@@ -7,12 +7,17 @@ use crate::policy::{Scope, Survey};
 use crate::store::copies::Copies;
 use crate::store::journal::Journal;
 use crate::store::paths::RuntimeDir;
-use crate::store::{device, paths, reboots};
+use crate::store::{boots, device, paths, reboots};
 
 pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> Survey {
     let mut survey = Survey { layers: layers.clone(), ..Survey::default() };
     let state_dir = paths::state_dir(&plan.supervisor);
     let copies = Copies::of(&plan.supervisor, dir);
+    // A file that could not be read may be the one that names the state folder.
+    if scope.render || plan.supervisor.state_dir.is_some() {
+        // A folder that cannot be written is reported when there is something to store.
+        let _ = boots::begin(&state_dir, dir);
+    }
     if scope.user_data {
         survey.layers.user =
             user_files::check(plan, &copies, &mut survey.errors, &mut survey.warnings);

@@ -2,6 +2,7 @@
 
 mod orphans;
 mod pace;
+mod probe;
 
 use super::reactor::{Reactor, Timer, Token};
 use crate::base::error::Result;
@@ -17,6 +18,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::PollFlags;
 use orphans::Orphans;
 use pace::Pace;
+use probe::Probe;
 use std::fs::File;
 use std::os::fd::OwnedFd;
 
@@ -24,6 +26,7 @@ use std::os::fd::OwnedFd;
 const PIPE_SIZE: (u64, u64) = (256 << 10, 1 << 20);
 const LAST_LINES: usize = 10;
 const LAST_BYTES: usize = 2048;
+const MAX_QUOTE: usize = 160;
 /// The most of an attempt's output that a repair is chosen by.
 const MAX_READ: usize = 1 << 20;
 
@@ -40,6 +43,7 @@ struct Output {
     pipe: Option<File>,
     log: Log,
     pace: Pace,
+    probe: Option<Box<Probe>>,
     /// Writes to the pipe do not wake the loop: a timer does.
     muted: bool,
     /// The socket, and the name that jobs send to.
@@ -77,6 +81,7 @@ impl Outputs {
             log: Log::new(self.dir.job(name), limit),
             pipe: None,
             pace: Pace::default(),
+            probe: None,
             muted: false,
             notify: None,
         });
@@ -147,7 +152,38 @@ impl Outputs {
         moved
     }
 
+    /// A health check with a command is about to run.
+    pub fn expect_probe(&mut self, reactor: &Reactor, job: &Job) {
+        if let Some(Some(output)) = self.jobs.get_mut(job.id) {
+            output.probe = None;
+            output.probe =
+                Probe::open(&self.dir.probe(&job.record.name), reactor, Token::Pipe(job.id))
+                    .map(Box::new);
+        }
+    }
+
+    /// What a check that has failed printed goes to the log, and its last line is returned.
+    pub fn end_probe(
+        &mut self,
+        reactor: &Reactor,
+        id: JobId,
+        failed: bool,
+        secrets: &Secrets,
+    ) -> Option<String> {
+        let output = self.jobs.get_mut(id)?.as_mut()?;
+        let said = output.probe.take()?.finish(reactor);
+        let said = Some(said.trim_ascii()).filter(|said| failed && !said.is_empty())?;
+        let text = secrets.mask_excerpt(said, 0);
+        output.log.append(format!("{text}\n").as_bytes());
+        text.lines().next_back().map(|line| one_line(line, MAX_QUOTE))
+    }
+
     pub fn hear(&mut self, reactor: &mut Reactor, id: JobId) {
+        if let Some(Some(Output { probe: Some(probe), .. })) = self.jobs.get_mut(id)
+            && probe.hear()
+        {
+            reactor.again(Token::Pipe(id));
+        }
         let batch = self.move_output(reactor, id);
         let Some(Some(Output { pipe: Some(pipe), pace, muted, .. })) = self.jobs.get_mut(id) else {
             return;
@@ -185,6 +221,15 @@ impl Outputs {
             allowance =
                 allowance.saturating_sub(self.move_output(reactor, id).size.max(4096) as u64);
         }
+    }
+
+    /// Moves what the job wrote while no supervisor ran.
+    pub fn catch_up(&mut self, reactor: &mut Reactor, id: JobId) {
+        if let Some(Some(Output { pipe: Some(pipe), log, .. })) = self.jobs.get_mut(id) {
+            log.backdate(pipe);
+        }
+        self.flush(reactor, id);
+        self.jobs.get_mut(id).into_iter().flatten().for_each(|output| output.log.caught_up());
     }
 
     pub fn flush_all(&mut self, reactor: &mut Reactor) {

@@ -1,0 +1,72 @@
+//! Reads a log as lines, each with the time at which it began.
+
+use super::log::{self, Position};
+use super::times;
+use crate::base::time::Time;
+
+/// A line that has not ended by this length is given as it is.
+const MAX_LINE: usize = 64 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    pub start: Position,
+    /// Since boot. `None` if an older release stored the line, or the runtime folder was full.
+    pub time: Option<Time>,
+    /// Without its end.
+    pub text: Vec<u8>,
+}
+
+pub struct Reader {
+    folder: String,
+    at: Position,
+    unfinished: Option<Line>,
+    /// Output has been rotated away unread. It is for the caller to clear.
+    pub skipped: bool,
+}
+
+impl Reader {
+    pub fn new(folder: String, at: Position) -> Self {
+        Self { folder, at, unfinished: None, skipped: false }
+    }
+
+    /// Where the first line that has not been given begins.
+    pub fn position(&self) -> Position {
+        self.unfinished.as_ref().map_or(self.at, |line| line.start)
+    }
+
+    /// The lines that have come since the last call. With `is_last`, one that has not ended too.
+    pub fn read(&mut self, is_last: bool) -> Vec<Line> {
+        let (parts, skipped) = log::parts(&self.folder, &mut self.at);
+        let mut lines = Vec::new();
+        if skipped {
+            (self.unfinished, self.skipped) = (None, true);
+        }
+        for (mut start, bytes) in parts {
+            // Read after the bytes, so that it has the stamps of them all.
+            let mut stamps = times::read(&self.folder, start.generation).into_iter().peekable();
+            let mut time = None;
+            for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+                while let Some((_, next)) = stamps.next_if(|(offset, _)| *offset <= start.offset) {
+                    time = time.max(Some(next));
+                }
+                let line = self.unfinished.get_or_insert(Line { start, time, text: Vec::new() });
+                line.text.extend(piece);
+                start.offset += piece.len() as u64;
+                if line.text.pop_if(|end| *end == b'\n').is_some() {
+                    lines.extend(self.unfinished.take());
+                }
+            }
+        }
+        // The first has lost its start, unless it is all that there is.
+        if skipped && lines.len() + usize::from(self.unfinished.is_some()) > 1 {
+            lines.remove(0);
+        }
+        lines.extend(self.unfinished.take_if(|line| is_last || line.text.len() >= MAX_LINE));
+        lines
+    }
+}
+
+/// All that a log holds.
+pub fn all(folder: String) -> Vec<Line> {
+    Reader::new(folder, Position::default()).read(true)
+}
