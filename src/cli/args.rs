@@ -59,7 +59,7 @@ pub const OPTIONS: &[Spec] = &[
 pub struct Args {
     /// The operands; the command's name too, until it has been looked up.
     pub words: Vec<String>,
-    options: Vec<(&'static str, String)>,
+    pub(super) options: Vec<(&'static str, String)>,
 }
 
 impl Args {

@@ -1,8 +1,9 @@
 //! `stoker history`. It works without a supervisor too, as on a card taken out of a dead board.
 
 use super::{Args, Outcome};
+use crate::base::calendar::date;
 use crate::base::print::{remark, say};
-use crate::client::{locate, when::date};
+use crate::client::locate;
 use crate::protocol::Kind;
 use crate::store::history::{History, typed};
 use serde_json::Value;

@@ -1,8 +1,9 @@
 //! `stoker logs`
 
 use super::{Args, Outcome};
+use crate::base::calendar::date;
 use crate::client::feed::{Feed, is_boot_before};
-use crate::client::when::{self, date};
+use crate::client::when;
 use crate::protocol::{Failure, LogEntry, to_json};
 
 pub fn run(args: &Args) -> Outcome {

@@ -11,8 +11,14 @@ mod history;
 mod import;
 mod jobs;
 mod logs;
+#[cfg(feature = "inspect")]
+mod metrics;
 mod notify;
+#[cfg(feature = "inspect")]
+mod page;
 mod reload_config;
+#[cfg(feature = "inspect")]
+mod report;
 mod run;
 mod settings;
 mod status;
@@ -54,7 +60,7 @@ const MANY: usize = usize::MAX;
 const COMMANDS: &[Command] = &[
     command("run", "", 0..=0, "", run::run, "Supervise, in the foreground"),
     command("check", "", 0..=0, "root", check::run, "Validate the configuration and the user data"),
-    command("status", "[NAME]", 0..=1, "", status::run, "Show what runs, and why the rest does not"),
+    command("status", "[NAME]", 0..=1, "lines", status::run, "Show what runs, and why the rest does not"),
     command("start", "NAME...", 1..=MANY, "no-wait", jobs::start, "Start a service or a step"),
     command("stop", "NAME...", 1..=MANY, "for no-wait", jobs::stop, "Stop it, until max_stop runs out or the next boot"),
     command("restart", "NAME...", 1..=MANY, "again no-wait", jobs::restart, "Stop it and start it again"),
@@ -68,6 +74,10 @@ const COMMANDS: &[Command] = &[
     command("logs", "[NAME...]", 0..=MANY, "follow lines timestamps since boot", logs::run, "Print the output of a job, or of all"),
     command("events", "[NAME...]", 0..=MANY, "follow lines since boot", events::run, "Print the supervisor's decisions, with their reasons"),
     command("history", "[NAME]", 0..=1, "", history::run, "Print past failures, restarts, changes and reboots"),
+    #[cfg(feature = "inspect")]
+    command("metrics", "", 0..=0, "", metrics::run, "Print the status in Prometheus's text format"),
+    #[cfg(feature = "inspect")]
+    command("report", "", 0..=0, "lines", report::run, "Print all that a support case needs, with secrets masked"),
     command("get", "[SECTION.KEY]", 0..=1, "", settings::get, "Print device settings"),
     command("set", "SECTION.KEY=VALUE...", 1..=MANY, "dry-run", settings::set, "Change device settings, all or none"),
     command("unset", "SECTION.KEY...", 1..=MANY, "dry-run", settings::unset, "Go back to the user data's value, or the default"),
@@ -91,6 +101,10 @@ pub fn main() -> u8 {
     crate::sys::spawn::die_on_broken_pipe();
     if systemctl::is_called() {
         return systemctl::main();
+    }
+    #[cfg(feature = "inspect")]
+    if crate::tools::journalctl::is_called() {
+        return crate::tools::journalctl::main();
     }
     let Err(failure) = dispatch() else { return 0 };
     if !failure.message.is_empty() {

@@ -19,9 +19,15 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
     if args.flag("json") {
+        #[cfg(feature = "inspect")]
+        crate::client::usage::measure(&mut status, &args.runtime_dir());
         say!("{}", status.encode());
     } else {
         print::out(render(&status).as_bytes());
+        #[cfg(feature = "inspect")]
+        if args.name().is_some() {
+            super::page::print(args, &mut status)?;
+        }
     }
     if status.state == SystemState::Ok { Ok(()) } else { Err(Failure::new(NOT_OK, "")) }
 }

@@ -4,7 +4,7 @@
 use super::{Client, locate};
 use crate::base::print::{self, remark};
 use crate::config::Source;
-use crate::protocol::{EventEntry, Failure, NOT_RUNNING, Outcome, Places, Request, corrected};
+use crate::protocol::{EventEntry, Failure, NOT_RUNNING, Outcome, Places, Request};
 use crate::store::lines::Reader;
 use crate::store::log::Position;
 use crate::store::{boots, paths::RuntimeDir};
@@ -30,11 +30,7 @@ impl Item<'_> {
 
     pub fn event(&self) -> Option<EventEntry> {
         let json = self.job.is_empty().then(|| serde_json::from_slice(&self.text).ok())??;
-        let entry: EventEntry = serde_json::from_value(json).ok()?;
-        Some(EventEntry {
-            time: self.time().map_or(entry.time, |time| corrected(entry.time, time)),
-            ..entry
-        })
+        serde_json::from_value(json).ok()
     }
 }
 
@@ -43,6 +39,8 @@ impl Item<'_> {
 pub struct Feed {
     /// None means all.
     pub names: Vec<String>,
+    /// A name that no job has is no error.
+    pub lenient: bool,
     pub output: bool,
     pub events: bool,
     pub boot_before: bool,
@@ -88,12 +86,12 @@ impl Feed {
         let mut client = Client::new(dir.clone());
         let mut ask = |name| client.ask::<Places>(&Request::Logs(name)).map(|places| places.jobs);
         let mut jobs = Vec::new();
-        for name in &self.names {
+        for name in self.names.iter().filter(|_| !self.lenient) {
             if !jobs.contains(name) {
                 jobs.extend(ask(Some(name.clone()))?);
             }
         }
-        match self.names.is_empty() {
+        match self.names.is_empty() || self.lenient {
             true if self.output => ask(None),
             // Events are of use while the configuration is being read.
             true => client.status(None).map(|_| jobs),
@@ -154,7 +152,7 @@ impl Feed {
         // A job of that boot may be gone by now.
         if let Some(name) =
             self.names.iter().find(|name| kept.lines.iter().all(|line| line.job != **name))
-            && !places.jobs.is_empty()
+            && !(places.jobs.is_empty() || self.lenient)
         {
             Client::new(dir.clone()).status(Some(name))?;
         }

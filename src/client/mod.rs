@@ -3,8 +3,12 @@
 mod ending;
 pub mod feed;
 mod follow;
+#[cfg(feature = "inspect")]
+pub mod known;
 mod order;
 mod places;
+#[cfg(feature = "inspect")]
+pub mod usage;
 pub mod when;
 
 pub use ending::end;

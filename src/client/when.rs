@@ -1,25 +1,12 @@
-//! Dates as people read and type them.
+//! Dates as people type them.
 
-use crate::base::calendar::Zone;
+use crate::base::calendar::{Zone, date, local};
 use crate::base::duration;
 use crate::protocol::Failure;
 use crate::sys::clock;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-/// The last second of the year 9999, beyond which no date can be printed.
-const LAST_DATE: u64 = 253_402_300_799;
 const DAY: u64 = 86_400;
-
-/// Unix seconds, as `2026-01-31T14:30:00Z`.
-pub fn date(time: u64) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time.min(LAST_DATE)))
-        .to_string()
-}
-
-/// What a clock in the zone shows at a Unix time, as if that were UTC.
-pub fn local(time: u64, zone: &Zone) -> u64 {
-    time.saturating_add_signed(zone.lead(time.cast_signed()))
-}
 
 /// The value of `option`, in milliseconds since 1970.
 pub fn parse(option: &str, text: &str) -> Result<u64, Failure> {

@@ -54,6 +54,17 @@ pub fn load_with(source: &Source, reader: &dyn Reader) -> Loaded {
     loaded
 }
 
+/// The names of the files that have a part in the table `kind.name`.
+#[cfg(feature = "inspect")]
+pub fn files_with(source: &Source, kind: &str, name: &str) -> Vec<String> {
+    let documents = files::read(source, &Plain, &mut Vec::new(), &mut Vec::new());
+    documents
+        .into_iter()
+        .filter(|file| !file.tree[kind][name].is_null())
+        .map(|file| file.name)
+        .collect()
+}
+
 /// Like [`load`], for one file's text.
 pub fn load_text(name: &str, text: String) -> Loaded {
     match Document::parse(name, text) {

@@ -25,6 +25,7 @@ fn keys(table: &Table<'_>) -> Option<Supervisor> {
         wait_for: table.list("wait_for", condition),
         cgroup: table.read("cgroup", cgroup).unwrap_or(default.cgroup),
         user_data: table.read("user_data", Field::path),
+        syslog: table.read("syslog", syslog),
         watchdog: table.read("watchdog", Field::path),
         watchdog_timeout: table.read("watchdog_timeout", watchdog_timeout),
         shutdown_timeout: table.span_or("shutdown_timeout", default.shutdown_timeout),
@@ -32,6 +33,15 @@ fn keys(table: &Table<'_>) -> Option<Supervisor> {
         poweroff_command: table.read("poweroff_command", power_command),
         reboots: reboots(table.get("reboots"), default.reboots),
     })
+}
+
+fn syslog(field: &Field<'_>) -> Option<String> {
+    if !cfg!(feature = "inspect") {
+        field.error(
+            "this stoker was built without the feature \"inspect\", and cannot send to syslog",
+        );
+    }
+    field.path()
 }
 
 fn watchdog_timeout(field: &Field<'_>) -> Option<Span> {

@@ -40,6 +40,8 @@ pub struct Supervisor {
     pub wait_for: Vec<Condition>,
     pub cgroup: CgroupChoice,
     pub user_data: Option<String>,
+    /// The socket that output and events are forwarded to.
+    pub syslog: Option<String>,
     pub watchdog: Option<String>,
     /// `None` leaves the device's own.
     pub watchdog_timeout: Option<Span>,
@@ -64,6 +66,7 @@ impl Default for Supervisor {
             wait_for: Vec::new(),
             cgroup: CgroupChoice::Auto,
             user_data: None,
+            syslog: None,
             watchdog: None,
             watchdog_timeout: None,
             shutdown_timeout: Span::seconds(120),

@@ -118,6 +118,14 @@ pub struct SyslogStatus {
     pub failure: Option<String>,
 }
 
+impl SyslogStatus {
+    pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
+        let dropped =
+            (self.dropped_bytes > 0).then(|| format!("{} bytes were dropped", self.dropped_bytes));
+        self.failure.clone().into_iter().chain(dropped).map(|text| format!("syslog: {text}"))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {

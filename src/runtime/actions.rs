@@ -155,6 +155,7 @@ impl Runtime {
     pub(super) fn configure(&mut self) {
         self.host.configure(&mut self.reactor, &self.policy.current().plan);
         self.feed_watchdog();
+        self.syslog.renew(&mut self.helpers);
         let (reactor, current) = (&mut self.reactor, self.policy.current());
         if current.gate == Gate::Open {
             let listens: Vec<&Listen> =

@@ -34,6 +34,7 @@ pub struct Diary {
     exits_folder: String,
     console: Console,
     unprinted: u64,
+    has_news: bool,
 }
 
 /// Standard error, by what could make a write to it wait.
@@ -61,6 +62,7 @@ impl Diary {
             exits_folder: dir.file("exits"),
             console,
             unprinted: 0,
+            has_news: false,
         }
     }
 
@@ -82,6 +84,7 @@ impl Diary {
         }
         let (time, uptime_ms) = (clock::date(), clock::uptime().0);
         let entry = EventEntry { time, uptime_ms, job, event: event.into(), message };
+        self.has_news = true;
         self.events.append(format!("{}\n", to_json(&entry)).as_bytes());
     }
 
@@ -92,6 +95,11 @@ impl Diary {
         let _ = files::make_folders(&self.exits_folder, 0o700);
         self.exits.append(format!("{}\n", to_json(&entry)).as_bytes());
         reactor.tell(if entry.kind == Kind::Failure { Event::Remembered } else { Event::Noted });
+    }
+
+    /// Whether anything has been logged since the last call.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
     }
 
     /// An earlier supervisor may have left exits that have not reached the flash.

@@ -103,6 +103,7 @@ impl Runtime {
             control: Default::default(),
             helpers: Default::default(),
             census: Default::default(),
+            syslog: Default::default(),
             run_state,
             reactor,
             dir,
@@ -229,6 +230,7 @@ impl Runtime {
             }
         }
         self.helpers.cancel(Chore::Census);
+        self.syslog.renew(&mut self.helpers);
         let nameless = [
             Some(self.lock.as_fd()),
             self.control.stream(client).map(AsFd::as_fd),

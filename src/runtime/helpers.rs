@@ -25,10 +25,11 @@ pub enum Chore {
     Owners,
     /// Writes to a standard error that is on a disk.
     Console,
+    Syslog,
 }
 
 impl Chore {
-    const OWN: [Self; 3] = [Self::Census, Self::Owners, Self::Console];
+    const OWN: [Self; 4] = [Self::Census, Self::Owners, Self::Console, Self::Syslog];
 
     fn all() -> impl Iterator<Item = Self> {
         Self::OWN.into_iter().chain(Errand::ALL.map(Self::Errand))

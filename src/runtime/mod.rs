@@ -21,6 +21,7 @@ mod processes;
 mod reactor;
 mod run_state;
 mod sockets;
+mod syslog;
 
 pub use errands::upgrade::{STATE_IS_READABLE, check_state};
 pub use handover::run;
@@ -29,7 +30,7 @@ use crate::base::process;
 use crate::policy::{
     ClientId, Event, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role, Voice,
 };
-use crate::protocol::{Failure, Places, Power, Request, notify, to_json};
+use crate::protocol::{Failure, Places, Power, Request, SyslogStatus, notify, to_json};
 use crate::store::boots::Finding;
 use crate::store::paths::RuntimeDir;
 use crate::sys::notify::Sender;
@@ -61,6 +62,7 @@ struct Runtime {
     census: census::Census,
     run_state: RunState,
     diary: Diary,
+    syslog: syslog::Syslog,
     host: Host,
 }
 
@@ -92,6 +94,14 @@ impl Runtime {
             }
             self.settle();
             self.diary.flush_console(&self.reactor, &mut self.helpers, false);
+            let has_news = self.diary.take_news() | self.outputs.take_news();
+            self.syslog.tend(
+                &self.reactor,
+                &mut self.helpers,
+                &self.dir,
+                self.policy.current(),
+                has_news,
+            );
             let is_over = match self.exit {
                 None => false,
                 Some(Exit::Now) => true,
@@ -239,7 +249,7 @@ impl Runtime {
                     }
                 }
             }
-            Chore::Owners | Chore::Console => {}
+            Chore::Owners | Chore::Console | Chore::Syslog => {}
         }
     }
 
@@ -384,6 +394,9 @@ impl Runtime {
         let mut status = policy.status(beside, now, clock::date());
         (status.pid, status.revision) = (sys::process::own_pid(), self.revision);
         status.last_boot = Finding::read(&self.dir).unwrap_or_default().end;
+        status.syslog =
+            policy.current().plan.supervisor.syslog.as_ref().map(|_| syslog::status(&self.dir));
+        status.warnings.extend(status.syslog.iter().flat_map(SyslogStatus::warnings));
         status.order = jobs.iter().map(|job| job.record.name.clone()).collect();
         status.warnings.extend(self.host.cgroups().iter().flat_map(|tree| tree.ancestor_caps()));
         for (id, group) in self.processes.remains() {

@@ -5,8 +5,9 @@
 //! `last-boot.json`. So a boot that follows a power cut, with nothing to tell, writes nothing.
 //! What that boot has found is noted in the runtime folder.
 
+use super::lines::{self, Line};
 use super::paths::RuntimeDir;
-use super::{lines, versioned};
+use super::versioned;
 use crate::base::error::{Explain, Result};
 use crate::base::text::one_line;
 use crate::plan::settings::Secrets;
@@ -126,9 +127,9 @@ pub fn keep(
 ) -> Result<()> {
     let [running, current, _] = paths(state_dir);
     let (events, _) = last_lines(runtime.file("events"), "", EVENTS, &|line| {
-        String::from_utf8_lossy(line).into()
+        String::from_utf8_lossy(&line.text).into()
     });
-    let shown = |line: &[u8]| one_line(&secrets.mask_excerpt(line, 0), MAX_LINE);
+    let shown = |line: &Line| one_line(&line.masked(secrets), MAX_LINE);
     let jobs = files::list(&runtime.file("jobs"));
     let share = (JOB.0, JOB.1.min(ALL_JOBS / jobs.len().max(1)).max(MAX_LINE + 2 * OVERHEAD));
     let (mut lines, mut total) = (Vec::new(), 0);
@@ -155,11 +156,11 @@ fn last_lines(
     folder: String,
     job: &str,
     most: (usize, usize),
-    shown: &dyn Fn(&[u8]) -> String,
+    shown: &dyn Fn(&Line) -> String,
 ) -> (Vec<LogEntry>, usize) {
     let (mut entries, mut total, boot) = (Vec::new(), 0, clock::boot_date());
     for line in lines::all(folder).iter().rev().take(most.0) {
-        let entry = LogEntry::new(job, shown(&line.text), line.time, boot);
+        let entry = LogEntry::new(job, shown(line), line.time, boot);
         let size = entry.line.len() + job.len() + OVERHEAD;
         if total + size > most.1 {
             break;

@@ -2,7 +2,9 @@
 
 use super::log::{self, Position};
 use super::times;
+use crate::base::text::one_line;
 use crate::base::time::Time;
+use crate::plan::settings::Secrets;
 
 /// A line that has not ended by this length is given as it is.
 const MAX_LINE: usize = 64 << 10;
@@ -14,6 +16,19 @@ pub struct Line {
     pub time: Option<Time>,
     /// Without its end.
     pub text: Vec<u8>,
+    has_ended: bool,
+}
+
+impl Line {
+    /// Fit to be shown and stored. One that may have been cut may hold a part of a secret.
+    pub fn masked(&self, secrets: &Secrets) -> String {
+        let text = if self.has_ended && (self.start.offset > 0 || self.start.generation == 0) {
+            secrets.mask(&String::from_utf8_lossy(&self.text))
+        } else {
+            secrets.mask_excerpt(&self.text, 0)
+        };
+        one_line(&text, usize::MAX)
+    }
 }
 
 pub struct Reader {
@@ -30,6 +45,7 @@ impl Reader {
     }
 
     /// Where the first line that has not been given begins.
+    #[cfg(feature = "inspect")]
     pub fn position(&self) -> Position {
         self.unfinished.as_ref().map_or(self.at, |line| line.start)
     }
@@ -49,10 +65,11 @@ impl Reader {
                 while let Some((_, next)) = stamps.next_if(|(offset, _)| *offset <= start.offset) {
                     time = time.max(Some(next));
                 }
-                let line = self.unfinished.get_or_insert(Line { start, time, text: Vec::new() });
+                let line = self.unfinished.get_or_insert(Line { start, time, ..Line::default() });
                 line.text.extend(piece);
                 start.offset += piece.len() as u64;
-                if line.text.pop_if(|end| *end == b'\n').is_some() {
+                line.has_ended = line.text.pop_if(|end| *end == b'\n').is_some();
+                if line.has_ended {
                     lines.extend(self.unfinished.take());
                 }
             }

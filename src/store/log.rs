@@ -224,6 +224,20 @@ pub fn distance(folder: &str, from: Position, to: Position) -> usize {
     end.and_then(|end| end.checked_sub(from.offset)).map_or(usize::MAX, clamp)
 }
 
+/// The first position from `at` on that is still there, and how many bytes lay before it. Each file
+/// that is gone is taken to have been as large as the oldest that is left.
+#[cfg(feature = "inspect")]
+pub fn skip_lost(folder: &str, at: Position) -> (Position, u64) {
+    let oldest =
+        generations(folder).map(|(oldest, _)| oldest).filter(|oldest| *oldest > at.generation);
+    let size = oldest.and_then(|oldest| std::fs::metadata(path(folder, oldest)).ok());
+    oldest.zip(size).map_or((at, 0), |(generation, file)| {
+        let lost =
+            (generation - at.generation).saturating_mul(file.len()).saturating_sub(at.offset);
+        (Position { generation, offset: 0 }, lost)
+    })
+}
+
 /// What has been written since `at`, which moves on: a part from each file, and where it begins.
 /// Also says whether some was rotated away unread.
 pub fn parts(folder: &str, at: &mut Position) -> (Vec<(Position, Vec<u8>)>, bool) {

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::text::has_word;
 
 /// No job can have this name.
-const OWN_LEAF: &str = "_supervisor";
+pub const OWN_LEAF: &str = "_supervisor";
 const CAPS: [&str; 4] = ["pids.max", "memory.max", "memory.high", "cpu.max"];
 const WEIGHTS: [(&str, &str); 2] = [("cpu.weight", "100"), ("io.weight", "default 100")];
 /// How many leaves a job may turn into parents before it has to do without one.

@@ -3,6 +3,7 @@
 use crate::base::calendar::Zone;
 use crate::base::time::Time;
 use nix::time::{ClockId, clock_gettime};
+use nix::unistd::{SysconfVar, sysconf};
 
 pub fn now() -> Time {
     Time(millis(ClockId::CLOCK_MONOTONIC))
@@ -43,6 +44,12 @@ pub fn date_ms() -> u64 {
 pub fn local_zone() -> Zone {
     let name = std::env::var("TZ").unwrap_or("localtime".into());
     Zone::named(&name).unwrap_or_default()
+}
+
+/// /proc counts in clock ticks.
+pub fn ticks_to_ms(ticks: u64) -> u64 {
+    let rate = sysconf(SysconfVar::CLK_TCK).ok().flatten().and_then(|rate| rate.try_into().ok());
+    (ticks * 1000).checked_div(rate.unwrap_or(100)).unwrap_or(0)
 }
 
 fn millis(clock: ClockId) -> u64 {

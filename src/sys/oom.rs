@@ -1,7 +1,6 @@
 //! Whether the kernel has killed a process for want of memory.
 
-use super::files;
-use nix::unistd::{SysconfVar, sysconf};
+use super::{clock, files};
 use std::io::{ErrorKind, Read};
 
 /// No record of the kernel's log is longer.
@@ -25,7 +24,7 @@ pub fn has_killed(pid: i32, start: u64) -> bool {
                 if tells_of(
                     &String::from_utf8_lossy(&record[..size]),
                     pid,
-                    start * 1000 / ticks_a_second(),
+                    clock::ticks_to_ms(start),
                 ) =>
             {
                 return true;
@@ -37,13 +36,6 @@ pub fn has_killed(pid: i32, start: u64) -> bool {
         }
     }
     false
-}
-
-pub fn ticks_a_second() -> u64 {
-    sysconf(SysconfVar::CLK_TCK)
-        .ok()
-        .flatten()
-        .map_or(100, |ticks| u64::try_from(ticks).unwrap_or(100))
 }
 
 /// A record is `PRIORITY,NUMBER,MICROSECONDS,FLAGS;TEXT`. Only the kernel's have a priority below 8.

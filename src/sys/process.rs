@@ -5,6 +5,7 @@ use crate::base::process::{Exit, Process};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{AccessFlags, Pid, access};
 
+#[derive(Clone)]
 pub struct Stat {
     pub process: Process,
     pub comm: String,
@@ -15,6 +16,21 @@ pub struct Stat {
     /// As `waitpid` would give it, while it is a zombie.
     wait_status: Option<i32>,
     major_faults: u64,
+    /// Resident pages; clock ticks, with those of the children that it has reaped; and threads.
+    #[cfg(feature = "inspect")]
+    used: [u64; 3],
+}
+
+#[cfg(feature = "inspect")]
+impl Stat {
+    /// Bytes of memory, milliseconds of CPU, and threads.
+    pub fn usage(&self) -> [u64; 3] {
+        use nix::unistd::{SysconfVar, sysconf};
+        let page =
+            sysconf(SysconfVar::PAGE_SIZE).ok().flatten().and_then(|size| size.try_into().ok());
+        let [pages, ticks, threads] = self.used;
+        [pages * page.unwrap_or(4096), super::clock::ticks_to_ms(ticks), threads]
+    }
 }
 
 pub fn own_pid() -> i32 {
@@ -42,6 +58,8 @@ pub fn stat(pid: i32) -> Option<Stat> {
         dead: matches!(fields.get(1), Some(&"Z" | &"X")) && wide(20) <= Some(1),
         wait_status: narrow(52),
         major_faults: wide(12)?,
+        #[cfg(feature = "inspect")]
+        used: [wide(24)?, (14..=17).filter_map(wide).sum(), wide(20)?],
     })
 }
 

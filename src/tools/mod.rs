@@ -6,6 +6,8 @@ pub mod doctor;
 mod engines;
 #[cfg(feature = "import")]
 pub mod import;
+#[cfg(feature = "inspect")]
+pub mod journalctl;
 #[cfg_attr(not(feature = "import"), allow(dead_code))]
 pub mod sysroot;
 pub mod systemctl;

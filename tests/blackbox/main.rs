@@ -4,6 +4,7 @@
 mod support;
 
 mod adoption;
+mod boot_before;
 mod builtin;
 mod check;
 mod children;
@@ -23,6 +24,8 @@ mod hooks;
 mod hostile;
 mod hostile_storage;
 mod idle;
+#[cfg(feature = "inspect")]
+mod inspect;
 mod limits;
 mod logs;
 mod lost_files;
@@ -41,5 +44,8 @@ mod sockets;
 mod steps;
 mod stopping;
 mod storm;
+#[cfg(feature = "inspect")]
+mod syslog;
+mod times;
 mod trials;
 mod watchdog;

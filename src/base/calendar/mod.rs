@@ -1,10 +1,12 @@
 //! Calendar expressions, as in systemd's `OnCalendar=`, to the second.
 
 mod parse;
+mod print;
 #[cfg(test)]
 mod tests;
 mod zone;
 
+pub use print::*;
 pub use zone::Zone;
 
 const FIRST_YEAR: u32 = 1970;

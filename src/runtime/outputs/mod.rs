@@ -36,6 +36,7 @@ pub struct Outputs {
     /// The jobs whose pipes wait for [`Timer::Output`].
     muted: Vec<JobId>,
     orphans: Orphans,
+    has_news: bool,
 }
 
 struct Output {
@@ -52,11 +53,22 @@ struct Output {
 
 impl Outputs {
     pub fn new(dir: RuntimeDir, reactor: &mut Reactor) -> Self {
-        Self { orphans: Orphans::resume(&dir, reactor), dir, jobs: Vec::new(), muted: Vec::new() }
+        Self {
+            orphans: Orphans::resume(&dir, reactor),
+            dir,
+            jobs: Vec::new(),
+            muted: Vec::new(),
+            has_news: false,
+        }
     }
 
     fn get(&self, id: JobId) -> Option<&Output> {
         self.jobs.get(id)?.as_ref()
+    }
+
+    /// Whether anything has been logged since the last call.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
     }
 
     pub fn has_pipe(&self, id: JobId) -> bool {
@@ -146,6 +158,7 @@ impl Outputs {
         };
         let failure = log.failure.clone();
         let moved = log.drain(pipe);
+        self.has_news |= moved.size > 0;
         if log.failure != failure {
             reactor.note(Note::Outcome(Topic::Output(id), log.failure.clone()));
         }
