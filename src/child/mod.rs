@@ -163,7 +163,10 @@ impl Launch<'_> {
                 }
             },
             Task::Test => self.test(),
-            Task::Keep => self.keep_copies(),
+            Task::Keep => match &spec.step {
+                Some(step) => self.commit_late(step),
+                None => self.keep_copies(),
+            },
             Task::Repair(index) => {
                 spec.repairs.get(index).map_or(Ok(0), |repair| self.repair(repair))
             }

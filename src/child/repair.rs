@@ -8,7 +8,7 @@ use crate::plan::{Remedy, Repair};
 use crate::policy::NOT_APPLICABLE;
 use crate::sys::files;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 /// A copy is held in memory on its way, and takes room on the flash for good.
 const MAX_COPY: u64 = 16 << 20;
@@ -23,6 +23,15 @@ fn move_aside(path: &str) -> Result<bool> {
         .and_then(|folder| folder.sync_all())
         .cannot("flush", path)?;
     Ok(true)
+}
+
+/// The owner and the mode, if they differ. FAT has neither to set.
+fn copy_access(from: &str, to: &str) {
+    let access = |path| fs::metadata(path).ok().map(|file| (file.uid(), file.gid(), file.mode()));
+    if let Some((user, group, mode)) = access(from).filter(|wanted| access(to) != Some(*wanted)) {
+        let _ = std::os::unix::fs::chown(to, Some(user), Some(group));
+        let _ = fs::set_permissions(to, fs::Permissions::from_mode(mode));
+    }
 }
 
 impl Launch<'_> {
@@ -91,10 +100,14 @@ impl Launch<'_> {
         if bytes.len() as u64 > MAX_COPY {
             return Err(format!("{path} is too large: the limit is 16 MiB").into());
         }
-        if files::read(&copy, MAX_COPY).is_ok_and(|kept| kept == bytes) {
-            return Ok(());
+        if !files::read(&copy, MAX_COPY).is_ok_and(|kept| kept == bytes) {
+            // The file may owe its privacy to the folder that it is in.
+            files::make_folders(self.state_dir, 0o755)?;
+            files::make_folders(files::parent(&copy), 0o700)?;
+            files::replace_durably(&copy, &bytes)?;
         }
-        files::replace_durably(&copy, &bytes)
+        copy_access(path, &copy);
+        Ok(())
     }
 
     /// The good copy is on the disk before the damaged file is moved.
@@ -103,13 +116,9 @@ impl Launch<'_> {
         if files::read(path, MAX_COPY + 1).is_ok_and(|present| present == good) {
             return Ok(false);
         }
-        let (draft, old) = (format!("{path}.restored"), fs::metadata(path).ok());
+        let draft = format!("{path}.restored");
         files::replace_durably(&draft, &good)?;
-        if let Some(old) = old {
-            // FAT has neither to set.
-            let _ = std::os::unix::fs::chown(&draft, Some(old.uid()), Some(old.gid()));
-            let _ = fs::set_permissions(&draft, old.permissions());
-        }
+        copy_access(&self.copy_of(path), &draft);
         move_aside(path)?;
         fs::rename(&draft, path).cannot("restore", path)?;
         say(&format!("{path} is restored from the last good start"));

@@ -36,7 +36,8 @@ impl Launch<'_> {
         if !entry.is_some_and(|entry| self.is_done(entry, step)) {
             exit =
                 self.supervise(entry.map_or(self.job.record.unfinished, |entry| entry.started))?;
-            if exit == Exit::SUCCESS && (step.run != Run::OnDemand || self.is_repair) {
+            let flushes = step.run != Run::OnDemand || self.is_repair;
+            if exit == Exit::SUCCESS && flushes && !self.job.commits_late() {
                 self.commit(journal.filter(|_| entry.is_some()), step);
             }
         }
@@ -46,6 +47,12 @@ impl Launch<'_> {
         }
         linger_for_output();
         Ok(i32::from(exit != Exit::SUCCESS))
+    }
+
+    /// After the `post_run` hooks.
+    pub(super) fn commit_late(self, step: &Step) -> Result<i32> {
+        self.commit(Some(&Journal::of(self.state_dir, &self.job.spec.name, step)), step);
+        Ok(0)
     }
 
     fn is_done(self, entry: Entry, step: &Step) -> bool {
@@ -58,7 +65,9 @@ impl Launch<'_> {
         let entry = journal.read(&mut problems)?;
         problems.iter().for_each(|problem| self.warn(problem));
         // A step that keeps failing writes nothing more to the flash.
-        if !self.is_done(entry, step) && !entry.started {
+        if entry.finishes(step) && self.job.record.again {
+            journal.withdraw()?;
+        } else if !entry.finishes(step) && !entry.started {
             journal.begin(entry)?;
         }
         Ok(entry)

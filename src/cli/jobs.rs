@@ -4,7 +4,9 @@ use super::{Args, Outcome};
 use crate::base::print::{remark, say};
 use crate::base::signal;
 use crate::client::{Client, await_result, order};
-use crate::protocol::{Failure, JobState, JobStatus, Request, StopFor, Switch, to_json};
+use crate::protocol::{
+    Failure, JobState, JobStatus, ReasonCode, Request, StopFor, Switch, to_json,
+};
 
 pub fn start(args: &Args) -> Outcome {
     run(args, &Request::Start)
@@ -79,6 +81,9 @@ fn report(args: &Args, request: &Request, job: &JobStatus) {
         (Request::Switch { .. }, _) => say!("{name}: {}; {}", job.enabled, job.state),
         (_, Some(hold)) => say!("{name}: {}", hold.describe()),
         (Request::Kill(..), None) => {}
+        _ if job.reason_code == Some(ReasonCode::Skipped) => {
+            say!("{name}: {}", job.reason.as_deref().unwrap_or_default())
+        }
         (_, None) => say!("{name}: {}", job.state),
     }
 }

@@ -2,9 +2,10 @@
 
 use super::{Args, Outcome};
 use crate::base::print::say;
+use crate::base::time::Span;
 use crate::client::{Client, Subject, end, own_job, until};
 use crate::protocol::{
-    Done, Power, Release, Request, STATUS_VERSION, Status, SystemState, to_json,
+    Done, NOT_RUNNING, Power, Release, Request, STATUS_VERSION, Status, SystemState, to_json,
 };
 use crate::runtime;
 
@@ -29,13 +30,17 @@ pub fn check_state(args: &Args) -> Outcome {
 
 pub fn shutdown(args: &Args) -> Outcome {
     let (mut client, wait) = (Client::new(args.runtime_dir()), !args.flag("no-wait"));
-    let status = if end(&mut client, args.source(), &Request::Shutdown, wait)? {
-        let state = if wait { SystemState::Stopped } else { SystemState::Stopping };
-        Status { version: STATUS_VERSION, state, ..Status::default() }
-    } else {
-        until(&mut client, Subject::System, &|status| {
-            !wait || status.state == SystemState::Stopped
-        })?
+    let is_over = |status: &Status| !wait || status.state == SystemState::Stopped;
+    let status = loop {
+        if end(&mut client, args.source(), &Request::Shutdown, wait)? {
+            let state = if wait { SystemState::Stopped } else { SystemState::Stopping };
+            break Status { version: STATUS_VERSION, state, ..Status::default() };
+        }
+        match until(&mut client, Subject::System, &is_over) {
+            // An init that is going down starts no other supervisor.
+            Err(failure) if failure.exit == NOT_RUNNING => client.grace = Span::ZERO,
+            outcome => break outcome?,
+        }
     };
     say!("{}", if args.flag("json") { status.encode() } else { status.state.to_string() });
     Ok(())

@@ -116,7 +116,7 @@ pub enum Task {
     Main,
     /// Tries the entries of `only_if`.
     Test,
-    /// Copies the files that a repair may restore.
+    /// Copies the files that a repair may restore; or, after `post_run`, records a step as done.
     Keep,
     Repair(usize),
     PreStart(usize),

@@ -30,6 +30,14 @@ struct Handover {
     sockets: Vec<(String, OwnedFd)>,
 }
 
+/// Of a socket, or of a FIFO.
+fn name_of(descriptor: &OwnedFd) -> Option<String> {
+    sockets::bound_name(descriptor).or_else(|| {
+        let path = std::fs::read_link(format!("/proc/self/fd/{}", descriptor.as_raw_fd())).ok()?;
+        path.into_os_string().into_string().ok().filter(|path| path.starts_with('/'))
+    })
+}
+
 impl Handover {
     /// What the last binary left open; nothing, on a fresh start. Other descriptors are closed.
     fn take() -> Self {
@@ -42,9 +50,7 @@ impl Handover {
                 Some(0) => handover.lock = Some(descriptor.into()),
                 Some(1) => handover.client = Some(descriptor),
                 Some(2) => handover.watchdog = Some(descriptor.into()),
-                _ => handover
-                    .sockets
-                    .extend(sockets::bound_name(&descriptor).map(|name| (name, descriptor))),
+                _ => handover.sockets.extend(name_of(&descriptor).map(|name| (name, descriptor))),
             }
         }
         Self { is_reexec: handover.lock.is_some(), ..handover }

@@ -284,6 +284,14 @@ impl Runtime {
         {
             self.processes.note_remains(id, pid);
         }
+        // A repair's last line says what it did.
+        if role == Role::Hook
+            && exit == process::Exit::SUCCESS
+            && job.repair_under_way().is_some()
+            && let Some(line) = self.last_lines(id, Some(job.record.mark)).pop()
+        {
+            self.reactor.tell_job(id, JobEvent::Complained(role, line));
+        }
         let exit = self.run_state.true_exit(id, &job.record, role, exit);
         let cause = match role {
             Role::Main => (job.pid().zip(job.process(role)))

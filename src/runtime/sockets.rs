@@ -32,6 +32,9 @@ fn inode(path: &str) -> Option<(u64, u64)> {
 /// Without IPv6, the socket for every address is bound to every IPv4 address.
 fn is_named(listen: &Listen, name: &str) -> bool {
     listen.address == name
+        || (listen.kind == Socket::Fifo
+            && inode(name).is_some()
+            && inode(name) == inode(&listen.address))
         || (!listen.v6only && listen.address.replace(" [::]:", " 0.0.0.0:") == name)
 }
 
@@ -185,8 +188,10 @@ impl Sockets {
 
     /// Takes back the sockets of an adopted service from the service itself.
     pub fn recover(&mut self, reactor: &mut Reactor, job: &Job, main: Process) {
-        let listens: Vec<&Listen> =
-            job.spec.listen.iter().filter(|listen| listen.kind != Socket::Fifo).collect();
+        let (fifos, listens): (Vec<&Listen>, Vec<_>) =
+            job.spec.listen.iter().partition(|listen| listen.kind == Socket::Fifo);
+        // Whatever fails here is tried again, and reported, at the next start.
+        fifos.into_iter().for_each(|fifo| drop(self.listen_on(reactor, job, fifo)));
         if listens.iter().all(|listen| self.get(listen).is_some()) {
             return;
         }

@@ -66,6 +66,13 @@ impl Journal {
         files::replace_durably(&self.path, Entry { started: true, ..entry }.encode().as_bytes())
     }
 
+    /// For a step that is to run anew: half of a second run is no better than half of the first.
+    pub fn withdraw(&self) -> Result<()> {
+        let text = Entry { done: None, started: true }.encode();
+        let mut paths = [&self.path].into_iter().chain(&self.stamp);
+        paths.try_for_each(|path| files::replace_durably(path, text.as_bytes()))
+    }
+
     pub fn finish(&self, version: u32) -> Result<()> {
         let text = Entry { done: Some(version), started: false }.encode();
         let Some(stamp) = &self.stamp else {

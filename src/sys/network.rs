@@ -17,16 +17,19 @@ pub fn has_default_route() -> bool {
     names_default_route(&table("/proc/net/route"), &table("/proc/net/ipv6_route"))
 }
 
-/// A route that only refuses, as the kernel keeps one for IPv6, leads to no interface.
+/// A route that only refuses, as the kernel keeps one for IPv6, does not count.
 fn names_default_route(v4: &str, v6: &str) -> bool {
-    let has = |table: &str, mask: usize, interface: usize| {
+    let has = |table: &str, mask: usize, flags: usize, interface: usize| {
         table.lines().any(|line| {
             let field = |index| line.split_ascii_whitespace().nth(index);
             field(mask).is_some_and(|mask| mask.bytes().all(|digit| digit == b'0'))
+                && field(flags)
+                    .and_then(|flags| u32::from_str_radix(flags, 16).ok())
+                    .is_some_and(|flags| flags & u32::from(libc::RTF_REJECT) == 0)
                 && !matches!(field(interface), Some("lo" | "*"))
         })
     };
-    has(v4, 7, 0) || has(v6, 1, 9)
+    has(v4, 7, 3, 0) || has(v6, 1, 8, 9)
 }
 
 /// A blocking socket. On a kernel without IPv6, every address means every IPv4 address.

@@ -12,6 +12,50 @@ pub const QUICK: &str = "backoff = { min = '5ms', max = '40ms' }";
 /// For a job that must not come back by itself while the test looks at it.
 pub const NO_RETRY: &str = "backoff = { min = '1h', max = '1h', reset = '1h' }";
 pub const LISTEN: &str = "listen = [{ path = '~/api.sock' }]";
+pub const NO_EXEC: &str = "under qemu-user, exec of a foreign binary goes to the host kernel";
+
+/// The two ways in which one supervisor follows another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Succession {
+    Death,
+    Reexec,
+}
+pub use Succession::*;
+
+impl Succession {
+    /// For `or_skip!`.
+    pub fn possible(self) -> Result<fn(&Sandbox), &'static str> {
+        match self {
+            Death => Ok(Sandbox::crash_and_respawn),
+            Reexec if programs::is_emulated() => Err(NO_EXEC),
+            Reexec => Ok(|s| drop(s.ok("reexec"))),
+        }
+    }
+}
+
+/// A shell's command, as a TOML array. In it, `stoker` is the binary under test.
+pub fn shell(script: &str) -> String {
+    let program = [programs::runner(), vec![programs::binary().display().to_string()]].concat();
+    let script = format!("stoker() {{ {} \"$@\"; }}; {script}", program.join(" "));
+    Value::from_iter(["sh", "-c", &script]).to_string()
+}
+
+/// A file whose writes count as storage I/O, which those in a sandbox may not.
+pub fn file_on_disk() -> Result<tempfile::NamedTempFile, &'static str> {
+    use nix::sys::statfs::{TMPFS_MAGIC, statfs};
+    let folder = env!("CARGO_TARGET_TMPDIR");
+    if statfs(folder).unwrap().filesystem_type() == TMPFS_MAGIC {
+        return Err("cargo's target folder is not on a disk");
+    }
+    Ok(tempfile::NamedTempFile::new_in(folder).unwrap())
+}
+
+/// Waits until stoker's own clock has gone on by this much.
+#[track_caller]
+pub fn let_pass(s: &Sandbox, name: &str, state: &str, milliseconds: u64) -> Value {
+    let age = s.wait_state(name, state)["for_ms"].as_u64().unwrap();
+    s.wait_age(name, state, age + milliseconds)
+}
 
 /// The command for a stand-in with these actions, as a TOML array.
 pub fn engine(actions: &str) -> String {
@@ -51,6 +95,25 @@ pub fn start_on(kernel: Kernel, parts: &[&str]) -> Sandbox {
     s.launch.kernel = kernel;
     s.run();
     s
+}
+
+/// Starts stoker with the date that the file `clock` gives, in libfaketime's words.
+pub fn start_with_clock(date: &str, parts: &[&str]) -> Result<Sandbox, &'static str> {
+    if std::env::var_os("STOKER_BIN").is_some() {
+        return Err("a static binary cannot preload libfaketime");
+    }
+    let mut s = sandbox(parts);
+    s.launch.prefix = vec![
+        "env",
+        "LD_PRELOAD=/usr/$LIB/faketime/libfaketime.so.1",
+        "FAKETIME_TIMESTAMP_FILE=~/clock",
+        "FAKETIME_NO_CACHE=1",
+        "FAKETIME_DONT_FAKE_MONOTONIC=1",
+        "FAKETIME_DISABLE_SHM=1",
+    ];
+    s.write("clock", date);
+    let is_missing = s.run().output().contains("LD_PRELOAD");
+    if is_missing { Err("libfaketime is not installed") } else { Ok(s) }
 }
 
 /// The service `a`, with nothing special.

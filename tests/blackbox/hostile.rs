@@ -134,26 +134,8 @@ fn supervision_goes_on_with_a_console_that_is(#[case] script: &'static str) {
 
 #[test]
 fn a_clock_that_jumps_by_years_moves_no_timer() {
-    skip_if!(
-        std::env::var_os("STOKER_BIN").is_some(),
-        "a static binary cannot preload libfaketime"
-    );
-    let mut s = sandbox(&[
-        &service("held", "", &[]),
-        &service("slow", "await=never ready", &["slow_after = '1h'"]),
-        &plain(),
-    ]);
-    s.launch.prefix = vec![
-        "env",
-        "LD_PRELOAD=/usr/$LIB/faketime/libfaketime.so.1",
-        "FAKETIME_TIMESTAMP_FILE=~/clock",
-        "FAKETIME_NO_CACHE=1",
-        "FAKETIME_DONT_FAKE_MONOTONIC=1",
-        "FAKETIME_DISABLE_SHM=1",
-    ];
-    s.write("clock", "+0");
-    s.run();
-    skip_if!(s.supervisor().output().contains("LD_PRELOAD"), "libfaketime is not installed");
+    let slow = service("slow", "await=never ready", &["slow_after = '1h'"]);
+    let s = or_skip!(start_with_clock("+0", &[&service("held", "", &[]), &slow, &plain()]));
     s.ok("stop held --for 1h");
     for jump in ["+10y", "-20y"] {
         s.write("clock", jump);

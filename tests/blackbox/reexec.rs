@@ -6,8 +6,6 @@ use rstest::rstest;
 
 use crate::fixtures::*;
 
-const NO_EXEC: &str = "under qemu-user, exec of a foreign binary goes to the host kernel";
-
 /// Runs a copy of the binary, which the test can replace. Commands use the original.
 fn start_copy(kernel: Kernel, parts: &[&str]) -> Sandbox {
     let mut s = sandbox(parts);
@@ -101,6 +99,8 @@ fn repeated_upgrades_lose_no_line_and_leak_no_descriptor() {
     "rm stoker; printf '#!/bin/sh\\necho too old >&2; exit 1' >stoker; chmod +x stoker"
 )]
 fn the_old_binary_carries_on_when_the_new_one_is(#[case] damage: &str) {
+    // There it would refuse a sound binary too.
+    skip_if!(programs::is_emulated(), NO_EXEC);
     let s = start_copy(Kernel::Current, &[&service("a", "serve ready", &[LISTEN])]);
     let (pid, file) = (s.ready("a"), running_file(&s));
     s.execute(&["sh", "-ec", damage]).exits(0);
@@ -109,4 +109,6 @@ fn the_old_binary_carries_on_when_the_new_one_is(#[case] damage: &str) {
     assert_undisturbed(&s, "a", pid);
     let next = kill_and_await(&s, "a");
     assert_eq!(s.send_ping("api.sock").answered_by(), next);
+    s.install(&programs::binary(), "stoker");
+    s.ok("reexec");
 }

@@ -2,17 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::FileExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use nix::fcntl::{Flock, FlockArg};
 
+use crate::notify::{self, notify};
 use crate::{Engine, server};
 
 pub fn perform(engine: &'static Engine, action: &str, value: &str, inherited: Option<&str>) {
@@ -23,6 +22,9 @@ pub fn perform(engine: &'static Engine, action: &str, value: &str, inherited: Op
             notify("READY=1");
         }
         "notify" => notify(value),
+        "repeat" => repeat(engine, value.into()),
+        "connect" => notify::connect(),
+        "truncated" => notify::with_descriptors(),
         "serve" => server::serve_inherited(engine),
         "bind" => server::bind(engine, value),
         "watchdog" => ping_watchdog(engine),
@@ -34,6 +36,14 @@ pub fn perform(engine: &'static Engine, action: &str, value: &str, inherited: Op
         }
         "require" if engine.path(value).exists() => {}
         "require" => fail(engine, &format!("cannot find {value}")),
+        "damage" => {
+            if let Ok(text) = fs::read_to_string(engine.path(value)) {
+                fail(engine, &text)
+            }
+        }
+        "work" => work(engine, value),
+        "spin" => spin(engine),
+        "pid" => fs::write(engine.path(value), format!("{}\n", std::process::id())).expect("write"),
         "reject" => reject(engine, value),
         "say" => println!("{value}"),
         "warn" => eprintln!("{value}"),
@@ -54,18 +64,6 @@ pub fn perform(engine: &'static Engine, action: &str, value: &str, inherited: Op
 fn fail(engine: &Engine, cause: &str) -> ! {
     eprintln!("{}: {cause}", engine.label);
     engine.exit(1)
-}
-
-/// Sends once, from a fresh socket, and ignores the result, as the real engines do.
-fn notify(text: &str) {
-    let Ok(name) = env::var("NOTIFY_SOCKET") else {
-        return;
-    };
-    let address = match name.strip_prefix('@') {
-        Some(name) => SocketAddr::from_abstract_name(name),
-        None => SocketAddr::from_pathname(name),
-    };
-    let _ = address.and_then(|to| UnixDatagram::unbound()?.send_to_addr(text.as_bytes(), &to));
 }
 
 fn ping_watchdog(engine: &'static Engine) {
@@ -90,6 +88,42 @@ fn become_busy(engine: &'static Engine) {
             thread::sleep(Duration::from_millis(10));
         }
     });
+}
+
+/// Calls `task` with a count, on a thread of its own, until the engine hangs.
+fn keep_doing(engine: &'static Engine, task: impl Fn(u64) + Send + 'static) {
+    thread::spawn(move || {
+        for count in (1..).take_while(|_| !engine.hung.load(Relaxed)) {
+            task(count);
+            thread::sleep(Duration::from_millis(10));
+        }
+    });
+}
+
+fn repeat(engine: &'static Engine, text: String) {
+    keep_doing(engine, move |count| notify(&text.replace('#', &count.to_string())));
+}
+
+fn work(engine: &'static Engine, name: &str) {
+    let file = File::create(engine.path(name)).expect("a file to work on");
+    // A page counts as written when it is first dirtied, so a slow flush cannot hold this up.
+    keep_doing(engine, move |count| drop(file.write_all_at(b"x", count * 4096)));
+}
+
+fn spin(engine: &'static Engine) {
+    keep_doing(engine, |_| {
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_millis(10) {}
+    });
+}
+
+pub fn fork(engine: &Engine, actions: &[String], announce: bool) -> ! {
+    let mut command = Command::new(env::current_exe().expect("the program's path"));
+    let child = command.arg0(&engine.args[0]).args(actions).spawn().expect("start a child").id();
+    if announce {
+        notify(&format!("MAINPID={child}"));
+    }
+    engine.exit(0)
 }
 
 fn settings_file(engine: &Engine) -> Option<String> {

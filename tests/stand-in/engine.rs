@@ -6,16 +6,25 @@
 //! | Action | Does |
 //! |---|---|
 //! | `ready`, `notify=TEXT` | sends `READY=1`, or TEXT, to `$NOTIFY_SOCKET` |
+//! | `repeat=TEXT` | sends TEXT every 10 ms until it hangs, with a count in place of `#` |
+//! | `connect` | sends all later messages through one socket that stays connected |
 //! | `serve`, `bind=FILE` | answers `GET /_ping` on the `LISTEN_FDS` sockets, or on one of its own |
+//! | | from a datagram socket or a FIFO, `serve` traces `got TEXT` |
 //! | `watchdog` | sends `WATCHDOG=1`, ten times in each `$WATCHDOG_USEC` |
 //! | `hang`, `busy` | stops answering and pinging; `busy` also keeps writing to a file |
 //! | `await=FILE`, `require=FILE` | waits until FILE exists; exits 1 unless it does |
+//! | `damage=FILE` | if FILE exists, prints it and exits 1 |
+//! | `work=FILE` | keeps adding to FILE until it hangs |
+//! | `spin` | keeps a processor half busy, with no I/O |
 //! | `reject=TEXT` | exits 1 if a variable, or the file given to `read`, holds TEXT |
 //! | `say=TEXT`, `warn=TEXT` | prints a line on standard output, or standard error |
 //! | `flood=BYTES` | prints that much, in lines of 100 bytes; `flood` alone never ends |
 //! | `lines=BYTES` | the same, with a write for each line |
 //! | `count=FILE` | prints `line 1`, `line 2`, ... every 2 ms until FILE exists |
 //! | `shim` | leaves a child in a session of its own, which holds the same output |
+//! | `fork`, `hand-over` | leaves the other actions to a child, and exits 0; `hand-over` first sends `MAINPID=` |
+//! | `pid=FILE` | writes its pid |
+//! | `truncated` | sends a notify message with more descriptors than anybody has room for |
 //! | `setsid` | starts a session of its own |
 //! | `lock` | takes a lock named for the job; traces `duplicate` and exits 99 if it is held |
 //! | `dump` | traces what it inherited, as JSON |
@@ -35,6 +44,7 @@
 
 mod actions;
 mod dump;
+mod notify;
 mod server;
 mod signals;
 
@@ -118,7 +128,10 @@ extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
         signals::catch(engine);
     }
     engine.trace("start");
-    for (action, value) in engine.actions() {
+    for (index, (action, value)) in engine.actions().enumerate() {
+        if matches!(action, "fork" | "hand-over") {
+            actions::fork(engine, &engine.args[index + 2..], action == "hand-over");
+        }
         actions::perform(engine, action, value, inherited.as_deref());
     }
     engine.trace("idle");

@@ -1,12 +1,14 @@
-//! The engine's API: `GET /_ping` over Unix sockets.
+//! The engine's API: `GET /_ping` over stream sockets.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::fd::FromRawFd;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::net::UnixListener;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs, process, thread};
 
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::sys::socket::{SockFlag, accept4, getsockopt, sockopt};
 
 use crate::Engine;
 
@@ -20,28 +22,43 @@ pub fn serve_inherited(engine: &'static Engine) {
     }
     for fd in 3..3 + count {
         // SAFETY: the protocol hands these descriptors to this process, and nothing else owns them.
-        let listener = unsafe { UnixListener::from_raw_fd(fd) };
+        let listener = unsafe { OwnedFd::from_raw_fd(fd) };
         fcntl(&listener, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).expect("an open descriptor");
-        listener.set_nonblocking(false).expect("a socket");
-        serve(engine, listener);
+        fcntl(&listener, FcntlArg::F_SETFL(OFlag::empty())).expect("an open descriptor");
+        if getsockopt(&listener, sockopt::AcceptConn) == Ok(true) {
+            serve(engine, listener);
+        } else {
+            receive(engine, listener.into());
+        }
     }
 }
 
 pub fn bind(engine: &'static Engine, name: &str) {
     let path = engine.path(name);
     let _ = fs::remove_file(&path);
-    serve(engine, UnixListener::bind(path).expect("bind the socket"));
+    serve(engine, UnixListener::bind(path).expect("bind the socket").into());
 }
 
-fn serve(engine: &'static Engine, listener: UnixListener) {
+fn serve(engine: &'static Engine, listener: OwnedFd) {
     thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            thread::spawn(move || answer(engine, &client));
+        loop {
+            if let Ok(client) = accept4(&listener, SockFlag::SOCK_CLOEXEC) {
+                thread::spawn(move || answer(engine, &client.into()));
+            }
         }
     });
 }
 
-fn answer(engine: &Engine, mut client: &UnixStream) {
+fn receive(engine: &'static Engine, mut source: File) {
+    thread::spawn(move || {
+        let mut bytes = [0; 256];
+        while let Ok(size @ 1..) = source.read(&mut bytes) {
+            engine.trace(&format!("got {}", String::from_utf8_lossy(&bytes[..size])));
+        }
+    });
+}
+
+fn answer(engine: &Engine, mut client: &File) {
     let mut lines = BufReader::new(client).lines().map_while(Result::ok);
     let Some(request) = lines.next() else { return };
     lines.find(String::is_empty);

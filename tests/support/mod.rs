@@ -18,6 +18,7 @@ mod wait;
 pub use client::Output;
 pub use nix::sys::signal::Signal::{self, *};
 pub use nix::unistd::Pid;
+pub use observe::Ping;
 pub use process::{Launch, Process};
 pub use request::{FAIL_FORKS, Kernel, STALL_FLUSHES};
 pub use sandbox::Sandbox;

@@ -137,6 +137,21 @@ impl Sandbox {
         })
     }
 
+    /// What the stand-ins for `reboot` and `poweroff` were called for, as `reboot: REASON`.
+    pub fn power(&self) -> Vec<String> {
+        let text = self.read("power");
+        text.split_inclusive('\n')
+            .filter_map(|line| Some(line.strip_suffix('\n')?.into()))
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn wait_power(&self, nth: usize) -> String {
+        eventually(&format!("a reboot or a poweroff, {nth} times"), || {
+            self.power().into_iter().nth(nth - 1)
+        })
+    }
+
     pub fn trace(&self) -> Vec<Traced> {
         let text = self.read("trace");
         (text.split_inclusive('\n'))
@@ -212,17 +227,22 @@ impl Sandbox {
     /// Sends `GET /_ping` to a socket in the sandbox.
     #[track_caller]
     pub fn send_ping(&self, socket: &str) -> Ping {
-        let mut stream = UnixStream::connect(self.path(socket)).expect("connect to the engine");
+        let stream = UnixStream::connect(self.path(socket)).expect("connect to the engine");
         stream.set_read_timeout(Some(DEADLINE)).expect("a timeout");
-        stream.write_all(b"GET /_ping HTTP/1.0\r\n\r\n").expect("send a request");
-        Ping(stream)
+        Ping::send(stream)
     }
 }
 
 /// A request that has been sent.
-pub struct Ping(UnixStream);
+pub struct Ping(Box<dyn Read>);
 
 impl Ping {
+    #[track_caller]
+    pub fn send(mut stream: impl Read + Write + 'static) -> Self {
+        stream.write_all(b"GET /_ping HTTP/1.0\r\n\r\n").expect("send a request");
+        Self(Box::new(stream))
+    }
+
     #[track_caller]
     pub fn answered_by(mut self) -> Pid {
         let mut reply = String::new();

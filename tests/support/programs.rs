@@ -24,6 +24,17 @@ pub fn is_emulated() -> bool {
     !runner().is_empty()
 }
 
+/// False for a release from before `stoker reboot`, which would refuse the keys for it.
+pub fn can_reboot() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+        let output = Command::new("env").args(runner()).arg(binary()).arg("--help").output();
+        let help = String::from_utf8(output.expect("run stoker").stdout).expect("text");
+        assert!(help.contains("\n  shutdown "), "stoker --help says: {help}");
+        help.contains("\n  reboot ")
+    });
+    *ANSWER
+}
+
 pub fn stand_in() -> PathBuf {
     EXAMPLES.join("stand-in")
 }

@@ -16,7 +16,9 @@ use super::programs;
 const ISOLATION: &str = r#"[supervisor]
 state_dir = "~/state"
 cgroup = "off"
-reboot_command = ["sh", "-c", "echo reboot: $STOKER_REASON >>~/power"]
+"#;
+/// And from its power. [`Sandbox::power`] reads what these write.
+const POWER: &str = r#"reboot_command = ["sh", "-c", "echo reboot: $STOKER_REASON >>~/power"]
 poweroff_command = ["sh", "-c", "echo poweroff: $STOKER_REASON >>~/power"]
 "#;
 
@@ -36,6 +38,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// A sandbox with `config` in `etc/50-test.toml`, and nothing running yet.
     pub fn new(config: &str) -> Self {
+        super::mounts::hide_power_commands();
         let folder = tempfile::Builder::new()
             .prefix("stoker-")
             .permissions(Permissions::from_mode(0o755))
@@ -50,7 +53,8 @@ impl Sandbox {
         };
         symlink(programs::stand_in(), sandbox.path("engine")).expect("link the stand-in");
         sandbox.touch("trace");
-        sandbox.write("etc/00-sandbox.toml", ISOLATION);
+        let power = if programs::can_reboot() { POWER } else { "" };
+        sandbox.write("etc/00-sandbox.toml", &format!("{ISOLATION}{power}"));
         sandbox.configure(config);
         sandbox
     }

@@ -63,6 +63,7 @@ impl Job {
                 self.log(turn, "failed", cause.clone());
                 self.complaints[role as usize] = Some(cause);
             }
+            (Err(_), Role::Hook) if self.is_keeping_copies() => {}
             // The service has not refused the reload; it has not even heard of it.
             (Err(cause), Role::Hook) if self.is_satisfied() => self.reload_later(&cause, turn),
             (Err(cause), Role::Hook) => self.hook_ended(Exit::Code(127), Some(cause), turn),
@@ -110,6 +111,7 @@ impl Job {
                 return self.repair_ended(exit, failure, turn);
             }
             Phase::PostStop => ("post_stop", &spec.post_stop),
+            Phase::Ready if self.is_keeping_copies() => return,
             Phase::Ready | Phase::Done if unseen => {
                 return self.reload_later("its end was not seen", turn);
             }

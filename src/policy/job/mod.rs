@@ -163,7 +163,7 @@ impl Job {
             Phase::Backoff => self.backoff(around, turn),
             Phase::Done => self.done(around, turn),
             Phase::Starting | Phase::PostStart | Phase::Ready if !alive => self.lost(turn),
-            Phase::PreStart => self.stop_if_due(around, turn) || self.pre_start(turn),
+            Phase::PreStart => self.stop_if_due(around, turn) || self.pre_start(around, turn),
             Phase::Starting => self.stop_if_due(around, turn) || self.starting(turn),
             Phase::PostStart => self.stop_if_due(around, turn) || self.post_start(turn),
             Phase::Ready => self.stop_if_due(around, turn) || self.ready(around, turn),

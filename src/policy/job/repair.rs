@@ -5,9 +5,9 @@
 use super::Job;
 use crate::base::fingerprint;
 use crate::base::process::Exit;
-use crate::plan::{Remedy, Repair};
+use crate::plan::{Ready, Remedy, Repair};
 use crate::policy::jobs::Around;
-use crate::policy::{Action, NOT_APPLICABLE, Task, Turn};
+use crate::policy::{Action, NOT_APPLICABLE, Phase, Reloading, Role, Task, Turn};
 
 /// How many of its repairs a job's record lists.
 const MAX_LISTED: usize = 12;
@@ -22,7 +22,7 @@ impl Job {
         self.spec.repairs.iter().enumerate().find(|(_, repair)| key(repair) == wanted)
     }
 
-    pub(in crate::policy) fn repair_under_way(&self) -> Option<(usize, &Repair)> {
+    pub fn repair_under_way(&self) -> Option<(usize, &Repair)> {
         self.repair_with(self.record.repairing?)
     }
 
@@ -35,6 +35,32 @@ impl Job {
     /// The latest repairs, each with its second of this boot.
     pub(in crate::policy) fn repairs_made(&self) -> impl Iterator<Item = (&Repair, u32)> {
         self.record.repaired.iter().filter_map(|[key, at]| Some((self.repair_with(*key)?.1, *at)))
+    }
+
+    pub(super) fn restores(&self) -> bool {
+        self.spec.repairs.iter().any(|repair| matches!(repair.remedy, Remedy::Restore(_)))
+    }
+
+    /// A service that is ready as soon as it runs has started well only once it has stayed up.
+    /// Says whether it has asked a question.
+    pub(super) fn keep_copies(&mut self, turn: &mut Turn<'_>) -> bool {
+        let due = self.spec.ready == Ready::Exec
+            && self.record.index == 0
+            && self.restores()
+            && !self.is_reloading()
+            && self.is_due(self.record.since + self.spec.backoff.reset, turn);
+        if due {
+            self.record.index = 1;
+            self.set_deadline(self.spec.stop_timeout, turn);
+            self.spawn(Task::Keep, turn);
+        }
+        due
+    }
+
+    /// The hook of a ready service is either that, or a reload.
+    pub(super) fn is_keeping_copies(&self) -> bool {
+        let record = &self.record;
+        record.phase == Phase::Ready && record.index > 0 && record.reloading == Reloading::No
     }
 
     /// Its key, its matching failures in a row, and its runs.
@@ -106,6 +132,10 @@ impl Job {
         let repair = &spec.repairs[index];
         match &repair.remedy {
             _ if around.shutdown.is_some() => self.record.repairing = None,
+            Remedy::Step(step) if around.repair_step_ended.is_none() => {
+                self.record.repairing = None;
+                self.log(turn, "warning", format!("no repair: {step} is stopped or masked"));
+            }
             Remedy::Step(step) => {
                 let message =
                     format!("failed {} times in a row; running {step}", self.record.failures);
@@ -113,7 +143,7 @@ impl Job {
                 self.record.recoveries += u32::from(repair.name == Repair::RECOVER);
                 self.record.recovering = around.repair_step_ended;
                 self.repaired(repair, &format!("ran {step}"), turn);
-                self.record.repairing = self.record.recovering.and(Some(key(repair)));
+                self.record.repairing = Some(key(repair));
             }
             Remedy::Restart(other) => {
                 self.restart_other = Some(other.clone());
@@ -122,6 +152,7 @@ impl Job {
             Remedy::MoveAside(_) | Remedy::Restore(_) | Remedy::Command(_) => {
                 // One that hangs must not keep the service down.
                 self.set_deadline(spec.slow_after, turn);
+                turn.actions.push_back(Action::Mark(self.id));
                 return self.spawn(Task::Repair(index), turn);
             }
         }
@@ -153,7 +184,9 @@ impl Job {
             let what = match &repair.remedy {
                 Remedy::MoveAside(paths) => format!("moved {} aside", paths.join(", ")),
                 Remedy::Restore(paths) => format!("restored {}", paths.join(", ")),
-                Remedy::Command(_) | Remedy::Step(_) | Remedy::Restart(_) => "done".into(),
+                Remedy::Command(_) | Remedy::Step(_) | Remedy::Restart(_) => {
+                    self.complaints[Role::Hook as usize].take().unwrap_or("done".into())
+                }
             };
             self.repaired(&repair, &what, turn);
         }

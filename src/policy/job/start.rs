@@ -4,7 +4,7 @@ use super::Job;
 use crate::base::process::Exit;
 use crate::base::text::one_line;
 use crate::base::time::Span;
-use crate::plan::{Ready, Remedy};
+use crate::plan::Ready;
 use crate::policy::jobs::Around;
 use crate::policy::{Action, NOT_APPLICABLE, Outcome, Phase, Reloading, Rest, Role, Task, Turn};
 use crate::protocol::ReasonCode;
@@ -45,7 +45,8 @@ impl Job {
         if has_conditions && !clear {
             return self.is_due(self.poll_at, turn) && self.ask(Action::Inspect(self.id), turn);
         }
-        if self.spec.is_irreversible() && !around.image_confirmed {
+        // No image is confirmed for the sake of a step that `only_if` would skip.
+        if self.lacks_confirmation(around) && (self.spec.only_if.is_empty() || self.record.tested) {
             self.obstacle =
                 Some((ReasonCode::Confirm, "waiting for this image to be confirmed".into()));
             self.poll_at = turn.now;
@@ -88,6 +89,10 @@ impl Job {
         over && self.enter(Phase::Idle, turn)
     }
 
+    fn lacks_confirmation(&self, around: &Around) -> bool {
+        self.spec.is_irreversible() && !around.image_confirmed
+    }
+
     /// The system is to confirm the image for its sake.
     pub(in crate::policy) fn awaits_confirmation(&self) -> bool {
         let asks = self.obstacle.as_ref().is_some_and(|(code, _)| *code == ReasonCode::Confirm);
@@ -114,12 +119,16 @@ impl Job {
         self.enter(Phase::Idle, turn);
     }
 
-    pub(super) fn pre_start(&mut self, turn: &mut Turn<'_>) -> bool {
+    pub(super) fn pre_start(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {
         if self.process(Role::Hook).is_some() {
             return false;
         }
         if self.is_testing() {
             return self.spawn(Task::Test, turn);
+        }
+        if self.record.tested && self.record.index == 0 && self.lacks_confirmation(around) {
+            self.record.starts = self.record.starts.wrapping_sub(1);
+            return self.enter(Phase::Idle, turn);
         }
         if self.record.index < self.spec.pre_start.len() {
             return self.spawn(Task::PreStart(self.record.index), turn);
@@ -163,12 +172,14 @@ impl Job {
         if self.record.index < self.spec.post_start.len() {
             return self.spawn(Task::PostStart(self.record.index), turn);
         }
+        if self.commits_late() && self.record.index == self.spec.post_start.len() {
+            return self.spawn(Task::Keep, turn);
+        }
         if self.record.step {
             return self.begin_stop(Phase::Ending, turn);
         }
-        let restores =
-            self.spec.repairs.iter().any(|repair| matches!(repair.remedy, Remedy::Restore(_)));
-        if restores && self.record.index == self.spec.post_start.len() {
+        let has_started_well = self.spec.ready != Ready::Exec;
+        if has_started_well && self.restores() && self.record.index == self.spec.post_start.len() {
             return self.spawn(Task::Keep, turn);
         }
         self.log(turn, "ready", format!("ready after {}", turn.now - self.record.since));
@@ -184,6 +195,6 @@ impl Job {
             let cause = "it sent STOPPING=1, and did not exit in time";
             return self.is_due(self.record.deadline, turn) && self.abort(cause.into(), turn);
         }
-        !self.reload_if_due(around, turn) && self.check_health(turn)
+        !self.reload_if_due(around, turn) && !self.keep_copies(turn) && self.check_health(turn)
     }
 }

@@ -13,6 +13,11 @@ impl Job {
         wanted.is_some_and(|step| self.recorded >= Some(step.version))
     }
 
+    /// It goes on record as done only after its `post_run`, or a power cut would leave that out.
+    pub fn commits_late(&self) -> bool {
+        self.spec.runs(Run::Once) && !self.spec.post_start.is_empty()
+    }
+
     fn has_on_stop(&self) -> bool {
         self.spec.step.as_ref().is_some_and(|step| step.on_stop.is_some())
     }

@@ -79,6 +79,9 @@ impl Job {
         if is_held || self.is_good_run(turn.now) {
             self.forgive();
         }
+        if self.record.step && self.record.phase == Phase::PostStart {
+            self.record.outcome = Outcome::Asked;
+        }
         let with_hook = around.shutdown.is_some()
             && self.record.phase == Phase::Ready
             && self.spec.on_shutdown.is_some();

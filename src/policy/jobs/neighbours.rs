@@ -5,6 +5,7 @@ use crate::base::time::{Span, Time};
 use crate::plan::Run;
 use crate::policy::clock::Effort;
 use crate::policy::{Job, Phase, Rest, Role};
+use crate::protocol::Switch;
 
 #[derive(Default)]
 pub struct Links {
@@ -79,8 +80,7 @@ pub struct Around {
 impl Jobs {
     pub(super) fn around(&self, job: &Job, now: Time) -> Around {
         let mut patients = job.links.patients.iter().filter_map(|id| self.job(*id));
-        let called = !job.retired
-            && job.record.hold.is_none()
+        let called = job.may_be_called()
             && patients.any(|patient| {
                 patient.record.recovering == Some(job.record.ended)
                     && patient.is_wanted()
@@ -100,7 +100,7 @@ impl Jobs {
                 && !job.is_stale()
                 && !matches!(blocker, Some(Blocker::Gate | Blocker::State)),
             repair_step_ended: repair
-                .filter(|step| !step.retired && step.record.hold.is_none())
+                .filter(|step| step.may_be_called())
                 .map(|step| step.record.ended),
             image_confirmed: self.image_confirmed,
             effort: self.effort(job, now),
@@ -190,7 +190,7 @@ impl Jobs {
                 || self.any(job.links.upstream(), |outlook| outlook.rolling),
             occupied: self.shutdown.is_some() && (!job.has_stopped() || self.is_depended_on(job)),
             at_rest: job.is_at_rest(),
-            held: job.record.hold.is_some(),
+            held: !job.may_be_called(),
             ended: job.record.ended,
             recovering: job.record.recovering,
             effort: self.effort(job, now),
@@ -219,6 +219,11 @@ impl Jobs {
 }
 
 impl Job {
+    /// By a repair.
+    fn may_be_called(&self) -> bool {
+        !self.retired && self.record.hold.is_none() && self.record.switch != Some(Switch::Masked)
+    }
+
     pub(in crate::policy) fn effort(&self) -> Effort {
         self.outlook.effort
     }

@@ -1,0 +1,99 @@
+//! A group of settings is kept only if its `verify` command agrees.
+
+use rstest::rstest;
+
+use crate::device::*;
+use crate::fixtures::*;
+
+fn verified(group: &str, actions: &str, keys: &str) -> Sandbox {
+    let s = device();
+    let command = engine(&format!("as=verify dump {actions} exit=0"));
+    s.write("etc/60-verify.toml", &format!("[settings.{group}]\nverify = {command}\n{keys}"));
+    s.run();
+    s.ready("engine");
+    s
+}
+
+#[track_caller]
+fn assert_note(s: &Sandbox, note: &str) {
+    until("the old value", || env_of(s, "engine")["NOTE"] == note);
+    assert_eq!(s.ok("get proxy.note").trim(), note);
+}
+
+#[test]
+fn it_runs_with_the_new_values_once_they_are_applied() {
+    let s = verified("proxy", "await=go", "");
+    let set = s.background("set proxy.note=new");
+    let env = s.dump("verify", 1)["env"].take();
+    assert_eq!([&env["NOTE"], &env["PORT"]], ["new", "3128"]);
+    assert_eq!(env_of(&s, "engine")["NOTE"], "new");
+    assert_eq!(set.exit_code(), None);
+    s.touch("go");
+    assert_eq!(set.wait(), 0);
+    s.ok("set engine.debug=true");
+    s.reboot();
+    assert_note(&s, "new");
+    assert_eq!(s.count("verify", "start"), 1);
+}
+
+#[test]
+fn a_failure_rolls_the_whole_change_back() {
+    let s = verified("proxy", "reject=dead", "");
+    s.ok("set proxy.note=good");
+    s.stoker("set proxy.note=dead engine.debug=true").exits(1).says("cannot work with dead");
+    assert_note(&s, "good");
+    assert!(engine_json(&s)["debug"].is_null());
+    s.reboot();
+    assert_note(&s, "good");
+}
+
+#[test]
+fn one_that_hangs_has_failed() {
+    let s = verified("proxy", "await=never", "verify_timeout = '300ms'");
+    s.stoker("set proxy.port=1").exits(1).says("no answer in 300ms");
+    s.pids("verify", "start").into_iter().for_each(|pid| s.wait_gone(pid));
+    assert_eq!(env_of(&s, "engine")["PORT"], "3128");
+}
+
+#[rstest]
+#[case::stoker_dies(Sandbox::crash_and_respawn)]
+#[case::the_power_goes(Sandbox::reboot)]
+fn it_has_its_say_though(#[case] fault: fn(&Sandbox)) {
+    let s = verified("proxy", "await=go reject=dead", "");
+    s.touch("go");
+    s.ok("set proxy.note=good");
+    s.remove("go");
+    s.background("set proxy.note=dead");
+    s.wait_trace("verify", "await go", 2);
+    fault(&s);
+    s.touch("go");
+    s.wait_complaint("old values");
+    assert_note(&s, "good");
+}
+
+#[test]
+fn values_that_wait_for_a_reboot_are_verified_after_it() {
+    let s = verified("fleet", "reject=dead", "");
+    s.ok("set fleet.name=dead");
+    assert_eq!(s.count("verify", "start"), 0);
+    s.reboot();
+    s.wait_complaint("old values");
+    until("the old value", || env_of(&s, "engine")["FLEET"].is_null());
+}
+
+#[test]
+fn a_group_with_no_subscriber_is_verified_too() {
+    let s = start(&[
+        "[settings.net]\napply = 'restart'\nverify = ['false']",
+        "keys.dns = { type = 'string', env = 'DNS' }",
+    ]);
+    s.stoker("set net.dns=x").exits(1).says("settings.net.verify");
+}
+
+#[test]
+fn a_secret_that_it_prints_is_masked() {
+    let s = verified("proxy", "reject=hunter2", "");
+    let output =
+        s.stoker("set proxy.http=http://me:hunter2@proxy:1").exits(1).says("cannot work with");
+    assert_lacks(output.text() + &s.ok("events") + &s.stoker("status").text(), "hunter2");
+}
