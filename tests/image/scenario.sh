@@ -91,5 +91,6 @@ must prints 'served by nginx' lan curl -sS $board
 
 check 'a shutdown stops them all'
 must stoker shutdown
-must not pidof dockerd sshd chronyd rsyslogd nginx mosquitto dhcpcd
+must test ! -e "/proc/$chrony"
+must not pidof dockerd sshd rsyslogd nginx mosquitto dhcpcd
 finish
