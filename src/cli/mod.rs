@@ -26,7 +26,7 @@ mod system;
 mod wait;
 
 use crate::base::print::{self, remark, say};
-use crate::protocol::{Failure, Outcome, Power, Switch};
+use crate::protocol::{FAILURE, Failure, Outcome, Power, Switch};
 use crate::tools::systemctl;
 use args::Args;
 use std::ops::RangeInclusive;
@@ -100,6 +100,10 @@ const COMMANDS: &[Command] = &[
 pub fn main() -> u8 {
     crate::sys::spawn::die_on_broken_pipe();
     if systemctl::is_called() {
+        if !cfg!(feature = "systemctl") {
+            remark!("this stoker was built without the feature systemctl; see stoker --help");
+            return FAILURE;
+        }
         return systemctl::main();
     }
     #[cfg(feature = "inspect")]

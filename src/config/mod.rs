@@ -66,6 +66,7 @@ pub fn files_with(source: &Source, kind: &str, name: &str) -> Vec<String> {
 }
 
 /// Like [`load`], for one file's text.
+#[cfg(any(test, feature = "import", feature = "internals"))]
 pub fn load_text(name: &str, text: String) -> Loaded {
     match Document::parse(name, text) {
         Ok(document) => from_documents(&[document], Vec::new()),

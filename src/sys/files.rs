@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use nix::fcntl::{FcntlArg, fcntl};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 
 pub fn open(path: &str, flags: libc::c_int) -> io::Result<File> {
@@ -127,7 +127,8 @@ fn write_and_rename(
     let mut file = loop {
         let file = open(&draft, libc::O_WRONLY | libc::O_CREAT | libc::O_NOFOLLOW)?;
         // Without locks on this file system, the writers are no worse off than without the call.
-        let _ = file.lock();
+        // SAFETY: the call takes no pointers.
+        unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
         match fs::metadata(&draft) {
             Ok(named) if named.ino() == file.metadata()?.ino() => break file,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),

@@ -26,7 +26,9 @@ pub fn fork(body: &mut dyn FnMut(&Child) -> i32) -> Result<i32> {
             dispose(*signal, SigHandler::SigDfl);
         }
         block_signals(false);
-        let code = body(&Child(()));
+        // Where panics unwind, one must not reach the parent's frames.
+        let body = std::panic::AssertUnwindSafe(|| body(&Child(())));
+        let code = std::panic::catch_unwind(body).unwrap_or(101);
         // SAFETY: leaves at once, without running what the parent has registered.
         unsafe { libc::_exit(code) }
     }

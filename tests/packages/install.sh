@@ -67,7 +67,7 @@ deb_is_inert() {
 armhf_is_armv6() {
     same "$(dpkg-deb --field "$(deb_of armv6)" Architecture)" armhf
     dpkg-deb --extract "$(deb_of armv6)" .
-    readelf -A usr/bin/stoker | grep -E 'Tag_CPU_arch: v6(K|KZ)?$'
+    readelf -A usr/bin/stoker | grep -E 'Tag_CPU_arch: (v5TE|v6(K|KZ)?)$'
 }
 
 armv7_replaces_armv6() {
@@ -117,7 +117,7 @@ part_release() {
         check "$target: the package runs no script, touches no init and has no systemctl" deb_is_inert $target
         check "$target: installed from the package, stoker has its presets and supervises" deb_works $target
     done
-    check 'the armhf package holds ARMv6 code' armhf_is_armv6
+    check 'the armhf package holds no code beyond ARMv6' armhf_is_armv6
     check 'the ARMv7 package takes the place of the ARMv6 one' armv7_replaces_armv6
     check 'after an upgrade of the package, reexec keeps the service' upgrade_disturbs_nothing
     check 'a link called systemctl works' systemctl_link_works

@@ -77,6 +77,10 @@ pub fn schedule(table: &Table<'_>) -> Option<Schedule> {
         other => other.into_iter().collect(),
     };
     let parse = |field: &Field<'_>| {
+        if !cfg!(feature = "calendar") {
+            field.error("this stoker was built without the feature calendar; use every");
+            return None;
+        }
         Calendar::parse(&field.text()?).map_err(|cause| field.error(&cause)).ok()
     };
     let every = table.span_or("every", Span::NEVER);

@@ -80,6 +80,7 @@ impl Scene<'_> {
             Work::Copies => {
                 copies::keep(self.source, self.dir, &current.tree, &current.layers.user)?.into()
             }
+            Work::Reckon(_) if !cfg!(feature = "calendar") => Value::Null,
             Work::Reckon(almanacs) => {
                 let zone = clock::local_zone();
                 almanacs

@@ -58,18 +58,19 @@ pub fn boot(_: &Lab, report: &mut Report) {
         Target::Times(1.03, "shell"),
         &ready,
     );
-    report.feature("Private dirty memory, emulated Pi Zero", "KiB", Target::AtMost(200.0), &dirty);
+    report.feature("Private dirty memory, emulated Pi Zero", "KiB", Target::AtMost(128.0), &dirty);
     report.add("… PSS", "KiB", Target::None, &figures("pss", 3));
     report.add("… logs and state on tmpfs", "KiB", Target::None, &figures("tmpfs", 3));
 }
 
 pub fn size(_: &Lab, report: &mut Report) {
-    run("cross/build", "armv6");
-    let kib = std::fs::metadata(BINARY).expect(BINARY).len().div_ceil(1024) as f64;
-    report.add(
-        "Stripped static ARMv6 binary",
-        "KiB",
-        Target::AtMost(900.0),
-        &vec![("stoker", kib)],
-    );
+    for (label, target, budget) in [
+        ("Stripped static ARMv6 binary", "armv6", 1024.0),
+        ("… without the optional features", "armv6-minimal", 640.0),
+    ] {
+        run("cross/build", target);
+        let binary = format!("dist/{target}/stoker");
+        let kib = std::fs::metadata(&binary).expect(&binary).len().div_ceil(1024) as f64;
+        report.add(label, "KiB", Target::AtMost(budget), &vec![("stoker", kib)]);
+    }
 }

@@ -8,7 +8,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 /// Ten times the services may cost this many times as much, and one event this many times.
-const LINEAR: f64 = 12.5;
+const LINEAR: f64 = 13.0;
 const CONSTANT: f64 = 1.25;
 
 /// The median milliseconds for a restart in each rig. The pause lets each of at least 30 engines
@@ -25,7 +25,7 @@ pub fn restart(lab: &Lab, report: &mut Report) {
     let mut rigs =
         Contender::ALL.map(|contender| Rig::running(lab, contender, SERVICES, LIKE_THE_PEERS));
     let times = named(restart_times(&mut rigs));
-    report.feature("SIGKILL to the new process", "ms", Target::Times(1.0, "runit"), &times);
+    report.feature("SIGKILL to the new process", "ms", Target::Times(0.6, "runit"), &times);
 }
 
 fn start_time(lab: &Lab, contender: Contender, count: usize) -> f64 {

@@ -4,6 +4,7 @@ use super::SERVICES;
 use crate::report::{Report, Target, interleave, median};
 use crate::rig::{Contender, Rig, milliseconds_since, settle};
 use crate::{Lab, procfs};
+use nix::fcntl::{Flock, FlockArg};
 use nix::sys::signal::{Signal, kill};
 use std::fs::File;
 use std::time::Instant;
@@ -26,7 +27,7 @@ pub fn under_stress(lab: &Lab, report: &mut Report) {
         [(); 2].map(|()| Rig::running(lab, Contender::Stoker, SERVICES, keys));
     // An exit is written to the history, and the helper that does so waits for this lock.
     let draft = File::create(stalled.disk.join("state/history.json.new")).expect("create a file");
-    draft.lock().expect("lock a file");
+    let _lock = Flock::lock(draft, FlockArg::LockExclusive).expect("lock a file");
     stalled.kill_oldest();
     settle();
 
