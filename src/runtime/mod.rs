@@ -21,6 +21,7 @@ mod processes;
 mod reactor;
 mod run_state;
 mod sockets;
+mod status;
 mod syslog;
 
 pub use errands::upgrade::{STATE_IS_READABLE, check_state};
@@ -28,13 +29,12 @@ pub use handover::run;
 
 use crate::base::process;
 use crate::policy::{
-    ClientId, Event, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role, Voice,
+    ClientId, Event, Gate, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role, Voice,
 };
-use crate::protocol::{Failure, Places, Power, Request, SyslogStatus, notify, to_json};
-use crate::store::boots::Finding;
+use crate::protocol::{Failure, Places, Power, Request, notify, to_json};
 use crate::store::paths::RuntimeDir;
+use crate::sys;
 use crate::sys::notify::Sender;
-use crate::sys::{self, clock};
 use diary::Diary;
 use helpers::Chore;
 use host::Host;
@@ -143,7 +143,7 @@ impl Runtime {
             self.processes.identify(&mut self.reactor);
             self.settle();
             self.run_state.store_all(&mut self.reactor, &self.policy);
-            if self.policy.current().gate != crate::policy::Gate::Reading {
+            if self.policy.current().gate != Gate::Reading {
                 self.configure();
             }
         }
@@ -215,7 +215,7 @@ impl Runtime {
         let reboots = self.policy.ending().is_some_and(|ending| ending.power == Power::Reboot);
         if reboots && self.policy.has_stopped() {
             self.reactor.wake_in(Timer::Watchdog, reactor::RETRY);
-        } else if self.policy.current().gate != crate::policy::Gate::Reading
+        } else if self.policy.current().gate != Gate::Reading
             || self.policy.current().plan.supervisor.watchdog.is_some()
         {
             self.host.feed_watchdog(&mut self.reactor, &self.policy.current().plan.supervisor);
@@ -396,24 +396,15 @@ impl Runtime {
     }
 
     fn status(&mut self, name: Option<&str>, beside: Option<&str>) -> Result<String, Failure> {
-        let (policy, now) = (&self.policy, self.reactor.now());
-        let jobs = policy.jobs_named(name)?;
-        let beside = beside.and_then(|name| policy.jobs().find(name)).map(|job| job.id);
-        let mut status = policy.status(beside, now, clock::date());
-        (status.pid, status.revision) = (sys::process::own_pid(), self.revision);
-        status.last_boot = Finding::read(&self.dir).unwrap_or_default().end;
-        status.syslog =
-            policy.current().plan.supervisor.syslog.as_ref().map(|_| syslog::status(&self.dir));
-        status.warnings.extend(status.syslog.iter().flat_map(SyslogStatus::warnings));
-        status.order = jobs.iter().map(|job| job.record.name.clone()).collect();
-        status.warnings.extend(self.host.cgroups().iter().flat_map(|tree| tree.ancestor_caps()));
-        for (id, group) in self.processes.remains() {
-            let name = policy.jobs().job(id).map_or("", |job| &job.record.name);
-            status.warnings.push(format!(
-                "{name}: a stop has left processes alive, in process group {group}; kill = \"all\" would end them too"
-            ));
-        }
-        Ok(status.encode_with(&mut jobs.iter().map(|job| policy.describe(job, now))))
+        let scene = status::Scene {
+            policy: &self.policy,
+            dir: &self.dir,
+            cgroups: self.host.cgroups(),
+            remains: self.processes.remains(),
+            revision: self.revision,
+            now: self.reactor.now(),
+        };
+        scene.status(name, beside)
     }
 
     /// Also brings the logs up to date.

@@ -50,6 +50,7 @@ mod settings;
 mod settings_model;
 mod setup;
 mod shutdown;
+mod soak;
 mod sockets;
 mod step_limits;
 mod steps;
