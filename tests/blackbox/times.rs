@@ -1,6 +1,6 @@
 //! The times on log lines.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rstest::rstest;
 use serde_json::Value;
@@ -134,4 +134,34 @@ fn events_take_names() {
     let events = entries(&s, "events a --json");
     assert!(!events.is_empty() && events.iter().all(|event| event["job"] == "a"));
     assert_has(s.ok("events a -n 1"), "a: ready");
+}
+
+/// Each line has its number and the date at which it was made, so it was written before the next one's.
+#[test]
+fn a_storm_of_kills_loses_no_line_and_gives_none_a_wrong_time() {
+    let script = "n=0; until test -e ~/calm; do echo $((n+=1)) $(date +%s); sleep 0.0$((n%8)); done; echo $n lines; exec sleep 999";
+    let s = start(&[&format!("[service.a]\ncommand = ['sh', '-c', '{script}']")]);
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..if programs::is_emulated() { 50 } else { 1000 } {
+        // This chooses the moment; nothing depends on its length.
+        std::thread::sleep(Duration::from_micros(random.u64(..30_000)));
+        s.end_stoker(SIGKILL);
+        s.run_without_waiting();
+    }
+    s.touch("calm");
+    s.wait_log("a", " lines\n");
+    let mut lines = entries(&s, "logs a --json");
+    assert_eq!(lines.pop().unwrap()["line"], format!("{} lines", lines.len()));
+    let said = |entry: &Value| -> Vec<u64> {
+        entry["line"].as_str().unwrap().split(' ').map(|word| word.parse().unwrap()).collect()
+    };
+    assert!(
+        said(&lines[lines.len() - 1])[1] > said(&lines[0])[1] + 3,
+        "too short to show anything"
+    );
+    for (pair, count) in lines.windows(2).zip(1..) {
+        let (own, next) = (said(&pair[0]), said(&pair[1]));
+        assert_eq!(own[0], count);
+        assert!((own[1] - 1..=next[1] + 1).contains(&number(&pair[0], "time")), "{}", pair[0]);
+    }
 }
