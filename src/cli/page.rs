@@ -6,10 +6,10 @@ use crate::base::print;
 use crate::base::text::one_line;
 use crate::base::time::Span;
 use crate::client::known::{self, Known};
-use crate::client::{locate, usage};
+use crate::client::{Client, usage};
 use crate::config;
 use crate::plan::{self, Probe};
-use crate::protocol::{JobState, JobStatus, Kind, ReasonCode, Status, date_of};
+use crate::protocol::{JobState, JobStatus, Kind, Places, ReasonCode, Request, Status, date_of};
 use crate::store::history::{History, typed};
 use crate::store::{lines, paths::RuntimeDir};
 use crate::sys::process::Stat;
@@ -22,7 +22,7 @@ const MAX_COMMAND: usize = 200;
 
 pub fn print(args: &Args, status: &mut Status) -> Outcome {
     let (dir, count) = (args.runtime_dir(), args.lines(LAST_LINES)?);
-    let places = locate(&dir, args.source())?;
+    let places: Places = Client::new(dir.clone()).ask(&Request::Logs(args.name()))?;
     let (known, processes) = (known::read(&dir, &places), usage::measure(status, &dir));
     let Some(job) = status.jobs.first() else { return Ok(()) };
     let description =

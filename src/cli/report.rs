@@ -6,17 +6,17 @@ use crate::base::error::{Explain, Result};
 use crate::base::print::{self, remark, say};
 use crate::base::text::one_line;
 use crate::base::time::Span;
-use crate::client::{known, locate};
+use crate::client::{Client, configured_places, known};
 use crate::config;
 use crate::plan::settings::{MASK, Secrets};
-use crate::protocol::Failure;
+use crate::protocol::{Failure, Request};
 use crate::sys::{clock, files, process, spawn};
 use serde_json::Value;
 use std::io::Read;
 
 const LINES: usize = 200;
 /// Seconds for each part, so that a stuck disk or supervisor costs that part and not the report.
-const PATIENCE: u32 = 60;
+const PATIENCE: u32 = 20;
 /// A variable or an option with one of these in its name is taken for a secret, declared or not.
 const TELLTALES: [&str; 7] = ["PASS", "SECRET", "TOKEN", "CREDENTIAL", "_KEY", "-KEY", "APIKEY"];
 /// A shorter value is masked in the configuration only: it would be found all over the logs.
@@ -42,7 +42,10 @@ pub fn run(args: &Args) -> Outcome {
         return Err(Failure::invalid("report has no JSON form; see: stoker status --json"));
     }
     let (dir, count) = (args.runtime_dir(), args.lines(LINES)?.to_string());
-    let places = locate(&dir, args.source())?;
+    let mut client = Client::new(dir.clone());
+    client.deadline = clock::now() + Span::seconds(PATIENCE.into());
+    let places =
+        client.ask(&Request::Logs(None)).unwrap_or_else(|_| configured_places(args.source()));
     let known::Known { source, mut secrets, plan } = known::read(&dir, &places);
     let mut loaded = config::load(&source);
     for key in loaded.plan.schema.keys.iter().filter(|key| key.secret && key.default.is_some()) {

@@ -9,7 +9,6 @@ use crate::store::lines::Reader;
 use crate::store::log::Position;
 use crate::store::{boots, paths::RuntimeDir};
 use crate::sys::{clock, files};
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(100);
@@ -193,23 +192,21 @@ impl Feed {
     }
 
     fn show(&self, items: Vec<Item<'_>>, count: usize, width: usize, render: Render<'_>) {
-        let (mut ordered, mut latest) = (BTreeMap::new(), ("", 0));
+        let (mut ordered, mut latest) = (Vec::new(), ("", 0));
         for (index, item) in items.iter().enumerate() {
             // A log keeps its own order, even where a line has no time.
             let floor = if latest.0 == item.job { latest.1 } else { 0 };
             latest = (item.job, item.uptime_ms.filter(|_| self.merged).unwrap_or(0).max(floor));
-            ordered.insert((latest.1, index), item);
+            ordered.push((latest.1, index));
         }
-        let mut shown: Vec<_> = ordered
-            .values()
-            .skip(if self.merged { items.len().saturating_sub(count) } else { 0 })
-            .collect();
+        ordered.sort_unstable();
+        let shown = &mut ordered[if self.merged { items.len().saturating_sub(count) } else { 0 }..];
         if self.reversed {
             shown.reverse();
         }
         let mut page = Vec::new();
-        for item in shown {
-            page.extend(render(item, width));
+        for (_, index) in shown {
+            page.extend(render(&items[*index], width));
             page.push(b'\n');
         }
         print::out(&page);

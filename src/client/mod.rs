@@ -14,6 +14,8 @@ pub mod when;
 pub use ending::end;
 pub use follow::{Subject, until};
 pub use order::{await_result, order};
+#[cfg(feature = "inspect")]
+pub use places::configured_places;
 pub use places::{locate, own_job, runtime_dir, source};
 
 use crate::base::error::Explain;

@@ -33,16 +33,18 @@ pub fn own_job(dir: &RuntimeDir) -> Option<String> {
 /// recorded is most wanted when things have gone wrong.
 pub fn locate(dir: &RuntimeDir, source: Source) -> Result<Places, Failure> {
     match Client::new(dir.clone()).ask(&Request::Logs(None)) {
-        Err(failure) if failure.exit == NOT_RUNNING => {
-            let Loaded { plan, errors, .. } = config::load(&source);
-            Ok(Places {
-                state_dir: paths::state_dir(&plan.supervisor),
-                state_doubt: plan.supervisor.doubt_of_state_dir(&errors).cloned(),
-                config: source.path,
-                preset: source.preset,
-                ..Places::default()
-            })
-        }
+        Err(failure) if failure.exit == NOT_RUNNING => Ok(configured_places(source)),
         answer => answer,
+    }
+}
+
+pub fn configured_places(source: Source) -> Places {
+    let Loaded { plan, errors, .. } = config::load(&source);
+    Places {
+        state_dir: paths::state_dir(&plan.supervisor),
+        state_doubt: plan.supervisor.doubt_of_state_dir(&errors).cloned(),
+        config: source.path,
+        preset: source.preset,
+        ..Places::default()
     }
 }

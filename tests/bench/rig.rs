@@ -71,9 +71,9 @@ impl<'a> Rig<'a> {
             Self { lab, contender, runtime, disk, reports, root: None, count, engines: Vec::new() };
         match contender {
             Contender::Stoker => rig.write_configuration(actions, keys),
-            Contender::Runit => rig.write_service_folders(actions, "svlogd ."),
+            Contender::Runit => rig.write_service_folders(actions, "svlogd -t ."),
             Contender::S6 => {
-                rig.write_service_folders(actions, &format!("s6-log n1 s{LOG_FILE_SIZE} ."));
+                rig.write_service_folders(actions, &format!("s6-log n1 s{LOG_FILE_SIZE} t ."));
             }
         }
         rig

@@ -3,3 +3,4 @@
 mod fixtures;
 mod invariants;
 mod properties;
+mod seeing;

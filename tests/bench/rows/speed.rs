@@ -60,7 +60,7 @@ pub fn logging(lab: &Lab, report: &mut Report) {
         let samples = interleave(3, |index| logging_cost(lab, Contender::ALL[index], actions));
         named(samples.map(|samples| median(&samples) / megabytes))
     };
-    let target = Target::Times(0.5, "s6");
+    let target = Target::Times(0.25, "s6");
     let lines = per_megabyte("lines=30000000", 30.0);
     report.feature("CPU per MB logged, a line at a time", "ms", target, &lines);
     report.add("… in blocks of 4 kB", "ms", target, &per_megabyte("flood=100000000", 100.0));
