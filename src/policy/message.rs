@@ -4,7 +4,7 @@ use super::{Answer, Errand, Hold, JobId, Mark, Note, Work};
 use crate::base::process::{Exit, Process};
 use crate::plan::Condition;
 use crate::protocol::notify::Notice;
-use crate::protocol::{Changes, Failure, JobStatus, Request, Setting, Switch};
+use crate::protocol::{Changes, Failure, JobStatus, Kind, Request, Setting, Switch};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -206,6 +206,7 @@ pub enum Action {
     /// One for the history: the job failed, exited unasked, or was repaired.
     Remember {
         job: JobId,
+        kind: Kind,
         attempt: u32,
         cause: String,
         from: Mark,

@@ -32,9 +32,9 @@ pub struct ExitEntry {
 words! {
     /// What an entry of the history is about.
     pub enum Kind {
-        /// Also the repair that follows one.
         #[default]
         Failure = "failure",
+        Repair = "repair",
         Restart = "restart",
         Settings = "settings",
         /// The end of a boot.

@@ -107,10 +107,11 @@ impl Runtime {
                 let lines = self.last_lines(id, None);
                 self.reactor.tell(Event::Quoted(lines));
             }
-            Action::Remember { job, attempt, cause, from } => {
+            Action::Remember { job, kind, attempt, cause, from } => {
                 let Some(name) = jobs.job(job).map(|job| job.record.name.clone()) else { return };
                 let entry = ExitEntry {
                     job: name,
+                    kind,
                     attempt,
                     cause: current.mask(&cause),
                     lines: self.last_lines(job, Some(from)),

@@ -94,7 +94,11 @@ impl Diary {
             (clock::date(), clock::uptime().0, clock::boot_id());
         let _ = files::make_folders(&self.exits_folder, 0o700);
         self.exits.append(format!("{}\n", to_json(&entry)).as_bytes());
-        reactor.tell(if entry.kind == Kind::Failure { Event::Remembered } else { Event::Noted });
+        reactor.tell(if matches!(entry.kind, Kind::Failure | Kind::Repair) {
+            Event::Remembered
+        } else {
+            Event::Noted
+        });
     }
 
     /// Whether anything has been logged since the last call.

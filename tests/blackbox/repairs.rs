@@ -57,6 +57,13 @@ fn a_repair_is_on_record_in_status_events_and_history() {
     assert_eq!(s.status()["repairs"], json!([]));
 }
 
+#[test]
+fn the_failures_that_follow_do_not_push_it_out_of_the_history() {
+    let s = start_damaged("bad", &[&patient(&[]), &traced("r", "", &["loses = 'the index'"])]);
+    s.wait_trace("a", "start", 21);
+    s.stoker("history a").says("lost: the index");
+}
+
 #[rstest]
 #[case::one_text_of_several("output = ['other', 'bad page']", true)]
 #[case::another_text("output = ['bad sector']", false)]

@@ -10,7 +10,7 @@ use stokerd::internals::store::device::Holds;
 use stokerd::internals::store::history::History;
 use stokerd::internals::store::journal::Entry;
 use stokerd::internals::store::records::{self, Records};
-use stokerd::internals::store::{accepted, versioned};
+use stokerd::internals::store::{accepted, boots, device, reboots, schedule, versioned};
 
 const RECORDS: &[u8] = include_bytes!("v1/records");
 const PLAN: &[u8] = include_bytes!("v1/plan.json");
@@ -20,8 +20,84 @@ const HOLDS: &[u8] = include_bytes!("v1/holds.json");
 const HISTORY: &[u8] = include_bytes!("v1/history.json");
 const PLAN_ON_TRIAL: &[u8] = include_bytes!("v1/plan-on-trial.json");
 const SETTINGS_ON_TRIAL: &[u8] = include_bytes!("v1/settings-on-trial.json");
-pub const ALL: [&[u8]; 8] =
-    [RECORDS, PLAN, STEP, SETTINGS, HOLDS, HISTORY, PLAN_ON_TRIAL, SETTINGS_ON_TRIAL];
+/// With the fields for repairs, reboots, switches and schedules.
+const RECORDS_MENDING: &[u8] = include_bytes!("v1/records-mending");
+const RECORDS_REBOOTING: &[u8] = include_bytes!("v1/records-rebooting");
+const REBOOTS: &[u8] = include_bytes!("v1/reboots.json");
+const SWITCHES: &[u8] = include_bytes!("v1/switches.json");
+const SCHEDULE: &[u8] = include_bytes!("v1/schedule.json");
+const BOOT: &[u8] = include_bytes!("v1/boot.json");
+const FINDING: &[u8] = include_bytes!("v1/finding.json");
+pub const ALL: [&[u8]; 15] = [
+    RECORDS,
+    PLAN,
+    STEP,
+    SETTINGS,
+    HOLDS,
+    HISTORY,
+    PLAN_ON_TRIAL,
+    SETTINGS_ON_TRIAL,
+    RECORDS_MENDING,
+    RECORDS_REBOOTING,
+    REBOOTS,
+    SWITCHES,
+    SCHEDULE,
+    BOOT,
+    FINDING,
+];
+
+/// Asserts that all of the stored object is in what was read from it, which may have more.
+#[track_caller]
+fn assert_kept(stored: &[u8], read: &impl serde::Serialize, but: &[&str]) {
+    fn within(stored: &Value, read: &Value) -> bool {
+        match stored {
+            Value::Object(fields) => fields.iter().all(|(key, value)| within(value, &read[key])),
+            Value::Array(items) => items.iter().zip(0..).all(|(item, at)| within(item, &read[at])),
+            _ => stored == read,
+        }
+    }
+    let mut stored: Value = serde_json::from_slice(stored).unwrap();
+    stored.as_object_mut().unwrap().retain(|key, _| !but.contains(&key.as_str()));
+    let read = serde_json::to_value(read).unwrap();
+    assert!(within(&stored, &read), "{stored}\nwas read as\n{read}");
+}
+
+#[test]
+fn run_records_with_the_later_fields_lose_none() {
+    for (bytes, jobs) in [(RECORDS_MENDING, 5), (RECORDS_REBOOTING, 0)] {
+        let contents = records::decode(bytes);
+        assert_eq!((contents.records.len(), contents.damaged), (jobs, false));
+        assert_kept(&bytes[..1920], &contents.header.unwrap().memo, &["version", "boot_id"]);
+        for (id, record) in &contents.records {
+            assert_kept(&bytes[(id + 1) * 2048..][..1920], record, &[]);
+        }
+    }
+}
+
+#[test]
+fn counts_switches_and_schedules_of_version_1_are_found_in_their_places() {
+    let folder = tempfile::tempdir().unwrap();
+    let state = folder.path().to_str().unwrap();
+    std::fs::create_dir(format!("{state}/schedules")).unwrap();
+    for (name, bytes) in
+        [("reboots", REBOOTS), ("switches", SWITCHES), ("schedules/prune", SCHEDULE)]
+    {
+        std::fs::write(format!("{state}/{name}.json"), bytes).unwrap();
+    }
+    assert_eq!([(); 2].map(|()| reboots::count(state, false, 2).unwrap()), [true, false]);
+    assert_eq!(schedule::read(state, "prune").unwrap(), 1_798_354_518);
+    assert_kept(
+        SWITCHES,
+        &device::read_switches(state).unwrap().or_blank(&mut Vec::new()),
+        &["version"],
+    );
+}
+
+#[test]
+fn what_version_1_kept_of_a_boot_reads_whole() {
+    assert_kept(BOOT, &versioned::decode::<boots::Kept>(BOOT), &["version"]);
+    assert_kept(FINDING, &versioned::decode::<boots::Finding>(FINDING), &["version"]);
+}
 
 #[test]
 fn run_records_of_version_1_lose_no_field() {
@@ -37,13 +113,7 @@ fn run_records_of_version_1_lose_no_field() {
         [(0, "agent", Phase::Idle), (1, "move", Phase::Done), (2, "engine", Phase::Ready)]
     );
     for (id, record) in &contents.records {
-        let stored: Value = serde_json::from_slice(&RECORDS[(id + 1) * 2048..][..1920]).unwrap();
-        let again = serde_json::to_value(record).unwrap();
-        stored
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(field, value)| assert_eq!(again[field], *value, "{field}"));
+        assert_kept(&RECORDS[(id + 1) * 2048..][..1920], record, &[]);
     }
 }
 

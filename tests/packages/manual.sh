@@ -10,7 +10,7 @@ long_options() { options "$@" | grep -e ^--; }
 
 # man_items SECTION: the heading of each item, as a reader sees it.
 man_items() {
-    mandoc -T ascii -O width=200 "$installed/share/man/man1/stoker.1.gz" | sed 's/.\x08//g' |
+    mandoc -T ascii -O width=300 "$installed/share/man/man1/stoker.1.gz" | sed 's/.\x08//g' |
         sed -n "/^$1\$/,/^[A-Z]/p" | awk '/^     [^ ]/ { sub(/^ +/, ""); sub(/  .*/, ""); print }'
 }
 
@@ -65,6 +65,7 @@ completion_matches_help() {
 completion_asks_the_supervisor() {
     supervise stoker
     same "$(offers "$1" 'stoker restart ')" engine
+    same "$(offers "$1" 'stoker disable other en')" engine
     same "$(offers "$1" 'stoker --json logs -n 5 en')" engine
     same "$(offers "$1" 'stoker set pro')" proxy.http
     unset STOKER_RUNTIME_DIR

@@ -32,7 +32,7 @@ _stoker() {
             continue
         fi
         case $this in
-        -c | --config | --preset | --runtime-dir | --root | --for | --timeout | -s | --signal | -n | --lines) option=$this ;;
+        -c | --config | --preset | --runtime-dir | --root | --for | --timeout | -s | --signal | -n | --lines | --reason | --since | -b | --boot) option=$this ;;
         -*) ;;
         *) [[ $command && $command != help ]] && operands=$((operands + 1)) || command=$this ;;
         esac
@@ -43,19 +43,26 @@ _stoker() {
     case $option in
     -c | --config) _stoker_paths -f ;;
     --runtime-dir | --root) _stoker_paths -d ;;
-    --preset) _stoker_words docker balena-engine containerd ;;
+    --preset) _stoker_words docker balena-engine containerd podman ;;
     --for) _stoker_words forever ;;
+    --since) _stoker_words today ;;
+    -b | --boot) _stoker_words 0 -1 ;;
     -s | --signal) _stoker_offer "$(compgen -A signal SIG)" ;;
     esac
     [[ $option ]] && return 0
 
     if [[ $word == -* ]]; then
         case $command in
-        start | restart | reload | shutdown) own=(--no-wait) ;;
+        start | reload | shutdown) own=(--no-wait) ;;
+        restart) own=(--again --no-wait) ;;
+        enable | disable | mask | unmask) own=(--now --no-wait) ;;
+        reboot | poweroff) own=(--reason) ;;
+        status | report) own=(--lines) ;;
         stop) own=(--for --no-wait) ;;
         kill) own=(--signal) ;;
         wait) own=(--timeout) ;;
-        logs | events) own=(--follow --lines) ;;
+        logs) own=(--follow --lines --timestamps --since --boot) ;;
+        events) own=(--follow --lines --since --boot) ;;
         set | unset) own=(--dry-run) ;;
         import) own=(--root --enabled) ;;
         check | doctor) own=(--root) ;;
@@ -66,10 +73,12 @@ _stoker() {
 
     case $command:$operands in
     :0 | help:0)
-        _stoker_words run check status start stop restart reload kill wait logs events history \
-            get set unset reload-config reexec shutdown notify import doctor
+        _stoker_words run check status start stop restart reload kill enable disable mask unmask wait \
+            logs events history metrics report get set unset reload-config reexec shutdown \
+            reboot poweroff confirm reject notify import doctor
         ;;
-    status:0 | start:0 | stop:0 | restart:0 | reload:0 | kill:0 | wait:0 | logs:0 | history:0)
+    status:0 | reload:0 | kill:0 | wait:0 | history:0 | start:* | stop:* | restart:* | \
+        enable:* | disable:* | mask:* | unmask:* | logs:* | events:*)
         _stoker_offer "$(_stoker_ask status | sed -n '/^NAME /,/^$/{/^NAME /d;s/ .*//p;}')"
         ;;
     get:0 | unset:*) _stoker_offer "$(_stoker_ask get | sed -n 's/=.*//p')" ;;

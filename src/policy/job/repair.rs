@@ -8,6 +8,7 @@ use crate::base::process::Exit;
 use crate::plan::{Ready, Remedy, Repair};
 use crate::policy::jobs::Around;
 use crate::policy::{Action, NOT_APPLICABLE, Phase, Reloading, Role, Task, Turn};
+use crate::protocol::Kind;
 
 /// How many of its repairs a job's record lists.
 const MAX_LISTED: usize = 12;
@@ -112,7 +113,7 @@ impl Job {
     /// After a failed attempt. Says whether there is nothing more to wait for.
     pub(super) fn mend(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {
         if !self.record.diagnosed {
-            self.remember(self.record.failure.clone(), turn);
+            self.remember(Kind::Failure, self.record.failure.clone(), turn);
             let reads = |repair: &Repair| !repair.output.is_empty() || !repair.unless.is_empty();
             if !around.wanted {
                 self.record.diagnosed = true;
@@ -179,7 +180,7 @@ impl Job {
             self.record.repairing = None;
             let message = format!("the repair {} failed: {cause}", repair.label());
             self.log(turn, "warning", message.clone());
-            self.remember(message, turn);
+            self.remember(Kind::Repair, message, turn);
         } else {
             let what = match &repair.remedy {
                 Remedy::MoveAside(paths) => format!("moved {} aside", paths.join(", ")),
@@ -204,12 +205,12 @@ impl Job {
             let lost = repair.loses.as_ref().map(|lost| format!("; lost: {lost}"));
             let message = format!("repair {}: {what}{}", repair.name, lost.unwrap_or_default());
             self.log(turn, "repair", message.clone());
-            self.remember(message, turn);
+            self.remember(Kind::Repair, message, turn);
         }
     }
 
-    fn remember(&self, cause: String, turn: &mut Turn<'_>) {
+    fn remember(&self, kind: Kind, cause: String, turn: &mut Turn<'_>) {
         let (attempt, from) = (self.record.ended.wrapping_add(1), self.record.mark);
-        turn.actions.push_back(Action::Remember { job: self.id, attempt, cause, from });
+        turn.actions.push_back(Action::Remember { job: self.id, kind, attempt, cause, from });
     }
 }
