@@ -91,6 +91,7 @@ must prints 'served by nginx' lan curl -sS $board
 
 check 'a shutdown stops them all'
 must stoker shutdown
-must test ! -e "/proc/$chrony"
-must not pidof dockerd sshd rsyslogd nginx mosquitto dhcpcd
+# Those that the first stoker started are for init to reap.
+await test ! -e "/proc/$chrony"
+await not pidof dockerd sshd rsyslogd nginx mosquitto dhcpcd
 finish

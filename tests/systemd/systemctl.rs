@@ -161,8 +161,6 @@ fn a_failed_start_exits_1_and_only_a_step_counts_as_failed() {
     let sandbox = running();
     systemctl(&sandbox, "start crashing").exits(1).says("Job for crashing.service failed");
     systemctl(&sandbox, "start failing").exits(1);
-    sandbox.wait_state("crashing", "backoff");
-    sandbox.wait_state("failing", "backoff");
     assert_eq!(
         systemctl(&sandbox, "is-failed crashing failing").exits(0).stdout,
         "activating\nfailed\n"
@@ -241,6 +239,7 @@ fn nothing_starts_a_masked_job() {
     for verb in ["start", "restart", "reload-or-restart", "enable"] {
         systemctl(&sandbox, &format!("{verb} web")).exits(1).says("web.service is masked.");
     }
+    systemctl(&sandbox, "try-restart web").exits(0);
     assert_eq!(
         systemctl(&sandbox, "show -P LoadState,ActiveState web").stdout,
         "masked\ninactive\n"

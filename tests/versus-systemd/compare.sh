@@ -53,7 +53,7 @@ unpack_table() {
 collect() {
     # shellcheck disable=SC3045 # busybox has it
     read -r -t 120 _ <&3 || return 1
-    script='/^env \(INVOCATION_ID\|JOURNAL_STREAM\|SYSTEMD_EXEC_PID\|LANG\|STOKER_[A-Z_]*\)=/d
+    script='/^env \(INVOCATION_ID\|JOURNAL_STREAM\|SYSTEMD_EXEC_PID\|LANG\|TRIGGER_[A-Z_]*\|STOKER_[A-Z_]*\)=/d
         s/^\(env \(NOTIFY_SOCKET\|LISTEN_PID\|WATCHDOG_PID\)=\).\+/\1.../'
     text=$(cat "$work/$1.text")
     case $text in *Type=oneshot*) script="$script; /^env \(NOTIFY_SOCKET\|PWD\|SHLVL\)=/d" ;; esac

@@ -4,8 +4,10 @@ use super::view::View;
 use super::{NOT_APPLICABLE, Session, fail};
 use crate::base::signal;
 use crate::base::text::among;
-use crate::client::order;
-use crate::protocol::{FAILURE, NO_RELOAD, Outcome, Request, StopFor, Switch};
+use crate::client::{Subject, order, until};
+use crate::protocol::{
+    FAILURE, JobState, JobStatus, NO_RELOAD, Outcome, Request, Status, StopFor, Switch,
+};
 
 impl Session<'_> {
     pub(super) fn act(&mut self, view: &View) -> Outcome {
@@ -15,10 +17,10 @@ impl Session<'_> {
         match verb {
             "kill" => self.kill(view),
             "stop" => self.order(view, &Request::Stop(name, StopFor::Usual)),
+            _ if verb.starts_with("try-") && is_down => Ok(()),
             _ if view.file_state() == "masked" && is_down => {
                 fail(FAILURE, &format!("Failed to {verb} {unit}: Unit {unit} is masked."))
             }
-            _ if verb.starts_with("try-") && is_down => Ok(()),
             _ if verb.ends_with("restart") && is_held => fail(
                 FAILURE,
                 &format!(
@@ -77,6 +79,20 @@ impl Session<'_> {
         let Err(failure) = order(&mut self.client, name, request, !self.options.no_block) else {
             return Ok(());
         };
+        if let (Request::Start(_) | Request::Restart(_), Ok(then)) =
+            (request, self.client.status(Some(name)))
+        {
+            // What the attempt left is still being ended, and the next command may ask for the state.
+            let starts = |status: &Status| status.job(name).map(|job| job.starts);
+            let is_ending = |job: &JobStatus| {
+                job.state == JobState::Stopping
+                    || (job.state == JobState::Running && job.pid.is_none())
+            };
+            let is_over = |now: &Status| {
+                starts(now) != starts(&then) || !now.job(name).is_some_and(is_ending)
+            };
+            let _ = until(&mut self.client, Subject::Job(name), &is_over);
+        }
         let cause = failure.message.lines().next().unwrap_or_default();
         fail(
             FAILURE,
