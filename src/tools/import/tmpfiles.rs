@@ -152,8 +152,10 @@ fn apply(entry: &mut Entry, job: &mut Job, notes: &mut Vec<Note>) {
     } else if let Some((_, line)) = command {
         let mut script = format!("mkdir -p \"${{1%/*}}/\"; {line}");
         script.extend(mode.filter(|_| kind != "L").map(|mode| format!("; chmod {mode} \"$1\"")));
-        if kind != "L" && entry.fields[3].len() + entry.fields[4].len() > 0 {
-            script += &format!("; chown {} \"$1\"", shell_quote(&[user, group].join(":")));
+        for (program, name, given) in [("chown", user, 3), ("chgrp", group, 4)] {
+            if kind != "L" && !entry.fields[given].is_empty() {
+                script += &format!("; {program} {} \"$1\"", shell_quote(name));
+            }
         }
         let words = ["/bin/sh", "-ec", &script, "sh", path, argument].map(literal);
         job.add_first("pre_start", table(&[("command", &strings(&words)), ("privileged", "true")]));
