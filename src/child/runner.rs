@@ -51,6 +51,8 @@ impl Launch<'_> {
 
     /// After the `post_run` hooks.
     pub(super) fn commit_late(self, step: &Step) -> Result<i32> {
+        // A reload may have raised the version since the step began.
+        let step = &Step { version: self.job.record.version, ..step.clone() };
         self.commit(Some(&Journal::of(self.state_dir, &self.job.spec.name, step)), step);
         Ok(0)
     }

@@ -64,6 +64,8 @@ impl Clock {
 
     /// Only a look that was taken when the time was up shows that there was no progress.
     pub fn has_run_out(self, limit: Span, effort: Effort, now: Time) -> bool {
-        now.min(effort.gauged_at) >= self.due(limit)
+        // The time may have been up before the work began.
+        let is_working = effort.gauged_at <= effort.progress_at;
+        now.min(effort.gauged_at) >= self.due(limit) && !is_working
     }
 }

@@ -24,8 +24,8 @@ pub struct Current {
     pub(super) waiting: Option<String>,
     /// From the state folder: the versions of the steps that are done, the holds, and whether
     /// automatic reboots have been counted.
-    pub(super) done: Values,
-    pub(super) marks: Marks,
+    pub done: Values,
+    pub marks: Marks,
     pub(super) rebooted: bool,
     pub(super) usual_state_dir: String,
     /// The path that `reexec` runs.

@@ -1,7 +1,7 @@
 //! Keeps the state folder in step with what must outlast a reboot: the stops that are for ever, and
 //! what `enable`, `disable` and `mask` have said.
 
-use super::{ClientId, Core, Errand, Job, Reply, Topic, Work};
+use super::{Action, ClientId, Core, Errand, Job, Reply, Topic, Work};
 use crate::base::time::{Span, Time};
 use crate::protocol::{JobStatus, Switch};
 use serde::{Deserialize, Serialize};
@@ -103,7 +103,7 @@ impl Holds {
         let marks = self.writing.take().unwrap_or_default();
         let Some(cause) = failure else {
             (core.current.marks, self.due) = (marks, Some(core.now));
-            return;
+            return core.act(Action::StorePlan);
         };
         for (client, _) in std::mem::take(&mut self.clients) {
             core.reply(client, Err(format!("done, but a reboot would undo it: {cause}").into()));

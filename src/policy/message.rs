@@ -217,6 +217,8 @@ pub enum Action {
     StorePlan,
     /// The machine and the sockets are to be set up for the plan.
     Configured,
+    /// The job's record is stored now, since another job is about to act on it.
+    StoreRecord(JobId),
     /// [`Policy::memo`](super::Policy::memo) has changed.
     StoreMemo,
     /// Runs it in a helper, in place of one that has the same errand.

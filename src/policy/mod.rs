@@ -28,18 +28,19 @@ pub use current::Current;
 pub use errand::*;
 pub use holds::Marks;
 pub use job::{Job, PLAUSIBLE_DATE, Voice};
-pub use jobs::{Change, Gate, JobId, Jobs, Setup, Shutdown, Turn, Wanted};
+pub use jobs::{Gate, JobId, Jobs};
 pub use message::*;
 pub use notes::{Note, Topic};
 pub use record::*;
 pub use system::{Ending, Memo};
 
 use self::core::Core;
+use self::jobs::{Change, Setup, Shutdown, Turn, Wanted};
 use crate::base::process::Exit;
 use crate::base::time::Time;
 use crate::plan::Plan;
-use crate::plan::settings::Layers;
-use crate::protocol::LastBoot;
+use crate::plan::settings::{Layers, Values};
+use crate::protocol::{Failure, LastBoot};
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -70,6 +71,9 @@ pub struct Accepted {
     pub tree: String,
     pub layers: Layers,
     pub state_known: bool,
+    /// What the state folder was known to hold. The jobs' records may not say so yet.
+    pub marks: Marks,
+    pub done: Values,
 }
 
 impl Policy {
@@ -87,10 +91,11 @@ impl Policy {
         let core = &mut self.core;
         core.now = now;
         let has_plan = accepted.is_some();
-        if let Some(Accepted { plan, tree, layers, state_known }) = accepted {
+        if let Some(Accepted { plan, tree, layers, state_known, marks, done }) = accepted {
             let current = &mut core.current;
             (current.plan, current.tree, current.layers) = (Rc::new(plan), tree.into(), layers);
             (current.state_known, current.gate) = (state_known, Gate::Open);
+            (current.marks, current.done) = (marks, done);
         }
         for (id, record) in records {
             core.jobs.adopt(id, record, deaf);
@@ -192,6 +197,10 @@ impl Policy {
             Errand::History => self.system.history.flushed(core, answer),
             Errand::Upgrade => {
                 let obstacle = self.obstacle_to_upgrade();
+                if obstacle.is_ok() && answer.is_ok() {
+                    // The new binary would not know them.
+                    self.loader.answer(&mut self.core, Err(Failure::busy("a reexec is under way")));
+                }
                 self.system.upgrade.checked(&mut self.core, answer.err(), obstacle);
             }
             Errand::Reboots => self.system.counted(core, answer),

@@ -126,6 +126,9 @@ impl Runtime {
                 self.run_state.store_record(reactor, id, jobs.job(id));
             }
             Action::StorePlan => self.run_state.store_plan(reactor, current),
+            Action::StoreRecord(id) => {
+                self.run_state.store_record(reactor, id, jobs.job(id));
+            }
             Action::StoreMemo => {
                 self.run_state.store_header(reactor, &self.policy);
             }

@@ -108,6 +108,8 @@ impl RunState {
                     tree,
                     layers: facts.layers,
                     state_known: facts.state_known,
+                    marks: facts.marks,
+                    done: facts.done,
                 });
             }
             Found::Damaged(problem) => reactor.note(Note::Problem(Topic::Damage, problem)),
@@ -174,6 +176,8 @@ impl RunState {
                 source: self.source.clone(),
                 layers: current.layers.clone(),
                 state_known: current.state_known,
+                marks: current.marks.clone(),
+                done: current.done.clone(),
             };
             if !reactor.report(Topic::Plan, accepted::write(&self.dir, &facts, &current.tree)) {
                 reactor.wake_in(Timer::RunState, RETRY);

@@ -8,7 +8,8 @@ use super::versioned::{self, Found};
 use crate::base::error::Result;
 use crate::config::{self, Source};
 use crate::plan::Plan;
-use crate::plan::settings::Layers;
+use crate::plan::settings::{Layers, Values};
+use crate::policy::Marks;
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,11 @@ pub struct Facts {
     pub layers: Layers,
     /// The state folder and the user data had been read.
     pub state_known: bool,
+    /// The holds and switches that it had then, and the versions of the steps that were done.
+    #[serde(default)]
+    pub marks: Marks,
+    #[serde(default)]
+    pub done: Values,
 }
 
 pub struct Accepted {

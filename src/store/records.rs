@@ -19,7 +19,7 @@ use std::os::unix::fs::FileExt;
 const VERSION: u64 = 1;
 const SLOT: usize = 2048;
 const RESULT: usize = 128;
-const RECORD: usize = SLOT - RESULT;
+pub const RECORD: usize = SLOT - RESULT;
 
 /// One JSON object: the boot's id beside the memo's own fields.
 #[derive(Debug, Default, PartialEq)]

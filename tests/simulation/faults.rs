@@ -1,63 +1,71 @@
-//! What goes wrong, and what users do.
+//! What goes wrong in a storm, what users do in it, and what they put right afterwards.
 
-use super::machine::{Happening, Machine};
-use stokerd::internals::base::process::Exit;
-use stokerd::internals::base::time::{Span, Time};
-use stokerd::internals::policy::{Event, Hold, JobEvent, Order, Task};
+use crate::base::process::Exit;
+use crate::base::time::Span;
+use crate::design::{Flaw, SECTIONS};
+use crate::machine::{DAY, HOUR, MINUTE, Machine, Weather};
+use crate::policy::{Event, Task};
+use crate::processes::{Deed, Fate};
+use crate::protocol::{JobState, Power, Request, StopFor, Switch};
+use crate::users::set;
 
 impl Machine {
     pub fn inject_fault(&mut self) {
-        if self.policy.is_none() && self.random.u8(..4) > 0 {
-            self.start_supervisor(true);
-        }
-        // Waiting is polled, which would fill the run with nothing else.
-        self.path_exists = true;
         match self.random.u8(..100) {
-            0..25 => self.crash_something(),
-            25..32 => self.hang_something(),
-            32..55 => self.give_order(),
-            55..65 => self.edit_configuration(),
-            65..72 => self.change_settings(),
-            72..76 => self.kill_supervisor(),
-            76..88 => self.fuse = Some(self.random.u32(..12)),
-            88..92 if self.policy.is_some() => self.start_supervisor(false),
-            88..95 => {
+            0..16 => self.crash_something(),
+            16..20 => self.hang_something(),
+            20..42 => self.give_order(),
+            42..50 => self.edit_configuration(),
+            50..62 => self.change_settings(),
+            62..65 => self.kill_supervisor(),
+            65..69 => drop(self.request(Request::Reexec)),
+            69..71 => {
+                // Waiting is polled, which would fill the run with nothing else.
                 self.path_exists = false;
                 self.crash_something();
                 self.run_for(Span::seconds(8));
                 self.path_exists = true;
             }
-            95..98 => self.lose_power(),
-            98.. => {
-                self.shut_down();
-                self.lose_power();
+            71..75 => self.power_cycle(),
+            75..78 => self.end_the_system(),
+            78..80 => self.flash.is_read_only = self.random.u8(..3) == 0,
+            80..82 => self.user_data_is_valid = self.random.bool(),
+            82..84 => self.condition_holds = self.random.bool(),
+            84..86 => self.hang_up(),
+            86..89 => {
+                let name = self.some_job();
+                self.connect(&name);
             }
+            89..92 => self.jump_the_clock(),
+            92..95 => self.install_image(),
+            95..97 => {
+                let request = if self.random.bool() { Request::Confirm } else { Request::Reject };
+                self.request(request);
+            }
+            97.. => self.plague_the_engine(),
         }
     }
 
-    fn crash_something(&mut self) {
+    fn some_job(&mut self) -> String {
+        let jobs = self.design.jobs.iter().filter(|job| !job.name.starts_with("fix-"));
+        self.random.choice(jobs.collect::<Vec<_>>()).unwrap().name.clone()
+    }
+
+    pub fn crash_something(&mut self) {
         let exit = [Exit::Code(0), Exit::Code(1), Exit::Signal(9)][self.random.usize(..3)];
-        let victims: Vec<_> = self
-            .procs
-            .values()
-            .filter(|proc| {
-                exit != Exit::SUCCESS || (proc.task == Some(Task::Main) && proc.spec.step.is_none())
-            })
-            .map(|proc| proc.id)
-            .collect();
-        if let Some(victim) = self.random.choice(victims) {
-            self.schedule(Span::ZERO, victim, Happening::End(exit));
+        let victims = self.ram.procs.values().filter(|proc| {
+            exit != Exit::SUCCESS || (proc.task == Some(Task::Main) && proc.spec.step.is_none())
+        });
+        if let Some(victim) = self.random.choice(victims.map(|it| it.id).collect::<Vec<_>>()) {
+            self.plan_deed(Span::ZERO, victim, Deed::End(exit));
         }
     }
 
     /// Only a service with a check can be found out, and only once it is ready.
     fn hang_something(&mut self) {
-        let is_ready = |id| {
-            self.policy.as_ref().and_then(|policy| Some(policy.state_of(policy.job(id)?).word()))
-                == Some("ready")
-        };
-        let checked = self.procs.values().filter(|proc| {
-            proc.task == Some(Task::Main) && !proc.spec.health.is_empty() && is_ready(proc.job)
+        let checked = self.ram.procs.values().filter(|proc| {
+            let is_ready = self.state_of(&proc.spec.name) == Some(JobState::Ready);
+            proc.task == Some(Task::Main) && !proc.spec.health.is_empty() && is_ready
         });
         let victims: Vec<_> = checked.map(|proc| proc.id).collect();
         if let Some(victim) = self.random.choice(victims) {
@@ -65,96 +73,125 @@ impl Machine {
         }
     }
 
-    pub fn order(&mut self, name: &str, order: Order) {
-        let Some(id) = self.policy.as_ref().and_then(|policy| policy.find(name)).map(|job| job.id)
-        else {
-            return;
-        };
-        if matches!(order, Order::Stop(_) | Order::Restart) {
-            self.asked.insert(name.into());
-        }
-        self.tell(Event::Job(id, JobEvent::Ordered(order)));
-    }
-
     fn give_order(&mut self) {
-        let spec = self.plan.jobs[self.random.usize(..self.plan.jobs.len())].clone();
-        let until =
-            if self.random.u8(..5) == 0 { Time::NEVER } else { self.now + self.some_time() };
-        let order = match self.random.u8(..8) {
-            0..2 => Order::Stop(Hold { until, forever: false }),
-            2..4 => Order::Restart,
-            4 if spec.reload.is_some() => Order::Reload,
-            _ => Order::Start,
+        let name = self.some_job();
+        let switches = [Switch::AsConfigured, Switch::Enabled, Switch::Disabled, Switch::Masked];
+        let request = match self.random.u8(..20) {
+            0..3 => Request::Stop(name, StopFor::Span(self.some_time())),
+            3 => Request::Stop(name, StopFor::Usual),
+            4..6 => Request::Stop(name, StopFor::Forever),
+            6..9 => Request::Restart(name),
+            9 => Request::Again(name),
+            10..12 => Request::Reload(name),
+            12..15 => Request::Switch {
+                name,
+                to: switches[self.random.usize(..4)],
+                now: self.random.bool(),
+            },
+            15.. => Request::Start(name),
         };
-        self.order(&spec.name, order);
+        self.request(request);
     }
 
     fn edit_configuration(&mut self) {
-        let index = self.random.usize(..self.design.jobs.len());
-        let toggle = self.random.bool();
-        let entry = &mut self.design.jobs[index];
-        if entry.optional && toggle {
-            entry.present = !entry.present;
-        } else {
-            entry.edition += 1;
+        let (name, toggle) = (self.some_job(), self.random.bool());
+        let flaw = [Flaw::Key, Flaw::Syntax].get(self.random.usize(..8)).copied();
+        self.edit(|design| {
+            design.flaw = flaw;
+            let entry = design.entry(&name);
+            if entry.optional && toggle {
+                entry.present = !entry.present;
+            } else {
+                entry.edition += 1;
+            }
+        });
+        match self.random.u8(..5) {
+            0 => self.power_cycle(),
+            1 => self.tell(Event::ReloadConfig),
+            _ => drop(self.request(Request::ReloadConfig)),
         }
-        // A step is never interrupted by a reload, so that is not asking.
-        if !entry.is_step {
-            self.asked.insert(entry.name.clone());
-        }
-        self.plan = self.design.plan();
-        self.reconfigure();
     }
 
     fn change_settings(&mut self) {
-        self.design.settings[self.random.usize(..2)] += 1;
-        // Only a start that is itself taking up a change may be cut short for the next one.
-        let renewing = self.records.values().filter(|record| record.renewing);
-        self.asked.extend(renewing.map(|record| record.name.clone()));
-        self.reconfigure();
+        let section = SECTIONS[self.random.usize(..SECTIONS.len())];
+        let bad = if section == "verified" { "dead" } else { "fatal" };
+        let kind = if self.random.u8(..4) == 0 { bad } else { "good" };
+        let request = set(section, &format!("{kind}{}", self.next_serial()));
+        self.request(request);
     }
 
-    pub fn stop_faults(&mut self) {
-        self.note(&"faults stop");
-        (self.faulty, self.fuse) = (false, None);
-        if self.policy.is_none() {
-            self.start_supervisor(true);
-        }
-        // A stop that has no end is the one thing that only a user undoes.
-        let endless = self
-            .policy
-            .as_ref()
-            .unwrap()
-            .iter()
-            .filter(|job| job.record.hold.is_some_and(|hold| hold.until == Time::NEVER));
-        for name in endless.map(|job| job.record.name.clone()).collect::<Vec<_>>() {
-            self.order(&name, Order::Start);
+    fn end_the_system(&mut self) {
+        if self.random.u8(..3) > 0 {
+            let by = self.random.bool().then(|| self.some_job());
+            self.request(Request::End { power: Power::Reboot, reason: String::new(), by });
+        } else {
+            self.tell(Event::Shutdown);
+            self.run_for(Span::seconds(3 * MINUTE));
+            self.power_cycle();
         }
     }
 
-    pub fn shut_down(&mut self) {
-        let timeout = self.plan.supervisor.shutdown_timeout;
-        let is_over = |machine: &Self| {
-            machine.policy.as_ref().is_some_and(|policy| policy.shutdown().unwrap().is_over())
-        };
-        if self.policy.is_none() {
-            self.fuse = None;
-            self.start_supervisor(true);
+    fn jump_the_clock(&mut self) {
+        let jump = self.random.u64(..3 * DAY * 1000);
+        let dates = [0, self.date_ms().saturating_sub(jump), self.date_ms() + jump, 1 << 41];
+        let date = dates[self.random.usize(..4)];
+        self.set_date(date);
+    }
+
+    fn install_image(&mut self) {
+        if self.design.rest.contains(crate::design::BOOT) {
+            let fates = [Fate::Fails(Span(50)), Fate::Flaps(Span::seconds(MINUTE))];
+            (self.image.on_trial, self.image.rejected) = (true, false);
+            self.image.engine = fates.get(self.random.usize(..4)).copied();
+            self.power_cycle();
         }
-        // A moment later, to tell its stops from those that were under way.
-        self.now = self.now + Span(1);
-        let began = self.now;
-        self.shutdown = Some(began);
-        self.tell(Event::Shutdown);
-        while !is_over(self) && self.now < began + timeout {
-            if self.policy.is_none() {
-                self.start_supervisor(true);
+    }
+
+    /// For long enough to climb the ladder.
+    fn plague_the_engine(&mut self) {
+        let fate = if self.random.bool() { Fate::Fails(Span(50)) } else { Fate::Flaps(Span(3000)) };
+        self.nature.insert("engine".into(), fate);
+        self.request(Request::Restart("engine".into()));
+        let minutes = self.random.u64(..50);
+        self.run_for(Span::seconds(minutes * MINUTE));
+        self.nature.clear();
+    }
+
+    /// Undoes all that only a user can undo, and nothing else.
+    pub fn end_the_storm(&mut self) {
+        self.note(&"the storm ends");
+        (self.weather, self.fuse, self.image.engine) = (Weather::Calm, None, None);
+        (self.flash.is_read_only, self.user_data_is_valid) = (false, true);
+        self.edit(|design| design.flaw = None);
+        // Any reboot that is on its way comes first.
+        self.run_for(Span::seconds(HOUR));
+        self.ask(Request::ReloadConfig).unwrap();
+        for name in self.files.plan.jobs.iter().map(|job| job.name.clone()).collect::<Vec<_>>() {
+            let Some(wishes) = self.wishes.get(&name) else { continue };
+            let (held, switched) = (wishes.may_be_held, wishes.may_be_switched);
+            for to in [Switch::AsConfigured, Switch::Enabled].into_iter().filter(|_| switched) {
+                self.ask(Request::Switch { name: name.clone(), to, now: true }).unwrap();
             }
-            self.run_until(began + timeout - self.now, |machine| {
-                machine.policy.is_none() || is_over(machine)
-            });
+            if held {
+                self.ask(Request::Start(name)).unwrap();
+            }
         }
-        assert!(is_over(self), "the shutdown has outrun its timeout");
-        assert!(self.procs.is_empty(), "the shutdown has left a process");
+        self.withdraw_fatal_values();
+        for name in self.jobs_that_gave_up() {
+            self.ask(Request::Start(name)).unwrap();
+        }
+    }
+
+    /// A fatal value is rightly kept if no sound subscriber was there to try it.
+    fn withdraw_fatal_values(&mut self) {
+        let stored = self.flash.settings.clone();
+        let proven = stored.previous.as_ref().unwrap_or(&stored.values);
+        let is_fatal = |value: &serde_json::Value| value.as_str().unwrap().starts_with("fatal");
+        if proven.values().any(is_fatal) {
+            self.flash.settings = Default::default();
+            self.power_cycle();
+        } else if stored.values.get("reboot.value").is_some_and(is_fatal) {
+            self.power_cycle();
+        }
     }
 }

@@ -1,57 +1,50 @@
 //! Drives the real policy through years of faults, on a pretend machine with a pretend clock.
 //!
-//! `SIMULATION_SEED=N` runs one seed and prints its trace; `SIMULATION_EVENTS=N` runs for longer.
+//! `SIMULATION_SEED=N` runs one seed and prints its trace; `SIMULATION_SEEDS=N` runs that many.
 
+mod census;
 mod checks;
 mod design;
+mod errands;
 mod faults;
 mod machine;
+mod mishaps;
+mod ordeals;
+mod processes;
 mod stories;
 mod supervisor;
+mod users;
+mod year;
 
 use design::Design;
-use machine::Machine;
-use stokerd::internals::base::time::Span;
+use machine::{Machine, Weather};
+use stokerd::internals::{base, config, plan, policy, protocol, store};
 
-const EVENTS: u64 = 1_000_000;
-/// Fixed, so that every machine runs the same seeds.
-const THREADS: u64 = 2;
-const FAULTS_PER_SEED: usize = 150;
+const SEEDS: u64 = 200;
+const FAULTS_PER_SEED: usize = 80;
+const ORDEALS_PER_SEED: usize = 3;
 
 fn number_from(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
 }
 
-/// Names the seed of a run that panics.
-struct Blame(u64);
-
-impl Drop for Blame {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!(
-                "to repeat it: SIMULATION_SEED={} cargo test --test simulation any_faults",
-                self.0
-            );
-        }
-    }
-}
-
-/// Returns how many events the policy handled.
-fn run(seed: u64, trace: bool) -> u64 {
-    let _blame = Blame(seed);
+fn run(seed: u64, trace: bool) -> Machine {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut machine = Machine::boot(Design::random(&mut random), random, trace);
-    machine.faulty = true;
+    let mut machine = Machine::new(Design::random(&mut random), random, trace);
+    machine.weather = Weather::Storm;
     for _ in 0..FAULTS_PER_SEED {
-        machine.inject_fault();
         let pause = machine.some_time();
         machine.run_for(pause);
+        machine.inject_fault();
     }
-    machine.stop_faults();
-    machine.run_until(Span::seconds(7 * 86_400), |machine| machine.shortfall().is_none());
-    assert_eq!(machine.shortfall(), None, "faults have stopped, and all is still not well");
-    machine.shut_down();
-    machine.events
+    machine.end_the_storm();
+    machine.expect_all_well();
+    for _ in 0..ORDEALS_PER_SEED {
+        machine.undergo_an_ordeal();
+    }
+    machine.expect_quiet();
+    machine.expect_clean_shutdown();
+    machine
 }
 
 #[test]
@@ -60,17 +53,26 @@ fn the_policy_keeps_its_promises_through_any_faults() {
         run(seed, true);
         return;
     }
-    let share = number_from("SIMULATION_EVENTS").unwrap_or(EVENTS).div_ceil(THREADS);
-    std::thread::scope(|scope| {
-        for first_seed in 0..THREADS {
-            scope.spawn(move || {
-                let (mut events, mut seed) = (0, first_seed);
-                while events < share {
-                    events += run(seed, false);
-                    seed += THREADS;
-                }
-                println!("{events} events from {} seeds", seed / THREADS);
-            });
+    let seeds = number_from("SIMULATION_SEEDS").unwrap_or(SEEDS);
+    let (mut events, mut boots, mut deaths, mut failed) = (0, 0, 0, 0);
+    for seed in 0..seeds {
+        match std::panic::catch_unwind(|| run(seed, false).tally) {
+            Ok(tally) => {
+                (events, boots) = (events + tally.events, boots + tally.boots);
+                deaths += tally.deaths;
+            }
+            Err(_) => {
+                eprintln!(
+                    "to repeat it: SIMULATION_SEED={seed} cargo test --test simulation any_faults"
+                );
+                failed += 1;
+                assert!(
+                    failed < number_from("SIMULATION_FAILURES").unwrap_or(1),
+                    "a seed has failed"
+                );
+            }
         }
-    });
+    }
+    println!("{seeds} seeds: {events} events, {boots} boots, {deaths} deaths of the supervisor");
+    assert_eq!(failed, 0, "seeds have failed");
 }

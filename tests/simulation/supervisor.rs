@@ -1,99 +1,106 @@
 //! Stands in for the runtime: it carries out actions in the same order, and may die between any two.
 
-use super::machine::{Machine, Proc, has_probe};
-use nix::sys::signal::Signal;
-use stokerd::internals::base::process::Exit;
-use stokerd::internals::plan::Ready;
-use stokerd::internals::policy::{
-    Action, Count, Event, Gate, JobEvent, JobId, Jobs, Query, Record, Revision, Role, Setup, Task,
-    Turn, Wanted,
+use crate::base::process::{Exit, Process};
+use crate::base::time::{Span, Time};
+use crate::census::Census;
+use crate::errands::Helper;
+use crate::machine::{Happening, Machine};
+use crate::plan::{self, Ready};
+use crate::policy::{
+    Accepted, Action, ClientId, Event, Gate, Inheritance, JobEvent, JobId, Policy, Role, Task,
 };
-use stokerd::internals::store::records::Records;
+use crate::processes::{Proc, has_probe};
+use crate::store::records::Records;
+use crate::users::Client;
+use crate::{config, design};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-/// The supervisor has just been killed.
-struct Killed;
+#[derive(Default)]
+pub struct Supervisor {
+    pub policy: Policy,
+    pub since: Time,
+    pub events: VecDeque<Event>,
+    /// By start time.
+    pub watched: BTreeMap<u64, (JobId, Role)>,
+    pub helpers: Vec<Helper>,
+    pub census: Census,
+    pub clients: BTreeMap<ClientId, Client>,
+    /// The jobs whose first client is awaited.
+    pub awaited: BTreeSet<String>,
+}
+
+/// How a supervisor's turn ends early.
+enum Gone {
+    Killed,
+    Replaced(ClientId),
+}
 
 impl Machine {
-    pub fn revision(&self, spec: &stokerd::internals::plan::Job) -> Revision {
-        let [restart, reload] =
-            if spec.settings.is_empty() { [0, 0] } else { self.design.settings };
-        Revision { keys: spec.fingerprint, restart, reload, routes: [1, 1] }
+    pub fn supervisor(&mut self) -> &mut Supervisor {
+        self.ram.supervisor.as_mut().unwrap()
     }
 
-    fn setup(&self) -> Setup {
-        let wanted = |spec: &std::rc::Rc<stokerd::internals::plan::Job>| Wanted {
-            spec: spec.clone(),
-            revision: self.revision(spec),
-            recorded: self.journal.get(&spec.name).copied(),
-            held: false,
-            switch: None,
-            deadline: None,
-        };
-        let jobs = self.plan.jobs.iter().map(wanted).collect();
-        Setup {
-            jobs,
-            gate: Gate::Open,
-            state_known: true,
-            seed: 0,
-            shutdown_timeout: self.plan.supervisor.shutdown_timeout,
-        }
-    }
-
-    /// Without `deaf` it is a re-exec, which keeps its children and misses no message.
-    pub fn start_supervisor(&mut self, deaf: bool) {
-        self.note(&("supervisor starts", deaf));
-        let mut policy = Jobs::default();
-        let mut departed = Vec::new();
-        for (id, record) in self.records.clone() {
-            let record: Record = serde_json::from_str(&Records::encode(&record)).unwrap();
-            for role in Role::ALL {
-                if let Some(process) =
-                    record.process(role).filter(|process| self.find(*process).is_none())
-                {
-                    let result = self.results.get(&id).filter(|(runner, _)| *runner == process);
-                    departed.push((id, role, result.map_or(Exit::Unknown, |(_, exit)| *exit)));
+    /// With a `client` it is a re-exec, which keeps its children and misses no message.
+    pub fn start_supervisor(&mut self, client: Option<ClientId>) {
+        self.note(&("supervisor starts", client));
+        let deaf = client.is_none();
+        let mut supervisor = Supervisor { since: self.now, ..Supervisor::default() };
+        let accepted = self.ram.accepted.as_ref().map(|it| Accepted {
+            plan: config::decode(&serde_json::from_str(&it.tree).unwrap()).0,
+            tree: it.tree.clone(),
+            layers: it.layers.clone(),
+            state_known: it.state_known,
+            marks: it.marks.clone(),
+            done: it.done.clone(),
+        });
+        let memo = serde_json::from_value(serde_json::to_value(&self.ram.memo).unwrap()).unwrap();
+        let reread = accepted.is_none();
+        let mut inheritance = Inheritance { deaf, memo, accepted, reread, ..Default::default() };
+        for (id, record) in self.ram.records.clone() {
+            for (role, process) in Role::ALL.into_iter().zip(record.processes) {
+                let Some(process) = process else { continue };
+                if self.find(process).is_some() {
+                    supervisor.watched.insert(process.start, (id, role));
+                } else {
+                    let result = self.ram.results.get(&id).filter(|result| result.0 == process);
+                    inheritance.departed.push((id, role, result.map_or(Exit::Unknown, |it| it.1)));
                 }
             }
-            policy.adopt(id, record, deaf);
+            inheritance
+                .records
+                .push((id, serde_json::from_str(&Records::encode(&record)).unwrap()));
         }
-        for proc in self.procs.values_mut() {
+        for proc in self.ram.procs.values_mut() {
             // As documented: with no probe to ask, an adopted service counts as ready.
-
-            proc.seems_up |=
-                proc.spec.ready == Ready::Exec || (deaf && (proc.up || !has_probe(&proc.spec)));
+            proc.seems_up |= match proc.spec.ready {
+                Ready::Exec => true,
+                Ready::Fork => false,
+                Ready::Notify | Ready::Health => deaf && (proc.up || !has_probe(&proc.spec)),
+            };
         }
-        if let Some(began) = self.shutdown {
-            policy.resume_shutdown(began, self.plan.supervisor.shutdown_timeout, None);
-        }
-        policy.resume(
-            self.setup(),
-            &departed,
-            &mut Turn { now: self.now, actions: &mut self.actions },
-        );
-        self.policy = Some(policy);
-        self.act();
+        supervisor.policy = Policy::new("stoker".into(), "/state".into(), self.random.u64(..));
+        supervisor.policy.start(inheritance, self.now);
+        supervisor.events.extend(self.ram.has_history.then_some(Event::Remembered));
+        self.ram.supervisor = Some(supervisor);
+        self.settle();
     }
 
     pub fn kill_supervisor(&mut self) {
         self.note(&"supervisor dies");
-        (self.policy, self.fuse) = (None, None);
-        self.actions.clear();
-        self.procs.values_mut().for_each(|proc| proc.is_child = false);
-    }
-
-    pub fn reconfigure(&mut self) {
-        let setup = self.setup();
-        if let Some(policy) = &mut self.policy {
-            policy.configure(setup, &mut Turn { now: self.now, actions: &mut self.actions });
-            self.events += 1;
-            self.act();
-        }
+        self.fuse = None;
+        let Some(supervisor) = self.ram.supervisor.take() else { return };
+        self.tally.deaths += 1;
+        self.orphan_helpers(supervisor.helpers);
+        self.ram.procs.values_mut().for_each(|proc| proc.is_child = false);
+        self.ram.lives.values_mut().for_each(|life| life.has_client = false);
+        let pause = if self.mishap(8) { self.some_time() } else { Span(self.random.u64(1..1000)) };
+        self.schedule(pause, Happening::Respawn);
     }
 
     pub fn tell(&mut self, event: Event) {
-        if self.policy.is_some() {
-            self.handle(event);
-            self.act();
+        if let Some(supervisor) = &mut self.ram.supervisor {
+            supervisor.events.push_back(event);
+            self.settle();
         }
     }
 
@@ -104,6 +111,7 @@ impl Machine {
             event,
             Event::Tick
                 | Event::Counted(..)
+                | Event::Checked(..)
                 | Event::Job(
                     _,
                     JobEvent::Spawned(Role::Probe, _)
@@ -112,121 +120,217 @@ impl Machine {
                         | JobEvent::Inspected { .. }
                 )
         );
-        self.events += u64::from(!is_polling);
-        let (jobs, turn) = (
-            self.policy.as_mut().unwrap(),
-            &mut Turn { now: self.now, actions: &mut self.actions },
-        );
-        match event {
-            Event::Tick => jobs.tick(turn),
-            Event::Job(id, event) => jobs.handle(id, event, turn),
-            Event::Counted(query, count) => jobs.counted(query, &count, turn),
-            Event::Shutdown => jobs.begin_shutdown(None, turn),
-            other => unreachable!("{other:?} is not for the jobs"),
-        }
+        self.tally.events += u64::from(!is_polling);
+        let now = self.now;
+        self.supervisor().policy.handle(event, now);
     }
 
-    fn act(&mut self) {
-        match self.act_until_killed() {
+    pub fn settle(&mut self) {
+        if self.fuse.is_none() && self.is_unlucky(80) {
+            self.fuse = Some(self.random.u32(..8));
+        }
+        match self.act() {
             Ok(()) => self.check_at_rest(),
-            Err(Killed) => self.kill_supervisor(),
+            Err(Gone::Killed) => self.kill_supervisor(),
+            Err(Gone::Replaced(client)) => self.start_supervisor(Some(client)),
         }
     }
 
-    fn system_call(&mut self) -> Result<(), Killed> {
-        self.fuse = self.fuse.map(|left| left.checked_sub(1).ok_or(Killed)).transpose()?;
+    fn system_call(&mut self) -> Result<(), Gone> {
+        self.fuse = self.fuse.map(|left| left.checked_sub(1).ok_or(Gone::Killed)).transpose()?;
         Ok(())
     }
 
-    fn act_until_killed(&mut self) -> Result<(), Killed> {
-        let mut count = 0;
-        while let Some(action) = self.actions.pop_front() {
-            count += 1;
-            assert!(count < 10_000, "the policy never comes to rest");
-            self.note(&action);
+    fn act(&mut self) -> Result<(), Gone> {
+        let mut later = Vec::new();
+        for _ in 0..10_000 {
+            let supervisor = self.supervisor();
+            if let Some(action) = supervisor.policy.next_action() {
+                match action {
+                    Action::Log { .. }
+                    | Action::Remember { .. }
+                    | Action::Reply(..)
+                    | Action::Exec(_) => later.push(action),
+                    _ => self.carry_out(action)?,
+                }
+            } else if let Some(event) = supervisor.events.pop_front() {
+                self.handle(event);
+            } else if let Some(id) = supervisor.policy.next_touched() {
+                self.store(id)?;
+            } else if !later.is_empty() {
+                std::mem::take(&mut later).into_iter().try_for_each(|it| self.carry_out(it))?;
+            } else {
+                self.send_census();
+                return Ok(());
+            }
+        }
+        panic!("the policy never comes to rest");
+    }
+
+    fn store(&mut self, id: JobId) -> Result<(), Gone> {
+        let record = self.policy().jobs().job(id).map(|job| &job.record);
+        if record != self.ram.records.get(&id) {
+            let record = record.cloned();
             self.system_call()?;
-            self.carry_out(action)?;
-        }
-        while let Some(id) = self.policy.as_mut().unwrap().next_touched() {
-            self.store(id)?;
+            match record {
+                Some(record) => {
+                    self.check_record(&record);
+                    self.ram.records.insert(id, record)
+                }
+                None => self.ram.records.remove(&id),
+            };
         }
         Ok(())
     }
 
-    fn store(&mut self, id: JobId) -> Result<(), Killed> {
+    fn name_of(&self, id: JobId) -> String {
+        self.policy().jobs().job(id).unwrap().record.name.clone()
+    }
+
+    fn tell_job(&mut self, id: JobId, event: JobEvent) {
+        self.supervisor().events.push_back(Event::Job(id, event));
+    }
+
+    fn carry_out(&mut self, action: Action) -> Result<(), Gone> {
         self.system_call()?;
-        match self.policy.as_ref().unwrap().job(id) {
-            Some(job) => self.records.insert(id, job.record.clone()),
-            None => self.records.remove(&id),
-        };
-        Ok(())
-    }
-
-    fn carry_out(&mut self, action: Action) -> Result<(), Killed> {
+        self.note(&action);
         match action {
             Action::Spawn(id, task) => self.spawn(id, task)?,
             Action::Signal(_, process, signal) => {
                 self.check_signal(process, signal);
                 self.deliver(process, signal);
             }
+            Action::Follow(id, main) => self.follow(id, main),
+            Action::Await(id) => {
+                let name = self.name_of(id);
+                if self.mishap(10) {
+                    self.tell_job(id, JobEvent::Awaiting(Err("address in use".into())));
+                } else if self.life(&name).has_client {
+                    self.tell_job(id, JobEvent::Awaiting(Ok(())));
+                    self.tell_job(id, JobEvent::Knocked);
+                } else {
+                    self.supervisor().awaited.insert(name);
+                    self.tell_job(id, JobEvent::Awaiting(Ok(())));
+                }
+            }
+            Action::Unlisten(id) => {
+                let name = id.map(|id| self.name_of(id));
+                self.supervisor().awaited.retain(|it| name.as_ref().is_some_and(|name| it != name));
+            }
             Action::Inspect(id) => {
                 let unmet = if self.path_exists { vec![] } else { vec![0] };
-                self.handle(Event::Job(id, JobEvent::Inspected { unmet, occupant: None }));
+                self.tell_job(id, JobEvent::Inspected { unmet, occupant: None });
             }
-            Action::Census(query @ Query::Sweep(id, signal)) => {
-                let name = self.policy.as_ref().unwrap().job(id).unwrap().record.name.clone();
-                let left = self.sweep(|proc| proc.task.is_none() && proc.spec.name == name, signal);
-                self.handle(Event::Counted(query, Count { left, ..Count::default() }));
+            Action::Check(_) => {
+                let unmet = if self.now >= self.ram.mounted_at { vec![] } else { vec![0] };
+                self.supervisor().events.push_back(Event::Checked(unmet));
             }
-            Action::Census(query @ Query::SweepAll(signal)) => {
-                let left = self.sweep(|_| true, signal);
-                self.handle(Event::Counted(query, Count { left, ..Count::default() }));
-            }
+            Action::Census(query) => self.supervisor().census.ask(query),
             Action::Measure { job, check, missed } => {
                 let io = if self.mishap(2) { self.now.0 } else { 0 };
-                self.handle(Event::Job(job, JobEvent::Measured { check, missed, io }));
+                self.tell_job(job, JobEvent::Measured { check, missed, io });
             }
-            Action::Forget(id, _) => self.store(id)?,
-            Action::Listen(_) | Action::Mark(_) | Action::Remember { .. } | Action::Log { .. } => {}
-            other => unreachable!("no design calls for {other:?}"),
+            Action::Mark(id) => self.handle(Event::Job(id, JobEvent::Marked([1, self.now.0]))),
+            Action::Read(id) => {
+                let output = if self.mishap(3) { "the disk is full" } else { "there is damage" };
+                self.tell_job(id, JobEvent::Read(output.into()));
+            }
+            Action::Quote(_) => {
+                self.supervisor().events.push_back(Event::Quoted(vec!["oh".into()]))
+            }
+            Action::Remember { .. } => {
+                self.ram.has_history = true;
+                self.supervisor().events.push_back(Event::Remembered);
+            }
+            Action::Forget(id, name) => {
+                self.store(id)?;
+                self.supervisor().awaited.remove(&name);
+                self.witness_removal(&name);
+            }
+            Action::StorePlan if self.policy().current().gate == Gate::Open => {
+                let it = self.policy().current();
+                self.ram.accepted = Some(Accepted {
+                    plan: plan::Plan::default(),
+                    tree: it.tree.to_string(),
+                    layers: it.layers.clone(),
+                    state_known: it.state_known,
+                    marks: it.marks.clone(),
+                    done: it.done.clone(),
+                });
+            }
+            Action::StoreRecord(id) => self.store(id)?,
+            Action::StoreMemo => {
+                let memo = self.policy().memo();
+                self.check_memo(&memo);
+                self.ram.memo = memo;
+            }
+            Action::Errand(work) => self.send(*work),
+            Action::Cancel(errand) => self.cancel(errand),
+            Action::Reply(client, answer) => self.hear_reply(client, answer),
+            Action::Exec(client) if self.mishap(4) => {
+                self.cut_errands_short();
+                self.supervisor().events.push_back(Event::ExecFailed(client, "no memory".into()));
+            }
+            Action::Exec(client) => {
+                self.cut_errands_short();
+                self.check_exec(client);
+                return Err(Gone::Replaced(client));
+            }
+            Action::StorePlan
+            | Action::Configured
+            | Action::Listen(_)
+            | Action::Progress(..)
+            | Action::Log { .. } => {}
         }
         Ok(())
     }
 
-    fn sweep(&mut self, belongs: impl Fn(&Proc) -> bool, signal: Option<Signal>) -> bool {
-        let found: Vec<_> =
-            self.procs.values().filter(|proc| belongs(proc)).map(|proc| proc.id).collect();
-        for (process, signal) in found.iter().filter_map(|process| Some((*process, signal?))) {
-            self.deliver(process, signal);
+    fn follow(&mut self, id: JobId, main: Process) {
+        self.supervisor().watched.retain(|_, owner| *owner != (id, Role::Main));
+        if self.find(main).is_some() {
+            self.supervisor().watched.insert(main.start, (id, Role::Main));
+        } else {
+            self.tell_job(id, JobEvent::Exited(Role::Main, Exit::Unknown));
         }
-        !found.is_empty()
     }
 
-    fn spawn(&mut self, id: JobId, task: Task) -> Result<(), Killed> {
-        let job = self.policy.as_ref().unwrap().job(id).unwrap();
-        let (spec, starts) = (job.spec.clone(), job.record.starts);
-        self.check_spawn(&spec, task, starts);
+    /// What a process of this job would be given now, in the order of [`design::SECTIONS`].
+    pub fn values_for(&self, spec: &plan::Job) -> Vec<String> {
+        let current = self.policy().current();
+        let value = |section| {
+            let key = current.plan.schema.keys.iter().find(|key| key.section() == section)?;
+            Some(current.layers.in_force(key)?.as_str()?.to_owned())
+        };
+        let sections = design::SECTIONS.into_iter().take(spec.settings.len());
+        sections.map(|section| value(section).unwrap_or_default()).collect()
+    }
+
+    fn spawn(&mut self, id: JobId, task: Task) -> Result<(), Gone> {
+        let job = self.policy().jobs().job(id).unwrap();
+        let (spec, attempt) = (job.spec.clone(), (job.record.starts, job.record.ended));
+        self.check_spawn(&spec, task, attempt);
         if self.mishap(40) {
+            self.life(&spec.name).has_failed = true;
             self.handle(Event::Job(id, JobEvent::Spawned(task.role(), Err("no memory".into()))));
             return Ok(());
         }
         let process = self.new_process();
         self.handle(Event::Job(id, JobEvent::Spawned(task.role(), Ok(process))));
         self.store(id)?;
+        self.witness_attempt(&spec, task, attempt);
         // A child that is not released exits by itself.
-        self.system_call()?;
-        let revision = self.revision(&spec);
-        if task == Task::Reload
-            && let Some(main) = self.main_of(&spec.name).map(|main| main.id)
-        {
-            self.find(main).unwrap().revision.reload = revision.reload;
-        }
+        self.system_call().inspect_err(|_| self.life(&spec.name).has_failed = true)?;
+        self.supervisor().watched.insert(process.start, (id, task.role()));
+        self.witness_start(&spec, task);
         self.release(Proc {
             id: process,
             job: id,
+            values: self.values_for(&spec),
             spec,
             task: Some(task),
-            revision,
+            born: self.now,
+            busy_until: self.now,
+            is_heir: false,
             is_child: true,
             up: false,
             seems_up: false,

@@ -4,7 +4,7 @@ use super::trial::Verdict;
 use super::{Changer, Stage, Transaction};
 use crate::base::time::Time;
 use crate::plan::settings::as_text;
-use crate::policy::{Action, Core, Errand, Ran, Reply, Topic, Work};
+use crate::policy::{Action, Core, Errand, Gate, Ran, Reply, Topic, Work};
 use crate::protocol::{Changes, JobState};
 
 impl Changer {
@@ -13,6 +13,13 @@ impl Changer {
             self.resumed_at = core.current.surveys;
             self.resume(core);
         }
+        self.advance_transaction(core, loading);
+        if core.jobs.shutdown().is_none() && !loading {
+            self.save_again(core);
+        }
+    }
+
+    fn advance_transaction(&mut self, core: &mut Core, loading: bool) {
         let is_storing = core.is_running(Errand::Settings);
         let Some(mut transaction) = self.transaction.take_if(|_| !is_storing) else { return };
         if core.jobs.shutdown().is_some() {
@@ -23,8 +30,18 @@ impl Changer {
             transaction.answer = transaction.answer.and(Err(message.into()));
             return transaction.end(core);
         }
+        // Its subscribers, or its `verify`, may be in the very file that is invalid.
+        if core.current.gate != Gate::Open {
+            let is_tried = !core.current.layers.on_trial(&core.current.plan.schema).is_empty();
+            if let Some(answer) = transaction.answer.as_mut().ok().filter(|_| is_tried) {
+                answer.waiting = Some("on trial until the gate has opened".into());
+            }
+            return transaction.end(core);
+        }
         if transaction.judge(core, loading) {
             transaction.end(core);
+            // Going back may have left older values that are still unproven.
+            self.resume(core);
         } else {
             self.transaction = Some(transaction);
         }

@@ -7,15 +7,20 @@ mod judge;
 mod trial;
 
 use super::{Action, ClientId, Core, Errand, Gate, Job, Reply, Topic, Work};
+use crate::base::time::{Span, Time};
 use crate::plan::settings::{Key, Layers};
 use crate::protocol::{Changes, Failure};
 use trial::Trial;
+
+const RETRY: Span = Span::seconds(30);
 
 #[derive(Default)]
 pub struct Changer {
     transaction: Option<Box<Transaction>>,
     /// The survey after which unproven values were last looked for.
     resumed_at: u32,
+    /// When to try again to store the outcome of a trial.
+    unsaved: Option<Time>,
 }
 
 struct Transaction {
@@ -138,11 +143,20 @@ impl Changer {
     }
 
     /// Tries the values that an earlier supervisor, or an earlier boot, left unproven.
-    fn resume(&mut self, core: &Core) {
+    fn resume(&mut self, core: &mut Core) {
         let sections = sections_of(&core.current.layers.on_trial(&core.current.plan.schema));
         if self.transaction.is_none() && core.current.gate == Gate::Open && !sections.is_empty() {
             let trial = Trial::resume(&core.jobs, &sections);
             self.transaction = Some(Transaction::new(None, sections, trial, Changes::default()));
+            core.look_again = true;
+        }
+    }
+
+    fn save_again(&mut self, core: &mut Core) {
+        if self.transaction.is_none() && self.unsaved.is_some_and(|due| core.is_due(due)) {
+            let transaction = Transaction::new(None, vec![], Trial::default(), Changes::default());
+            let layers = core.current.layers.clone();
+            self.transaction.insert(transaction).store(core, layers, Stage::Confirming);
         }
     }
 
@@ -156,6 +170,7 @@ impl Changer {
             // This change may have taken the place of a trial.
             return self.resume(core);
         }
+        self.unsaved = failure.is_some().then_some(core.now + RETRY);
         core.report(Topic::Settings, failure);
         match stage {
             Stage::Storing(layers) => {
@@ -182,7 +197,8 @@ impl Changer {
             Stage::Confirming(layers) => {
                 core.current.layers = layers;
                 core.act(Action::StorePlan);
-                return transaction.end(core);
+                transaction.end(core);
+                return self.resume(core);
             }
             Stage::OnTrial | Stage::Verifying | Stage::Refuted(_) | Stage::Recovering => {}
         }

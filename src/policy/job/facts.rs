@@ -89,7 +89,7 @@ impl Job {
                 } else if let Some(cause) = complaint {
                     let is_killed = exit == Exit::Signal(libc::SIGKILL);
                     self.log(turn, if is_killed { "exited" } else { "failed" }, cause);
-                } else if !self.record.seeking {
+                } else if !(self.record.seeking && self.is_live()) {
                     self.log(turn, "exited", exit.to_string());
                 }
             }
@@ -106,6 +106,17 @@ impl Job {
             Phase::PreStart if unseen => return,
             Phase::PreStart if self.is_testing() => return self.tested(exit, failure, turn),
             Phase::PreStart => (spec.hook_keys()[0], &spec.pre_start),
+            // What needs it must not start before it is on record, or it would run again after them.
+            Phase::PostStart
+                if self.commits_late() && self.record.index == spec.post_start.len() =>
+            {
+                if let Some(cause) = failure {
+                    self.abort(format!("cannot record it as done: {cause}"), turn);
+                } else if !unseen {
+                    self.record.index += 1;
+                }
+                return;
+            }
             Phase::PostStart => (spec.hook_keys()[1], &spec.post_start),
             Phase::PostStop if self.record.diagnosed => {
                 return self.repair_ended(exit, failure, turn);
@@ -142,7 +153,7 @@ impl Job {
     }
 
     fn notified(&mut self, notice: Notice, turn: &mut Turn<'_>) {
-        if self.process(Role::Main).is_none() && !self.record.seeking {
+        if self.process(Role::Main).is_none() && !(self.record.seeking && self.is_live()) {
             return;
         }
         if std::mem::take(&mut self.health.unheard) {

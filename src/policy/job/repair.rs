@@ -145,6 +145,7 @@ impl Job {
                 self.record.recovering = around.repair_step_ended;
                 self.repaired(repair, &format!("ran {step}"), turn);
                 self.record.repairing = Some(key(repair));
+                turn.actions.push_back(Action::StoreRecord(self.id));
             }
             Remedy::Restart(other) => {
                 self.restart_other = Some(other.clone());

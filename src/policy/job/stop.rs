@@ -96,7 +96,7 @@ impl Job {
         } else {
             self.kill(Role::Hook, turn);
         }
-        (self.record.seeking, self.record.reloading) = (false, Reloading::No);
+        self.record.reloading = Reloading::No;
         self.set_deadline(self.spec.stop_timeout, turn);
         self.enter(phase, turn)
     }
@@ -209,8 +209,9 @@ impl Job {
         }
         // What is left of an unfinished step must not run beside the next attempt.
         let unfinished = self.record.step && self.record.outcome != Outcome::Finished;
-        // Nor must a daemon that has forked, and was not found.
-        let astray = self.spec.ready == Ready::Fork && self.record.spawned && !self.up;
+        // Nor must a daemon that has forked or named a successor, and was not found.
+        let astray = self.record.seeking
+            || (self.spec.ready == Ready::Fork && self.record.spawned && !self.up);
         if !(self.spec.kill_all || unfinished || astray) {
             return self.enter(Phase::PostStop, turn);
         }

@@ -72,7 +72,7 @@ impl Jobs {
     }
 
     /// A job whose record should be stored, once all actions have been carried out.
-    pub fn next_touched(&mut self) -> Option<JobId> {
+    pub(super) fn next_touched(&mut self) -> Option<JobId> {
         let id = self.touched.pop()?;
         if let Some(job) = self.job_mut(id) {
             job.touched = false;
@@ -81,12 +81,12 @@ impl Jobs {
     }
 
     /// When [`Jobs::tick`] is next due.
-    pub fn next_wake(&self) -> Time {
+    pub(super) fn next_wake(&self) -> Time {
         let jobs = self.timers.first().map_or(Time::NEVER, |(at, _)| *at);
         self.shutdown.map_or(jobs, |shutdown| jobs.min(shutdown.wake))
     }
 
-    pub fn tick(&mut self, turn: &mut Turn<'_>) {
+    pub(super) fn tick(&mut self, turn: &mut Turn<'_>) {
         while let Some(&(_, id)) = self.timers.first().filter(|(at, _)| *at <= turn.now) {
             self.timers.pop_first();
             self.schedule(id);
@@ -94,14 +94,14 @@ impl Jobs {
         self.settle(turn);
     }
 
-    pub fn handle(&mut self, id: JobId, event: JobEvent, turn: &mut Turn<'_>) {
+    pub(super) fn handle(&mut self, id: JobId, event: JobEvent, turn: &mut Turn<'_>) {
         let mut event = Some(event);
         self.tell(id, turn, &mut |job, turn| {
             event.take().into_iter().for_each(|event| job.handle(event, turn))
         });
     }
 
-    pub fn counted(&mut self, query: Query, count: &Count, turn: &mut Turn<'_>) {
+    pub(super) fn counted(&mut self, query: Query, count: &Count, turn: &mut Turn<'_>) {
         match query {
             Query::Sweep(id, _) => {
                 self.tell(id, turn, &mut |job, turn| job.swept(count.left, turn))

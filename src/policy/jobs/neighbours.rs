@@ -115,7 +115,7 @@ impl Jobs {
             return Effort::default();
         }
         let mut effort = job.own_effort();
-        if job.record.phase == Phase::Idle {
+        if matches!(job.record.phase, Phase::Idle | Phase::Backoff) {
             let job_of = |id: &JobId| self.job(*id);
             let needs = job.links.needs.iter().flatten().filter_map(job_of);
             let after = job.links.after.iter().filter_map(job_of);

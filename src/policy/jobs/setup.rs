@@ -58,7 +58,7 @@ pub enum Change {
 impl Jobs {
     /// Takes over a job. It has no definition until `configure` gives it one. `deaf` means that
     /// notify messages may have been lost since the record was stored.
-    pub fn adopt(&mut self, id: JobId, mut record: Record, deaf: bool) {
+    pub(in crate::policy) fn adopt(&mut self, id: JobId, mut record: Record, deaf: bool) {
         if self.ids.contains_key(&record.name) {
             return;
         }
@@ -74,11 +74,15 @@ impl Jobs {
     }
 
     /// An id that no job has, at or after `from`.
-    pub fn free_id(&self, from: JobId) -> JobId {
+    fn free_id(&self, from: JobId) -> JobId {
         (from..).find(|id| self.job(*id).is_none()).unwrap_or(from)
     }
 
-    pub fn configure(&mut self, setup: Setup, turn: &mut Turn<'_>) -> Vec<(String, Change)> {
+    pub(in crate::policy) fn configure(
+        &mut self,
+        setup: Setup,
+        turn: &mut Turn<'_>,
+    ) -> Vec<(String, Change)> {
         let changes = self.define_all(setup, turn);
         self.refresh_outlooks(turn.now);
         self.settle(turn);
@@ -87,7 +91,12 @@ impl Jobs {
 
     /// The first `configure` after [`Jobs::adopt`]. No job moves before all the exits that
     /// happened unseen are known.
-    pub fn resume(&mut self, setup: Setup, departed: &[(JobId, Role, Exit)], turn: &mut Turn<'_>) {
+    pub(in crate::policy) fn resume(
+        &mut self,
+        setup: Setup,
+        departed: &[(JobId, Role, Exit)],
+        turn: &mut Turn<'_>,
+    ) {
         self.define_all(setup, turn);
         for (id, role, exit) in departed {
             if let Some(Some(job)) = self.jobs.get_mut(*id) {

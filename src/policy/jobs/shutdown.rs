@@ -65,14 +65,19 @@ impl Jobs {
     }
 
     /// Carries on with a shutdown that an earlier supervisor began. Call it before `resume`.
-    pub fn resume_shutdown(&mut self, began: Time, timeout: Span, by: Option<JobId>) {
+    pub(in crate::policy) fn resume_shutdown(
+        &mut self,
+        began: Time,
+        timeout: Span,
+        by: Option<JobId>,
+    ) {
         let margin = KILL_MARGIN.min(Span(timeout.0 / 8));
         let (kill_at, deadline) = (began + Span(timeout.0 - margin.0), began + timeout);
         self.shutdown =
             Some(Shutdown { began, kill_at, deadline, by, stage: Stage::Jobs, wake: began });
     }
 
-    pub fn begin_shutdown(&mut self, by: Option<JobId>, turn: &mut Turn<'_>) {
+    pub(in crate::policy) fn begin_shutdown(&mut self, by: Option<JobId>, turn: &mut Turn<'_>) {
         if self.shutdown.is_none() {
             self.resume_shutdown(turn.now, self.shutdown_timeout, by);
             log(turn, format!("stopping everything, within {}", self.shutdown_timeout));

@@ -68,6 +68,8 @@ impl Loader {
         let valid = current.errors.is_empty() && current.plan.supervisor.user_data.is_none();
         let gate = if valid || current.gate == Gate::Open { Gate::Open } else { Gate::Closed };
         if std::mem::replace(&mut current.gate, gate) != gate {
+            // What an earlier survey found was for another plan, and it rendered no file.
+            current.state_known &= gate != Gate::Open;
             self.apply(core);
         }
         if !core.current.state_known {

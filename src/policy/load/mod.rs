@@ -208,7 +208,7 @@ impl Loader {
         }
     }
 
-    fn answer(&mut self, core: &mut Core, answer: Result<Reply, Failure>) {
+    pub fn answer(&mut self, core: &mut Core, answer: Result<Reply, Failure>) {
         self.changes = Vec::new();
         for client in std::mem::take(&mut self.clients) {
             core.act(Action::Reply(client, answer.clone()));

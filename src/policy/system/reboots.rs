@@ -13,8 +13,8 @@ const RETRY: Span = Span::seconds(300);
 pub struct Reboots {
     /// The reboot that is being counted, and whether it follows a reject.
     counting: Option<(Ending, bool)>,
-    /// No other is tried before this.
-    blocked_until: Time,
+    /// No other is tried before this: for `reboot_after`, and after a reject. Each has its own count.
+    blocked_until: [Time; 2],
     ok_since: Option<Time>,
 }
 
@@ -45,13 +45,17 @@ impl Reboots {
             (None, None) => {
                 // A flapping service is overdue only while it is down.
                 if core.jobs.notable().all(|job| job.record.down.is_none()) {
+                    // That may be all that kept the system from being ok.
+                    core.look_again |= core.problems.has(Topic::Reboot);
                     core.problems.clear(Topic::Reboot);
-                    self.blocked_until = Time(0);
+                    self.blocked_until = [Time(0); 2];
                 }
                 return None;
             }
         };
-        if !core.is_due(self.blocked_until) {
+        let is_spent =
+            self.blocked_until[1] == Time::NEVER && rejection == Some(Rejection::OnRequest);
+        if !is_spent && !core.is_due(self.blocked_until[usize::from(rejection.is_some())]) {
             return None;
         }
         let mut ending = Ending::new(core, Power::Reboot, &reason);
@@ -85,11 +89,11 @@ impl Reboots {
             }
             Err(_) if rejected => return Some(ending),
             Err(cause) => {
-                self.blocked_until = core.now + RETRY;
+                self.blocked_until[0] = core.now + RETRY;
                 refuse(core, &ending, &format!("it cannot be counted: {cause}"));
             }
             Ok(_) => {
-                self.blocked_until = Time::NEVER;
+                self.blocked_until[usize::from(rejected)] = Time::NEVER;
                 let max = core.current.plan.supervisor.reboots.max;
                 refuse(core, &ending, &format!("the count is spent: reboots.max is {max}"));
             }
@@ -98,7 +102,7 @@ impl Reboots {
     }
 
     pub fn called_off(&mut self, core: &Core) {
-        self.blocked_until = core.now + RETRY;
+        self.blocked_until = [core.now + RETRY; 2];
     }
 }
 

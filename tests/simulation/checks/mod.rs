@@ -1,0 +1,127 @@
+//! The promises. They are judged by what the machine has seen, not by what the policy believes.
+
+mod jobs;
+mod ladder;
+mod outcome;
+mod system;
+
+use crate::base::process::Exit;
+use crate::base::time::Time;
+use crate::machine::Machine;
+use crate::plan;
+use crate::policy::{Answer, ClientId, NOT_APPLICABLE, Reply, Task};
+use crate::processes::Proc;
+use crate::protocol::Failure;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Tells a job's attempts apart.
+pub type Attempt = (u32, u32);
+
+/// What the machine has seen of one job in this boot.
+#[derive(Default)]
+pub struct Life {
+    attempt: Option<Attempt>,
+    attempts: u32,
+    began: Time,
+    pub reported_at: Time,
+    /// Somebody has asked to stop or restart it since this attempt began.
+    pub was_asked: bool,
+    /// The orders and connections that it has had.
+    pub calls: u32,
+    pub has_client: bool,
+    pub has_failed: bool,
+    has_passed_test: bool,
+    was_skipped: bool,
+    /// Its main process has exited with 0.
+    has_finished: bool,
+    may_be_undone: bool,
+    /// When a long run last ended.
+    good_until: Time,
+    /// For each repair, the attempts after which it has run.
+    pub repairs: BTreeMap<usize, BTreeSet<Option<Attempt>>>,
+}
+
+/// What the machine has seen of the system in this boot.
+#[derive(Default)]
+pub struct Evidence {
+    has_valid_files: bool,
+    has_valid_user_data: bool,
+    pub has_read_state: bool,
+    pub end_was_asked: bool,
+    pub confirm_was_asked: bool,
+    pub reject_was_asked: bool,
+    pub counted_reboots: u32,
+    pub clock_jumps: u32,
+    is_going_down: bool,
+    pub answers: BTreeMap<ClientId, Result<Reply, Failure>>,
+}
+
+fn is_part_of_start(task: Task) -> bool {
+    matches!(task, Task::Test | Task::PreStart(_) | Task::Main)
+}
+
+impl Machine {
+    pub fn witness_attempt(&mut self, spec: &plan::Job, task: Task, attempt: Attempt) {
+        let (now, life) = (self.now, self.life(&spec.name));
+        if is_part_of_start(task) && life.attempt.replace(attempt) != Some(attempt) {
+            (life.attempts, life.began) = (life.attempts + 1, now);
+            (life.was_asked, life.has_passed_test) = (false, false);
+        }
+    }
+
+    pub fn witness_start(&mut self, spec: &plan::Job, task: Task) {
+        let life = self.life(&spec.name);
+        match task {
+            Task::Main => *self.tally.runs.entry(spec.name.clone()).or_default() += 1,
+            Task::Repair(index) => {
+                life.repairs.entry(index).or_default().insert(life.attempt);
+            }
+            Task::Stop => life.may_be_undone = false,
+            _ => {}
+        }
+    }
+
+    pub fn witness_end(&mut self, proc: &Proc, exit: Exit) {
+        let (now, is_steady) = (self.now, self.is_steady(proc));
+        let (life, found_nothing) =
+            (self.life(&proc.spec.name), exit == Exit::Code(NOT_APPLICABLE));
+        life.has_failed |= exit != Exit::SUCCESS || !proc.is_child || proc.spec.step.is_none();
+        match proc.task {
+            Some(Task::Test) => {
+                life.has_passed_test = exit == Exit::SUCCESS;
+                life.was_skipped |= found_nothing;
+            }
+            Some(Task::Repair(index)) if found_nothing => {
+                life.repairs.entry(index).or_default().remove(&life.attempt);
+            }
+            Some(Task::Main) => {
+                life.has_finished |= exit == Exit::SUCCESS;
+                life.may_be_undone |= exit == Exit::SUCCESS;
+                life.good_until = if is_steady { now } else { life.good_until };
+            }
+            _ => {}
+        }
+    }
+
+    /// A job that leaves the configuration takes its counts and its stop with it.
+    pub fn witness_removal(&mut self, name: &str) {
+        self.ram.lives.remove(name);
+        if let Some(wishes) = self.wishes.get_mut(name) {
+            wishes.held_until = Time(0);
+        }
+    }
+
+    pub fn witness_answer(&mut self, answer: &Result<Answer, String>) {
+        let knows_folder = self.plan().jobs.iter().any(|job| job.name == "engine");
+        let evidence = &mut self.ram.evidence;
+        match answer {
+            Ok(Answer::Config(reading)) => evidence.has_valid_files |= reading.errors.is_empty(),
+            Ok(Answer::Survey(survey)) => {
+                evidence.has_valid_user_data |=
+                    evidence.has_valid_files && survey.errors.is_empty();
+                evidence.has_read_state |= knows_folder;
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Particular histories in which two things go wrong at once. The usual checks apply throughout.
+
+use crate::base::time::Span;
+use crate::design::{BOOT, Flaw, MOUNT, SUBSCRIBES, service, step};
+use crate::machine::{HOUR, MINUTE, Machine};
+use crate::policy::{Errand, Task};
+use crate::processes::Fate;
+use crate::protocol::{Request, StopFor};
+use crate::stories::{machine, progress};
+use crate::users::set;
+
+const A_WHILE: Span = Span::seconds(MINUTE);
+const DOOMED: Fate = Fate::Fails(Span(50));
+
+/// Tells the story once for each system call at which the supervisor may die.
+fn with_any_death(story: impl Fn(u32) -> Machine) {
+    assert!((0..1000).any(|calls| story(calls).tally.deaths == 0), "the story has no end");
+}
+
+#[test]
+fn a_successor_knows_what_is_done_and_what_is_stopped() {
+    with_any_death(|calls| {
+        let jobs = vec![step("move", "pre_run = [{ command = ['a'] }]"), service("engine", "")];
+        let mut machine = machine(jobs, "");
+        machine.ask(Request::Stop("engine".into(), StopFor::Forever)).unwrap();
+        machine.run_for(A_WHILE);
+        let runs = (machine.runs("move"), machine.runs("engine"));
+        machine.power_cycle();
+        machine.fuse = Some(calls);
+        machine.run_for(A_WHILE);
+        assert_eq!((machine.runs("move"), machine.runs("engine")), runs);
+        machine
+    });
+}
+
+#[test]
+fn no_death_gets_a_repair_step_around_its_max() {
+    with_any_death(|calls| {
+        let engine = service("engine", "recover = { failures = 1, step = 'fix-engine' }");
+        let mut machine = machine(vec![engine, step("fix-engine", "run = 'on-demand'")], "");
+        machine.nature.insert("engine".into(), DOOMED);
+        machine.fuse = Some(calls);
+        machine.run_for(Span::seconds(4));
+        assert!(machine.runs("fix-engine") <= 1);
+        machine
+    });
+}
+
+#[test]
+fn a_rejected_image_is_left_although_the_other_reboots_are_spent() {
+    let rest = format!("reboots.max = 0\n{BOOT}");
+    let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], &rest);
+    (machine.image.on_trial, machine.image.engine) = (true, Some(DOOMED));
+    machine.run_for(Span::seconds(HOUR));
+    assert_eq!((machine.image.rejects, machine.tally.boots), (1, 2));
+}
+
+#[test]
+fn a_spent_count_is_cleared_once_the_engine_has_recovered() {
+    let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], "reboots.max = 1");
+    machine.nature.insert("engine".into(), DOOMED);
+    machine.run_for(Span::seconds(HOUR));
+    assert_eq!(machine.flash.reboots, [1, 0]);
+    machine.nature.clear();
+    machine.run_for(Span::seconds(3 * HOUR));
+    assert_eq!(machine.flash.reboots, [0, 0]);
+}
+
+#[test]
+fn a_rollback_that_could_not_be_stored_is_stored_later() {
+    let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
+    machine.run_for(A_WHILE);
+    machine.request(set("restart", "fatal"));
+    assert!(machine.run_until(A_WHILE, |it| !it.flash.settings.values.is_empty()));
+    machine.flash.is_read_only = true;
+    machine.run_for(A_WHILE);
+    machine.flash.is_read_only = false;
+    machine.expect_all_well();
+    assert_eq!(machine.flash.settings, Default::default());
+}
+
+#[test]
+fn a_value_that_a_rollback_brings_back_stands_its_own_trial() {
+    let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
+    machine.run_for(A_WHILE);
+    machine.ask(set("reboot", "good1")).unwrap();
+    machine.power_cycle();
+    machine.run_for(Span(1200));
+    machine.ask(Request::Stop("engine".into(), StopFor::Usual)).unwrap();
+    let edits = vec!["reboot.value=good2".into(), "restart.value=fatal".into()];
+    machine.ask(Request::Change { edits, dry_run: false }).unwrap();
+    machine.ask(Request::Start("engine".into())).unwrap();
+    machine.run_for(A_WHILE);
+    assert_eq!(machine.shortfall(), None);
+    assert_eq!(machine.flash.settings.previous, None);
+}
+
+#[test]
+fn a_reexec_answers_those_who_wait_for_a_reload() {
+    let mut machine = machine(vec![service("engine", "")], MOUNT);
+    machine.ram.mounted_at = machine.now + Span::seconds(HOUR);
+    machine.run_for(Span::seconds(2));
+    machine.request(Request::ReloadConfig);
+    machine.stall(Errand::Config);
+    machine.request(Request::Reexec);
+    machine.run_for(Span::seconds(2));
+    assert!(machine.supervisor().since.0 >= 2000, "there was no reexec");
+}
+
+#[test]
+fn a_gate_that_opens_during_a_slow_survey_holds_back_what_needs_the_state() {
+    let mut machine = machine(vec![step("move", ""), service("engine", SUBSCRIBES)], "");
+    machine.edit(|design| design.flaw = Some(Flaw::Syntax));
+    machine.run_for(A_WHILE);
+    machine.edit(|design| design.flaw = None);
+    machine.request(Request::ReloadConfig);
+    machine.run_until(A_WHILE, |it| it.state_of("engine").is_some());
+    machine.stall(Errand::Survey);
+    machine.run_for(A_WHILE);
+    assert_eq!(progress(&machine, "engine"), ("waiting", 0));
+}
+
+#[test]
+fn a_stop_while_an_heir_is_sought_ends_the_heir_too() {
+    let mut machine = machine(vec![service("engine", "ready = 'notify'\nnotify_from = 'job'")], "");
+    assert!(machine.run_until(A_WHILE, |it| it.main_of("engine").is_some_and(|it| it.is_heir)));
+    machine.request(Request::Stop("engine".into(), StopFor::Usual));
+    machine.kill_supervisor();
+    machine.run_for(A_WHILE);
+    assert_eq!(machine.procs_of("engine").count(), 0);
+}
+
+#[test]
+fn a_value_that_is_set_behind_a_shut_gate_stands_trial_when_it_opens() {
+    let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
+    machine.edit(|design| design.flaw = Some(Flaw::Key));
+    machine.run_for(A_WHILE);
+    machine.ask(set("restart", "fatal")).unwrap();
+    machine.edit(|design| design.flaw = Some(Flaw::Syntax));
+    machine.ask(Request::ReloadConfig).unwrap_err();
+    machine.edit(|design| design.flaw = None);
+    machine.ask(Request::ReloadConfig).unwrap();
+    machine.expect_all_well();
+    assert_eq!(machine.flash.settings, Default::default());
+}
+
+#[test]
+fn a_reboot_that_is_overdue_still_waits_for_a_migration() {
+    let engine = service("engine", "needs = ['move']\nreboot_after = '5m'");
+    let mut machine = machine(vec![step("move", ""), engine], "");
+    machine.run_for(A_WHILE);
+    machine.flash.is_read_only = true;
+    machine.nature.insert("engine".into(), DOOMED);
+    machine.ask(Request::Restart("engine".into())).unwrap();
+    machine.run_for(Span::seconds(HOUR));
+    machine.nature.insert("move".into(), Fate::Writes(Span::seconds(2 * HOUR)));
+    machine.edit(|design| design.entry("move").edition += 1);
+    machine.ask(Request::ReloadConfig).unwrap();
+    machine.flash.is_read_only = false;
+    machine.run_for(Span::seconds(HOUR));
+    assert_eq!((progress(&machine, "move"), machine.tally.boots), (("running", 2), 1));
+}
+
+#[test]
+fn a_step_is_not_done_until_it_is_on_record() {
+    let jobs = vec![
+        step("move", "post_run = [{ command = ['a'] }]"),
+        service("engine", "needs = ['move']"),
+    ];
+    let mut machine = machine(jobs, "");
+    let keeper =
+        |it: &Machine| Some(it.procs_of("move").find(|it| it.task == Some(Task::Keep))?.id);
+    assert!(machine.run_until(A_WHILE, |it| keeper(it).is_some()));
+    machine.deliver(keeper(&machine).unwrap(), nix::sys::signal::Signal::SIGKILL);
+    machine.expect_all_well();
+    assert_eq!(machine.flash.journal["move"], 1);
+}
