@@ -68,6 +68,7 @@ impl Policy {
             state,
             reasons: reasons.iter().map(|text| current.mask(text)).collect(),
             warnings: core.warnings.texts().map(|text| current.mask(text)).collect(),
+            saving: self.loader.copies.are_on_their_way(core, now),
             configured: current.gate == Gate::Open,
             reboot_required: current.layers.reboot_required(&current.plan.schema),
             boot: self.system.boot.status(core, now),

@@ -136,6 +136,8 @@ pub struct Status {
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
     pub configured: bool,
+    /// The copies of the edited files are about to be written.
+    pub saving: bool,
     pub reboot_required: Vec<String>,
     pub order: Vec<String>,
     pub revision: u64,

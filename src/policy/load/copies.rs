@@ -6,8 +6,10 @@ use crate::policy::{Core, Errand, Job, Phase, Topic, Work};
 
 /// The pauses between looks double from a second, to some eight minutes in all.
 const MAX_LOOKS: u32 = 9;
-/// A longer `backoff.reset` does not hold the copies back.
-const MAX_PROOF: Span = Span::seconds(10);
+/// A longer `backoff.reset` does not hold the copies back: they are part of starting, not of idling.
+const MAX_PROOF: Span = Span(500);
+/// A slow disk holds `stoker wait` up for no longer than this.
+const PATIENCE: Span = Span::seconds(5);
 
 #[derive(Default)]
 pub struct Copies {
@@ -15,6 +17,7 @@ pub struct Copies {
     kept_at: Option<u32>,
     /// The system was `ok` when last looked at, but not for long enough.
     settling: bool,
+    sent_at: Time,
     looks: u32,
     next_look: Option<Time>,
 }
@@ -50,8 +53,17 @@ impl Copies {
         };
         if has_lasted || is_ok && core.is_due(proven_at(core)) {
             (self.kept_at, self.settling) = (Some(core.current.surveys), false);
+            self.sent_at = core.now;
             core.send(Work::Copies);
         }
+        if core.is_running(Errand::Copies) {
+            core.is_due(self.sent_at + PATIENCE);
+        }
+    }
+
+    /// The system is `ok`, and the copies are about to be on the disk.
+    pub fn are_on_their_way(&self, core: &Core, now: Time) -> bool {
+        self.settling || (core.is_running(Errand::Copies) && now < self.sent_at + PATIENCE)
     }
 
     /// A failure is not tried again: a read-only state folder must not keep the loop awake.
