@@ -10,7 +10,7 @@ use stokerd::internals::store::device::Holds;
 use stokerd::internals::store::history::History;
 use stokerd::internals::store::journal::Entry;
 use stokerd::internals::store::records::{self, Records};
-use stokerd::internals::store::{accepted, boots, device, reboots, schedule, versioned};
+use stokerd::internals::store::{accepted, device, reboots, schedule, versioned};
 
 const RECORDS: &[u8] = include_bytes!("v1/records");
 const PLAN: &[u8] = include_bytes!("v1/plan.json");
@@ -20,15 +20,13 @@ const HOLDS: &[u8] = include_bytes!("v1/holds.json");
 const HISTORY: &[u8] = include_bytes!("v1/history.json");
 const PLAN_ON_TRIAL: &[u8] = include_bytes!("v1/plan-on-trial.json");
 const SETTINGS_ON_TRIAL: &[u8] = include_bytes!("v1/settings-on-trial.json");
-/// With the fields for repairs, reboots, switches and schedules.
+/// With the fields for repairs, reswitches and schedules.
 const RECORDS_MENDING: &[u8] = include_bytes!("v1/records-mending");
 const RECORDS_REBOOTING: &[u8] = include_bytes!("v1/records-rebooting");
 const REBOOTS: &[u8] = include_bytes!("v1/reboots.json");
 const SWITCHES: &[u8] = include_bytes!("v1/switches.json");
 const SCHEDULE: &[u8] = include_bytes!("v1/schedule.json");
-const BOOT: &[u8] = include_bytes!("v1/boot.json");
-const FINDING: &[u8] = include_bytes!("v1/finding.json");
-pub const ALL: [&[u8]; 15] = [
+pub const ALL: [&[u8]; 13] = [
     RECORDS,
     PLAN,
     STEP,
@@ -42,8 +40,6 @@ pub const ALL: [&[u8]; 15] = [
     REBOOTS,
     SWITCHES,
     SCHEDULE,
-    BOOT,
-    FINDING,
 ];
 
 /// Asserts that all of the stored object is in what was read from it, which may have more.
@@ -91,12 +87,6 @@ fn counts_switches_and_schedules_of_version_1_are_found_in_their_places() {
         &device::read_switches(state).unwrap().or_blank(&mut Vec::new()),
         &["version"],
     );
-}
-
-#[test]
-fn what_version_1_kept_of_a_boot_reads_whole() {
-    assert_kept(BOOT, &versioned::decode::<boots::Kept>(BOOT), &["version"]);
-    assert_kept(FINDING, &versioned::decode::<boots::Finding>(FINDING), &["version"]);
 }
 
 #[test]
