@@ -89,7 +89,9 @@ impl Scene<'_> {
         let is_ours = |stat: &Stat| {
             let is_helper = stat.comm.as_bytes() == HELPER_NAME.to_bytes()
                 || (stat.comm == own && stat.session != stat.process.pid);
-            stat.process.pid == self.supervisor || (stat.parent == self.supervisor && is_helper)
+            // qemu-user shows a process a made-up name for itself.
+            [self.supervisor, process::own_pid()].contains(&stat.process.pid)
+                || (stat.parent == self.supervisor && is_helper)
         };
         let living = process::all_pids()
             .into_iter()
