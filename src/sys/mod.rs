@@ -15,6 +15,8 @@ pub mod files;
 pub mod limits;
 pub mod mounts;
 pub mod network;
+#[cfg(all(target_arch = "arm", feature = "no-unwinder"))]
+mod no_unwinder;
 pub mod notify;
 pub mod oom;
 pub mod pidfd;

@@ -10,6 +10,9 @@ impl Zone {
     /// By anything that `TZ` may hold: a name in the time zone database, a file, or a POSIX rule.
     /// It may read a file.
     pub fn named(name: &str) -> Option<Self> {
+        if !cfg!(feature = "calendar") {
+            return None;
+        }
         match name {
             // Small images have no database.
             "UTC" => Some(Self(None)),
@@ -19,6 +22,9 @@ impl Zone {
 
     /// How many seconds its clocks are ahead of UTC at a Unix time.
     pub fn lead(&self, time: i64) -> i64 {
+        if !cfg!(feature = "calendar") {
+            return 0;
+        }
         let Some(rules) = &self.0 else { return 0 };
         // An old file has no rule for the times after its last change.
         let rules = rules.as_ref();
