@@ -52,8 +52,8 @@ case $BOOT in
     must docker exec app sh -c 'echo written >/in-layer'
     must stoker shutdown
     must not test -d "/proc/$app"
-    must stoker logs $service
-    lacks 'did not confirm'
+    # The one is the refused reload's.
+    same "$(stoker logs $service -n 9999 | grep -c 'did not confirm')" 1
     damage tail $root/network/files/local-kv.db
     damage zeroed $root/volumes/metadata.db $root/containerd/daemon/*/meta.db /etc/balena-engine/key.json
     next_boot reboot
