@@ -73,6 +73,8 @@ pub enum Work {
         max: u32,
     },
     ClearReboots,
+    /// Clears only those that followed a reject.
+    ClearRejects,
     /// A command of the supervisor's own, with these variables.
     Run {
         errand: Errand,
@@ -95,7 +97,7 @@ impl Work {
             Self::Holds { .. } => Errand::Holds,
             Self::History => Errand::History,
             Self::Upgrade => Errand::Upgrade,
-            Self::CountReboot { .. } | Self::ClearReboots => Errand::Reboots,
+            Self::CountReboot { .. } | Self::ClearReboots | Self::ClearRejects => Errand::Reboots,
             Self::Run { errand, .. } => *errand,
             Self::Reckon(_) => Errand::Reckon,
             Self::Copies => Errand::Copies,

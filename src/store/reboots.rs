@@ -42,6 +42,18 @@ pub fn count(state_dir: &str, rejected: bool, max: u32) -> Result<bool> {
     Ok(allowed)
 }
 
+/// Writes only if some are counted. A damaged file is left for `count` to find.
+pub fn clear_rejects(state_dir: &str) -> Result<()> {
+    let stored = versioned::read_bytes(&path(state_dir))?;
+    match stored.and_then(|bytes| versioned::decode::<Reboots>(&bytes)) {
+        Some(reboots) if reboots.rejects > 0 => {
+            let text = versioned::encode(VERSION, &Reboots { rejects: 0, ..reboots });
+            files::replace_durably(&path(state_dir), text.as_bytes())
+        }
+        Some(_) | None => Ok(()),
+    }
+}
+
 /// If a power cut brings the file back, the count is only cleared again.
 pub fn clear(state_dir: &str) {
     files::remove(&path(state_dir));

@@ -142,12 +142,20 @@ fn a_storm_of_kills_loses_no_line_and_gives_none_a_wrong_time() {
     let script = "n=0; until test -e ~/calm; do echo $((n+=1)) $(date +%s); sleep 0.0$((n%8)); done; echo $n lines; exec sleep 999";
     let s = start(&[&format!("[service.a]\ncommand = ['sh', '-c', '{script}']")]);
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..if programs::is_emulated() { 50 } else { 1000 } {
+    // A line waits for its time until a supervisor reads it, which on a busy machine can be long.
+    let (mut read_at, mut longest_gap) = (std::time::Instant::now(), Duration::ZERO);
+    for round in 1..=if programs::is_emulated() { 50 } else { 1000 } {
         // This chooses the moment; nothing depends on its length.
         std::thread::sleep(Duration::from_micros(random.u64(..30_000)));
         s.end_stoker(SIGKILL);
         s.run_without_waiting();
+        if round % 5 == 0 {
+            until("an answer", || s.try_status().is_some());
+            longest_gap = longest_gap.max(read_at.elapsed());
+            read_at = std::time::Instant::now();
+        }
     }
+    let slack = 1 + (longest_gap + Duration::from_millis(500)).as_secs();
     s.touch("calm");
     s.wait_log("a", " lines\n");
     let mut lines = entries(&s, "logs a --json");
@@ -162,6 +170,6 @@ fn a_storm_of_kills_loses_no_line_and_gives_none_a_wrong_time() {
     for (pair, count) in lines.windows(2).zip(1..) {
         let (own, next) = (said(&pair[0]), said(&pair[1]));
         assert_eq!(own[0], count);
-        assert!((own[1] - 1..=next[1] + 1).contains(&number(&pair[0], "time")), "{}", pair[0]);
+        assert!((own[1] - 1..=next[1] + slack).contains(&number(&pair[0], "time")), "{}", pair[0]);
     }
 }

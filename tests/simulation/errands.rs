@@ -190,6 +190,12 @@ impl Machine {
                 }
                 return Ok(Answer::Counted(allowed));
             }
+            Work::ClearRejects => {
+                if self.flash.reboots[1] > 0 {
+                    self.write()?.reboots[1] = 0;
+                }
+                return Ok(Answer::Counted(false));
+            }
             Work::ClearReboots => drop(self.write().map(|flash| flash.reboots = [0; 2])),
             Work::Run { command, env, .. } => {
                 let code = Some(self.run_command(&command[0], env));

@@ -184,6 +184,8 @@ impl Machine {
 
     /// A fatal value is rightly kept if no sound subscriber was there to try it.
     fn withdraw_fatal_values(&mut self) {
+        // Its confirmation may still be on its way to the flash.
+        self.run_for(Span::seconds(10));
         let stored = self.flash.settings.clone();
         let proven = stored.previous.as_ref().unwrap_or(&stored.values);
         let is_fatal = |value: &serde_json::Value| value.as_str().unwrap().starts_with("fatal");

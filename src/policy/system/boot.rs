@@ -87,6 +87,10 @@ impl Boot {
         Some(BootStatus { state, reason })
     }
 
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.image.stage == Stage::Confirmed
+    }
+
     pub(super) fn rejection(&self) -> Option<Rejection> {
         let kind = if self.image.on_request { Rejection::OnRequest } else { Rejection::Automatic };
         (self.image.stage == Stage::Rejected).then_some(kind)

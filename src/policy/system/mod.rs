@@ -135,6 +135,9 @@ impl System {
             }
             None => {
                 self.boot.advance(core);
+                if self.boot.is_confirmed() {
+                    self.reboots.image_is_settled(core);
+                }
                 if let Some(ending) = self.reboots.advance(core, self.boot.rejection(), is_ok) {
                     self.shut_down(core, Some(ending));
                 }

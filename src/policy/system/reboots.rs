@@ -16,9 +16,19 @@ pub struct Reboots {
     /// No other is tried before this: for `reboot_after`, and after a reject. Each has its own count.
     blocked_until: [Time; 2],
     ok_since: Option<Time>,
+    rejects_cleared: bool,
 }
 
 impl Reboots {
+    /// This boot's image is not on trial, so any reject before it has worked. The next bad image
+    /// must be left too, however soon it comes.
+    pub fn image_is_settled(&mut self, core: &mut Core) {
+        let is_due = core.current.rebooted && !core.is_running(Errand::Reboots);
+        if is_due && !std::mem::replace(&mut self.rejects_cleared, true) {
+            core.send(Work::ClearRejects);
+        }
+    }
+
     /// Returns a reboot that needs no counting.
     pub fn advance(
         &mut self,
@@ -79,7 +89,7 @@ impl Reboots {
 
     pub fn counted(&mut self, core: &mut Core, answer: Result<Answer, String>) -> Option<Ending> {
         let Some((ending, rejected)) = self.counting.take() else {
-            core.current.rebooted = answer.is_err();
+            core.current.rebooted = !matches!(answer, Ok(Answer::Done));
             return None;
         };
         match answer {

@@ -51,6 +51,7 @@ impl Scene<'_> {
             Work::CountReboot { rejected, max } => {
                 reboots::count(state_dir, *rejected, *max)?.into()
             }
+            Work::ClearRejects => reboots::clear_rejects(state_dir).map(|()| false)?.into(),
             Work::ClearReboots => {
                 reboots::clear(state_dir);
                 Value::Null
