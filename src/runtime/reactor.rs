@@ -122,10 +122,9 @@ impl Reactor {
             Token::Client(_) => Interest::READABLE | Interest::WRITABLE,
             _ => Interest::READABLE,
         };
-        let source = &mut SourceFd(&source.as_raw_fd());
         self.poll
             .registry()
-            .register(source, token.to_mio(), interest)
+            .register(&mut SourceFd(&source.as_raw_fd()), token.to_mio(), interest)
             .cannot("watch", "a descriptor")
     }
 
