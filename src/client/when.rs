@@ -4,7 +4,6 @@ use crate::base::calendar::{Zone, date, local};
 use crate::base::duration;
 use crate::protocol::Failure;
 use crate::sys::clock;
-use std::time::UNIX_EPOCH;
 
 const DAY: u64 = 86_400;
 
@@ -37,11 +36,20 @@ fn moment(text: &str, now_ms: u64, zone: &Zone) -> Option<u64> {
     let time = if time.find(':') == Some(1) { format!("0{time}") } else { time.into() };
     let whole =
         format!("{} {time}{}", day.get(..10)?, "00:00:00".get(time.len()..).unwrap_or_default());
-    let shown =
-        humantime::parse_rfc3339_weak(&whole).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
+    let shown = unix_seconds(&whole)?;
     let guess = shown.cast_signed();
     let lead = lead.unwrap_or_else(|| zone.lead(guess - zone.lead(guess)));
     Some(shown.saturating_add_signed(-lead) * 1000).filter(|_| !text.is_empty())
+}
+
+/// Of `2026-01-31 14:30:05`, with any fraction. humantime's parser ends in 2038 on 32-bit machines.
+fn unix_seconds(text: &str) -> Option<u64> {
+    let (year, rest) = text.split('.').next()?.split_once('-')?;
+    let parts: Option<Vec<u8>> =
+        rest.split(['-', ' ', ':']).map(|part| part.parse().ok()).collect();
+    let [month, day, hour, minute, second] = parts?[..] else { return None };
+    let moment = tz::UtcDateTime::new(year.parse().ok()?, month, day, hour, minute, second, 0);
+    moment.ok()?.unix_time().try_into().ok()
 }
 
 /// The text before a `Z`, ` UTC` or `+01:00`, and how far that is ahead of UTC.
@@ -76,6 +84,7 @@ mod tests {
     #[case("2026-01-31T14:30:05Z", "2026-01-31T14:30:05Z")]
     #[case("2026-01-31 14:30 UTC", "2026-01-31T14:30:00Z")]
     #[case("2026-01-31T14:30:05-03:30", "2026-01-31T18:00:05Z")]
+    #[case("2040-02-29 UTC", "2040-02-29T00:00:00Z")]
     #[case("@86400", "1970-01-02T00:00:00Z")]
     #[case("", "")]
     #[case("soon", "")]

@@ -42,6 +42,7 @@ fn the_page_of_a_scheduled_step_has_its_next_run() {
 
 #[test]
 fn usage_counts_children_and_orphans_but_no_other_job() {
+    skip_if!(programs::is_emulated(), "under qemu-user, orphans do not pass to stoker");
     let script = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; (setsid ~/engine as=orphan &); ~/engine as=child";
     let s = start(&[
         &format!("[service.a]\ncommand = ['sh', '-c', '{script}; exit']"),

@@ -141,6 +141,8 @@ fn events_take_names() {
 fn a_storm_of_kills_loses_no_line_and_gives_none_a_wrong_time() {
     let script = "n=0; until test -e ~/calm; do echo $((n+=1)) $(date +%s); sleep 0.0$((n%8)); done; echo $n lines; exec sleep 999";
     let s = start(&[&format!("[service.a]\ncommand = ['sh', '-c', '{script}']")]);
+    s.wait_log("a", "1 ");
+    let began = now();
     let mut random = fastrand::Rng::with_seed(1);
     // A line waits for its time until a supervisor reads it, which on a busy machine can be long.
     let (mut read_at, mut longest_gap) = (std::time::Instant::now(), Duration::ZERO);
@@ -156,6 +158,7 @@ fn a_storm_of_kills_loses_no_line_and_gives_none_a_wrong_time() {
         }
     }
     let slack = 1 + (longest_gap + Duration::from_millis(500)).as_secs();
+    until("lines from several seconds", || now() > began + 5);
     s.touch("calm");
     s.wait_log("a", " lines\n");
     let mut lines = entries(&s, "logs a --json");
