@@ -47,6 +47,21 @@ fn no_death_gets_a_repair_step_around_its_max() {
 }
 
 #[test]
+fn no_death_gets_the_restart_of_another_service_around_its_max() {
+    with_any_death(|calls| {
+        let rest = "[repair.r]\nservice = 'engine'\nfailures = 1\nrestart = 'other'";
+        let mut machine = machine(vec![service("other", ""), service("engine", "")], rest);
+        machine.run_for(A_WHILE);
+        machine.nature.insert("engine".into(), DOOMED);
+        machine.fuse = Some(calls);
+        machine.request(Request::Restart("engine".into()));
+        machine.run_for(Span::seconds(4));
+        assert!(machine.runs("other") <= 2);
+        machine
+    });
+}
+
+#[test]
 fn a_rejected_image_is_left_although_the_other_reboots_are_spent() {
     let rest = format!("reboots.max = 0\n{BOOT}");
     let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], &rest);

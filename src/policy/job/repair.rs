@@ -150,6 +150,7 @@ impl Job {
             Remedy::Restart(other) => {
                 self.restart_other = Some(other.clone());
                 self.repaired(repair, &format!("restarted {other}"), turn);
+                turn.actions.push_back(Action::StoreRecord(self.id));
             }
             Remedy::MoveAside(_) | Remedy::Restore(_) | Remedy::Command(_) => {
                 // One that hangs must not keep the service down.
