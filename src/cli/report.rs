@@ -7,7 +7,7 @@ use crate::base::print::{self, remark, say};
 use crate::base::text::one_line;
 use crate::base::time::Span;
 use crate::client::{Client, configured_places, known};
-use crate::config;
+use crate::config::{self, Plain, Reader};
 use crate::plan::settings::{MASK, Secrets};
 use crate::protocol::{Failure, Request};
 use crate::sys::{clock, files, process, spawn};
@@ -55,6 +55,12 @@ pub fn run(args: &Args) -> Outcome {
         );
     }
     hide_guessed(&mut loaded.tree, &mut secrets);
+    for entry in plan.jobs.iter().chain(&loaded.plan.jobs).flat_map(|job| &job.context.env_files) {
+        let variables = <dyn Reader>::variables(&Plain, entry, &mut Vec::new()).unwrap_or_default();
+        for (_, value) in variables.into_iter().filter(|(name, _)| is_telltale(name)) {
+            hide(&mut value.into(), &mut secrets);
+        }
+    }
     let kernel = files::read_line("/proc/version").unwrap_or_default();
     say!(
         "stoker {} at {}, {} after the boot\n{kernel}",

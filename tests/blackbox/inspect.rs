@@ -92,10 +92,11 @@ fn metrics_are_valid_for_any_name() {
 #[rstest]
 fn a_report_has_every_part_and_no_secret(#[values(true, false)] runs: bool) {
     let s = device_with("say=proxy:${HTTP_PROXY}");
+    s.write("agent.env", "DB_PASSWORD=letmein\nSITE=harbour\n");
     s.write(
         "etc/60-agent.toml",
-        "[service.agent]\nenv.API_TOKEN = 'tok-4711'\nenv.MODE = 'careful'\n\
-         command = ['sh', '-c', 'echo $API_TOKEN $2 ftp://me:sesame@host/; exit 9', 'sh', '--password', 'swordfish']\n\
+        "[service.agent]\nenv.API_TOKEN = 'tok-4711'\nenv.MODE = 'careful'\nenv_files = ['~/agent.env']\n\
+         command = ['sh', '-c', 'echo $SITE $DB_PASSWORD; echo $API_TOKEN $2 ftp://me:sesame@host/; exit 9', 'sh', '--password', 'swordfish']\n\
          backoff = { min = '1h', max = '1h' }",
     );
     s.run();
@@ -112,11 +113,12 @@ fn a_report_has_every_part_and_no_secret(#[values(true, false)] runs: bool) {
         "code 9",
         "\"MODE\": \"careful\"",
         "Z proxy:********",
+        "Z harbour ********",
         "Z ******** ******** ftp://me:********@host/",
     ] {
         assert_has(&report, part);
     }
-    ["hunter2", "tok-4711", "swordfish", "sesame"]
+    ["hunter2", "tok-4711", "swordfish", "sesame", "letmein"]
         .iter()
         .for_each(|secret| assert_lacks(&report, secret));
 }
