@@ -63,6 +63,7 @@ buildroot_with_openrc() {
         'BR2_PACKAGE_STOKER_SITE="/srv/stoker.git"' 'BR2_PACKAGE_STOKER_VERSION="v1"')" '/srv/stoker.git v1'
     cmp "target$(readlink target/etc/runlevels/default/stoker)" "$repo/board/init/openrc/stoker"
     same "$(readlink target/usr/bin/systemctl)" stoker
+    same "$(readlink target/usr/bin/journalctl)" stoker
     same "$(<target/etc/inittab)" "$(lines "${inittab_after[@]}")"
     # With no preset, the engine is not stoker's.
     test -f target/etc/init.d/S60dockerd

@@ -56,6 +56,7 @@ endif
 ifeq ($(BR2_PACKAGE_STOKER_SYSTEMCTL),y)
 define STOKER_INSTALL_SYSTEMCTL
 	ln -sf stoker $(TARGET_DIR)/usr/bin/systemctl
+	ln -sf stoker $(TARGET_DIR)/usr/bin/journalctl
 endef
 STOKER_POST_INSTALL_TARGET_HOOKS += STOKER_INSTALL_SYSTEMCTL
 endif

@@ -35,15 +35,16 @@ do_install:append() {
         echo 'preset = "${STOKER_PRESET}"' >${D}${sysconfdir}/stoker/00-preset.toml
     fi
     ln -s stoker ${D}${bindir}/systemctl
+    ln -s stoker ${D}${bindir}/journalctl
     install -D -m 0755 ${S}/board/init/busybox/add-to-inittab ${D}${datadir}/stoker/add-to-inittab
     install -D -m 0644 ${S}/board/package/stoker.1 ${D}${mandir}/man1/stoker.1
 }
 
-# The first has busybox init start and stop stoker. The second is for scripts that call systemctl.
+# The first has busybox init start and stop stoker. The second is for scripts that call systemctl or journalctl.
 PACKAGE_BEFORE_PN += "${PN}-inittab ${PN}-systemctl"
 
 FILES:${PN}-inittab += "${datadir}/stoker"
-FILES:${PN}-systemctl += "${bindir}/systemctl"
+FILES:${PN}-systemctl += "${bindir}/journalctl ${bindir}/systemctl"
 CONFFILES:${PN} += "${sysconfdir}/stoker/00-preset.toml"
 
 RDEPENDS:${PN}-inittab += "${PN} busybox-inittab"
