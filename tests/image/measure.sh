@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# Prints how long the init took to start everything, and what it holds afterwards.
+# Prints how long the init took to start everything, and what it holds afterwards, as INIT.NAME=NUMBER lines.
 
 init=stoker
 grep -q image.init=systemd /proc/cmdline && init=systemd
@@ -23,4 +23,4 @@ for process in /proc/[0-9]*; do
 done | awk -v init=$init -v now="$now" -v began="$(cat /run/began)" '
     $1 == "Private_Dirty:" { dirty += $2 }
     $1 == "Pss:" { pss += $2 }
-    END { printf "%-8s boot %.1f s, private dirty %d KiB, PSS %d KiB\n", init, now - began, dirty, pss }'
+    END { print init ".boot=" now - began; print init ".dirty=" dirty + 0; print init ".pss=" pss + 0 }'

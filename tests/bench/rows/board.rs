@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 const BOOTS: usize = 2;
 const BINARY: &str = "dist/armv6/stoker";
 
-/// What `guest/measure.sh` prints.
+/// What a `measure.sh` prints.
 type Readings = BTreeMap<String, f64>;
 
 fn run(program: &str, arguments: &str) -> String {
@@ -21,6 +21,14 @@ fn run(program: &str, arguments: &str) -> String {
     said.into()
 }
 
+fn read(program: &str, arguments: &str) -> Readings {
+    let reading = |line: &str| {
+        let (name, number) = line.split_once('=')?;
+        Some((name.into(), number.parse().ok()?))
+    };
+    run(program, arguments).lines().filter_map(reading).collect()
+}
+
 fn boot_with(contender: &str) -> Readings {
     let overlay = format!("--stoker none --overlay tests/bench/guest/{contender}");
     let options = match contender {
@@ -29,13 +37,8 @@ fn boot_with(contender: &str) -> Readings {
         "systemd" => format!("{overlay} --package systemd --append init=/lib/systemd/systemd"),
         _ => overlay,
     };
-    let output =
-        run("board/run", &format!("--deadline 400 {options} tests/bench/guest/measure.sh"));
-    let reading = |line: &str| {
-        let (name, number) = line.split_once('=')?;
-        Some((name.into(), number.parse().ok()?))
-    };
-    let readings: Readings = output.lines().filter_map(reading).collect();
+    let readings =
+        read("board/run", &format!("--deadline 400 {options} tests/bench/guest/measure.sh"));
     eprint!("{contender} {:.1} s, ", readings["ready"]);
     readings
 }
@@ -61,6 +64,17 @@ pub fn boot(_: &Lab, report: &mut Report) {
     report.feature("Private dirty memory, emulated Pi Zero", "KiB", Target::AtMost(128.0), &dirty);
     report.add("… PSS", "KiB", Target::None, &figures("pss", 3));
     report.add("… logs and state on tmpfs", "KiB", Target::None, &figures("tmpfs", 3));
+}
+
+pub fn image(_: &Lab, report: &mut Report) {
+    let readings = read("tests/image/run", "--bench");
+    let figures = |name: &str| -> Figures {
+        ["stoker", "systemd"].map(|init| (init, readings[&format!("{init}.{name}")])).into()
+    };
+    let times = |limit| Target::Times(limit, "systemd");
+    report.feature("Boot of a whole image, emulated Pi Zero", "s", times(1.0), &figures("boot"));
+    report.feature("Private dirty memory of its init", "KiB", times(0.1), &figures("dirty"));
+    report.add("… PSS", "KiB", Target::None, &figures("pss"));
 }
 
 pub fn size(_: &Lab, report: &mut Report) {

@@ -11,8 +11,9 @@ use crate::rig::Contender;
 
 type Row = fn(&Lab, &mut Report);
 
-pub const ALL: [(&str, Row); 10] = [
+pub const ALL: [(&str, Row); 11] = [
     ("board", board::boot),
+    ("image", board::image),
     ("memory", footprint::memory),
     ("growth", footprint::growth),
     ("size", board::size),
