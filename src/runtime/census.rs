@@ -18,6 +18,8 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 const PATIENCE: Span = Span::seconds(2);
+/// How long a process is given to get through its `exec`, during which it shows no variables.
+const EXEC_TIME: Span = Span(50);
 
 #[derive(Default)]
 pub struct Census {
@@ -93,13 +95,24 @@ impl Scene<'_> {
             [self.supervisor, process::own_pid()].contains(&stat.process.pid)
                 || (stat.parent == self.supervisor && is_helper)
         };
-        let living = process::all_pids()
-            .into_iter()
-            .filter_map(process::stat)
-            .filter(|stat| !stat.dead && !is_ours(stat));
-        let origin_of =
-            |stat: &Stat| may_wait.then(|| origin(self.runtime_dir, stat.process.pid)).flatten();
-        let all: Vec<_> = living.map(|stat| (origin_of(&stat).map(|(job, _)| job), stat)).collect();
+        let look = || {
+            let mut all = Vec::new();
+            process::survey(&mut process::all_pids, &mut |pid| {
+                if let Some(stat) = process::stat(pid).filter(|stat| !stat.dead && !is_ours(stat)) {
+                    let origin = may_wait.then(|| origin(self.runtime_dir, pid)).flatten();
+                    all.push((origin.map(|(job, _)| job), stat));
+                }
+            });
+            all
+        };
+        let is_strange_child = |(origin, stat): &(Option<String>, Stat)| {
+            origin.is_none() && stat.parent == self.supervisor
+        };
+        let mut all = look();
+        if may_wait && self.cgroups.is_none() && all.iter().any(is_strange_child) {
+            std::thread::sleep(EXEC_TIME.duration());
+            all = look();
+        }
         queries.iter().map(|query| self.answer(*query, &all)).collect()
     }
 

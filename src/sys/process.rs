@@ -5,6 +5,9 @@ use crate::base::process::{Exit, Process};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{AccessFlags, Pid, access};
 
+/// Ends a survey of a system that never stops forking.
+const MOST_LISTS: usize = 8;
+
 #[derive(Clone)]
 pub struct Stat {
     pub process: Process,
@@ -121,6 +124,21 @@ pub fn all_pids() -> Vec<i32> {
     files::list("/proc").iter().filter_map(|name| name.parse().ok()).collect()
 }
 
+/// Looks once at each pid, and has them listed again, in rising order, until no new one shows: a
+/// process that forks and exits before its turn leaves a child that is only in the next list.
+pub fn survey(list: &mut dyn FnMut() -> Vec<i32>, look: &mut dyn FnMut(i32)) {
+    let mut seen = Vec::new();
+    for _ in 0..MOST_LISTS {
+        let listed = list();
+        let mut new = listed.iter().filter(|pid| seen.binary_search(*pid).is_err()).peekable();
+        if new.peek().is_none() {
+            return;
+        }
+        new.for_each(|pid| look(*pid));
+        seen = listed;
+    }
+}
+
 /// The value that follows `label` in one of the process's files of labelled lines.
 fn labelled(text: &str, label: &str) -> Option<u64> {
     text.lines()
@@ -199,4 +217,25 @@ pub fn find_program(program: &str, path: &str) -> Option<String> {
         .filter(|folder| !folder.is_empty())
         .map(|folder| format!("{folder}/{program}"))
         .find(runs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn surveyed(mut lists: impl Iterator<Item = Vec<i32>>) -> Vec<i32> {
+        let mut looked = Vec::new();
+        survey(&mut || lists.next().expect("one more list"), &mut |pid| looked.push(pid));
+        looked
+    }
+
+    #[test]
+    fn a_survey_finds_a_child_that_was_born_meanwhile() {
+        assert_eq!(surveyed([vec![1, 7], vec![1, 8], vec![1, 8]].into_iter()), [1, 7, 8]);
+    }
+
+    #[test]
+    fn a_survey_ends_though_the_forking_does_not() {
+        assert_eq!(surveyed((1..).map(|pid| vec![pid])).len(), MOST_LISTS);
+    }
 }

@@ -33,7 +33,12 @@ fn the_daemon_is_found_watched_and_stopped(
     let first = daemon(&s, 1);
     succeed(&s);
     assert_eq!((s.pid("a"), s.job("a")["starts"].take()), (first, 1.into()));
+    // A successor is heard only once it has been named.
+    s.remove("go");
+    let exits = s.pids("a", "exit 0").len();
     signal(first, SIGKILL);
+    s.wait_trace("a", "exit 0", exits + 1);
+    s.touch("go");
     let second = daemon(&s, 2);
     s.ok("stop a");
     assert!(!procfs::is_alive(second));
