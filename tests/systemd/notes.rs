@@ -19,6 +19,8 @@ use rstest::rstest;
 #[case("MountFlags=slave\nExecStart=/bin/dockerd", "breaks live-restore")]
 #[case("OnFailure=b.service", "LOST")]
 #[case("LimitCORE=infinity", "unlimited core dumps")]
+#[case("NonBlocking=yes", "LOST: dropped: stoker sets no such option on a socket")]
+#[case("ExecReload=/bin/true\nType=oneshot", "=: dropped: this job ends by itself")]
 #[case("ExecStrat=/bin/app", "spelling")]
 #[case("After=b.service", "move it to [Unit]")]
 #[case("Sockets=absent.socket", "was not found")]

@@ -41,7 +41,8 @@ const ADVICE: &[(&str, &str, Advice)] = &[
     ("StandardInput", "null", Needless),
     ("StandardOutput StandardError", "journal inherit syslog", Needless),
     (
-        "ConditionFirstBoot SendSIGHUP NonBlocking WakeSystem RemoveOnStop StopWhenUnneeded",
+        "ConditionFirstBoot SendSIGHUP WakeSystem RemoveOnStop StopWhenUnneeded NonBlocking KeepAlive \
+         PassCredentials PassSecurity PassPacketInfo NoDelay FreeBind ReusePort Broadcast Transparent",
         NO,
         Needless,
     ),
@@ -122,6 +123,15 @@ const ADVICE: &[(&str, &str, Advice)] = &[
         "",
         Differs("dropped: stoker sets up every socket alike"),
     ),
+    (
+        "NonBlocking KeepAlive* Pass* NoDelay DeferAcceptSec ReceiveBuffer SendBuffer PipeSize FreeBind \
+         ReusePort Broadcast Transparent BindToDevice Mark Priority IPTOS IPTTL TCPCongestion Timestamping",
+        "",
+        Lost(
+            "dropped: stoker sets no such option on a socket; the program must set it, or do without",
+        ),
+    ),
+    ("ExecReload", "", Differs("dropped: this job ends by itself, so there is nothing to reload")),
     (
         "Listen*",
         "",
