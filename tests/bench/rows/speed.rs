@@ -91,5 +91,5 @@ pub fn scale(lab: &Lab, report: &mut Report) {
     let commands = labelled(commands.map(|samples| median(&samples)));
     report.add("… CPU for one command", "µs", Target::Times(CONSTANT, "at 30"), &commands);
     let restarts = labelled(restart_times(&mut rigs));
-    report.add("… SIGKILL to the new process", "ms", Target::Times(CONSTANT, "at 30"), &restarts);
+    report.add("… SIGKILL to the new process", "ms", Target::Times(CONSTANT, "at 300"), &restarts);
 }
