@@ -1,14 +1,14 @@
 //! The engine's API: `GET /_ping` over stream sockets.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::io::{BufRead, BufReader, Read};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs, process, thread};
 
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
-use nix::sys::socket::{SockFlag, accept4, getsockopt, sockopt};
+use nix::sys::socket::{MsgFlags, SockFlag, accept4, getsockopt, send, sockopt};
 
 use crate::Engine;
 
@@ -58,7 +58,7 @@ fn receive(engine: &'static Engine, mut source: File) {
     });
 }
 
-fn answer(engine: &Engine, mut client: &File) {
+fn answer(engine: &Engine, client: &File) {
     let mut lines = BufReader::new(client).lines().map_while(Result::ok);
     let Some(request) = lines.next() else { return };
     lines.find(String::is_empty);
@@ -73,5 +73,6 @@ fn answer(engine: &Engine, mut client: &File) {
     engine.trace("answered");
     let pid = process::id();
     let reply = format!("HTTP/1.0 {status}\r\nPid: {pid}\r\nContent-Length: 2\r\n\r\nOK");
-    let _ = client.write_all(reply.as_bytes());
+    // The client may have given up, and SIGPIPE is not ignored.
+    let _ = send(client.as_raw_fd(), reply.as_bytes(), MsgFlags::MSG_NOSIGNAL);
 }
