@@ -1,6 +1,7 @@
 # Keeps the reserve and the copies, and looks for lost containers. $2 is started, running or stopped.
 . parts/options.sh
 
+[ ! -e "$notes.migrating" ] || rm "$notes.migrating"
 # The configuration may have been edited since the engine read it.
 if [ "$2" != started ]; then
     # After a failed start the files are not known to be good.

@@ -81,10 +81,12 @@ case $BOOT in
     kill_stoker KILL
     upgrade_stoker
     must test -d $root/overlay2.temp
+    await prints 'migrating from aufs' stoker status
     await not test -d $root/overlay2.temp
     must test $(($(now) - began)) -gt 15
     ready $service
     same "$(field $service pid) $(field $service starts)" "$pid 1"
+    must not test -e /run/stoker/$service.migrating
     echo "# $(stoker logs $service | grep -o 'Storage migration finished[^"]*')"
 
     check 'the containers are back on overlay2, with their data and their own layer'
