@@ -11,6 +11,8 @@ use crate::users::set;
 
 const A_WHILE: Span = Span::seconds(MINUTE);
 const DOOMED: Fate = Fate::Fails(Span(50));
+/// A successor has to read the output, and so comes to this after all else.
+const REPAIR: &str = "[repair.r]\nservice = 'engine'\nfailures = 2\noutput = ['damage']";
 
 /// Tells the story once for each system call at which the supervisor may die.
 fn with_any_death(story: impl Fn(u32) -> Machine) {
@@ -36,8 +38,9 @@ fn a_successor_knows_what_is_done_and_what_is_stopped() {
 #[test]
 fn no_death_gets_a_repair_step_around_its_max() {
     with_any_death(|calls| {
-        let engine = service("engine", "recover = { failures = 1, step = 'fix-engine' }");
-        let mut machine = machine(vec![engine, step("fix-engine", "run = 'on-demand'")], "");
+        let jobs = vec![service("engine", ""), step("fix-engine", "run = 'on-demand'")];
+        let mut machine = machine(jobs, &format!("{REPAIR}\nstep = 'fix-engine'"));
+        machine.nature.insert("fix-engine".into(), Fate::ComesUp(Span(1)));
         machine.nature.insert("engine".into(), DOOMED);
         machine.fuse = Some(calls);
         machine.run_for(Span::seconds(4));
@@ -49,8 +52,8 @@ fn no_death_gets_a_repair_step_around_its_max() {
 #[test]
 fn no_death_gets_the_restart_of_another_service_around_its_max() {
     with_any_death(|calls| {
-        let rest = "[repair.r]\nservice = 'engine'\nfailures = 1\nrestart = 'other'";
-        let mut machine = machine(vec![service("other", ""), service("engine", "")], rest);
+        let rest = format!("{REPAIR}\nrestart = 'other'");
+        let mut machine = machine(vec![service("other", ""), service("engine", "")], &rest);
         machine.run_for(A_WHILE);
         machine.nature.insert("engine".into(), DOOMED);
         machine.fuse = Some(calls);
@@ -59,6 +62,15 @@ fn no_death_gets_the_restart_of_another_service_around_its_max() {
         assert!(machine.runs("other") <= 2);
         machine
     });
+}
+
+#[test]
+fn a_service_waits_for_what_its_repair_restarts() {
+    let jobs = vec![service("other", ""), service("engine", "needs = ['other']")];
+    let mut machine = machine(jobs, &format!("{REPAIR}\nrestart = 'other'"));
+    machine.nature.insert("engine".into(), DOOMED);
+    assert!(machine.run_until(A_WHILE, |it| it.runs("engine") == 3));
+    assert_eq!(progress(&machine, "other"), ("ready", 2));
 }
 
 #[test]
@@ -77,7 +89,7 @@ fn a_spent_count_is_cleared_once_the_engine_has_recovered() {
     machine.run_for(Span::seconds(HOUR));
     assert_eq!(machine.flash.reboots, [1, 0]);
     machine.nature.clear();
-    machine.run_for(Span::seconds(3 * HOUR));
+    machine.run_for(Span::seconds(HOUR + 2 * MINUTE));
     assert_eq!(machine.flash.reboots, [0, 0]);
 }
 

@@ -174,13 +174,19 @@ impl Jobs {
                 }
                 break;
             }
+            if job.restart_other.is_some() {
+                break;
+            }
         }
-        let victim = self.job_mut(id).and_then(|job| job.restart_other.take());
-        if let Some(other) = victim.and_then(|name| self.ids.get(&name).copied())
-            && let Some(job) = self.job_mut(other).filter(|job| job.is_wanted())
-        {
-            job.handle(JobEvent::Ordered(Order::Restart), turn);
-            self.schedule(other);
+        if let Some(victim) = self.job_mut(id).and_then(|job| job.restart_other.take()) {
+            if let Some(other) = self.ids.get(&victim).copied()
+                && let Some(job) = self.job_mut(other).filter(|job| job.is_wanted())
+            {
+                job.handle(JobEvent::Ordered(Order::Restart), turn);
+                self.schedule(other);
+            }
+            // It goes on only after the other has begun to stop, since it may need that one.
+            self.schedule(id);
         }
         self.tell_neighbours(id, turn.now);
         self.forget_if_gone(id, turn);
