@@ -269,10 +269,25 @@ impl JobStatus {
 
 impl HoldStatus {
     pub fn describe(self) -> String {
-        match self.ends_in_ms.map(crate::base::time::Span) {
+        // The seconds that the stop has taken are of no interest in a long hold.
+        let rough =
+            |ms: u64| if ms < 600_000 { ms } else { ms.saturating_add(30_000) / 60_000 * 60_000 };
+        match self.ends_in_ms.map(rough).map(crate::base::time::Span) {
             _ if self.forever => "stopped until it is started again, across reboots too".into(),
             None => "stopped until it is started again, or the next boot".into(),
             Some(left) => format!("stopped; starts again by itself in {left}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::HoldStatus;
+
+    #[test]
+    fn a_long_hold_is_told_in_whole_minutes() {
+        let told = |ms| HoldStatus { ends_in_ms: Some(ms), forever: false }.describe();
+        assert_eq!(told(898_000), "stopped; starts again by itself in 15m");
+        assert_eq!(told(88_000), "stopped; starts again by itself in 1m 28s");
     }
 }
