@@ -37,8 +37,13 @@ replace() {
 }
 
 # containerd would delete the snapshots and the content that a new database does not list, so they go aside too.
-# The damaged file goes last, and so calls for the repair again until all is done.
+# A task that still runs could be neither stopped nor started again. Once its shim, which sits in its bundle, has
+# ended, containerd clears it away. The damaged file goes last, and so calls for the repair again until all is done.
 drop_database() {
+    for other in /proc/[0-9]*; do
+        [ -L "$other/cwd/work" ] && grep -q shim "$other/cmdline" || continue
+        case $(readlink "$other/cwd/work") in "$containerd"/io.containerd.runtime.*) kill -KILL "${other#/proc/}" ;; esac
+    done
     for other in $(existing "$containerd"/io.*/metadata.db "$containerd"/io.*/meta.db) "${containerd#/}"/io.*.content/blobs; do
         [ "$other" = "$1" ] || [ ! -e "$other" ] || set_aside "${other%/*}" || return
     done
