@@ -41,7 +41,7 @@ replace() {
 # ended, containerd clears it away. The damaged file goes last, and so calls for the repair again until all is done.
 drop_database() {
     for other in /proc/[0-9]*; do
-        [ -L "$other/cwd/work" ] && grep -q shim "$other/cmdline" || continue
+        { [ -L "$other/cwd/work" ] && grep -q shim "$other/cmdline"; } || continue
         case $(readlink "$other/cwd/work") in "$containerd"/io.containerd.runtime.*) kill -KILL "${other#/proc/}" ;; esac
     done
     for other in $(existing "$containerd"/io.*/metadata.db "$containerd"/io.*/meta.db) "${containerd#/}"/io.*.content/blobs; do
