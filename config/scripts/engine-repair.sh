@@ -50,6 +50,13 @@ drop_database() {
     set_aside "${1%/*}"
 }
 
+# How the list of layers begins in an image that is made of this one.
+chain() {
+    local parent
+    if parent=$(cat "$1/parent" 2>/dev/null); then chain "${1%/*}/${parent#*:}" && printf ,; else printf '"diff_ids":['; fi
+    printf '"%s"' "$(cat "$1/diff")"
+}
+
 # The images that are made of a layer, the layers above it, and then the layer itself: a pull brings them all back.
 # shellcheck disable=SC2013,SC2046
 drop_layer() {
@@ -58,7 +65,7 @@ drop_layer() {
         drop_layer "${other%/*}" || return
     done
     for other in $(existing $(grep -Flsf "$1/diff" "${1%/layerdb/*}"/imagedb/content/*/*)); do
-        [ -e "$copies/$other" ] || set_aside "$other" || return
+        ! tr -d ' \t\r\n' <"$other" | grep -Fq "$(chain "$1")" || set_aside "$other" || return
     done
     set_aside "$1"
 }
@@ -72,7 +79,8 @@ own() {
     done
 }
 files=$({
-    { blamed; short_layers; } | own
+    blamed | own
+    [ "$repair" != layers ] || short_layers
     { records; existing "$root"/buildkit/*.db "$root"/content/metadata.db "$root"/swarm/worker/tasks.db; } | own | sift damaged
 } | sort -u)
 [ -n "$files" ] && has_room || exit 3

@@ -5,9 +5,10 @@ cd / || exit
 copies=$root/stoker/copies containerd=$root
 [ "$engine" = containerd ] || containerd=$root/containerd/daemon
 
+# Leaves out what is set aside, and a layer that the engine was removing: its next start finishes that.
 existing() {
     for file; do
-        case $file in *.damaged | *.damaged/* | *.damaged.[0-9]*) continue ;; esac
+        case $file in *.damaged | *.damaged/* | *.damaged.[0-9]* | */layerdb/*-removing/*) continue ;; esac
         [ -f "$file" ] && echo "${file#/}"
     done
 }
@@ -89,14 +90,19 @@ sift() {
     done
 }
 
-# Docker lists a new layer before its files are on disk, and no later pull would mend it. A layer whose records
-# have copies has been flushed. The others must hold as many bytes as Docker counted.
+# Docker lists a new layer before its files are on disk, and no later pull would mend it. A layer has been flushed
+# if the copy of its record names the same folder, which is a new one at each pull. The others must hold as many
+# bytes as Docker counted.
 short_layers() {
-    [ "$engine" = docker ] && [ -d "$copies$root" ] || return
+    local flushed
+    [ "$engine" = docker ] && [ -d "$copies$root" ] && [ -d "$root/overlay2/l" ] || return
     for file in $(existing "$root"/image/overlay2/layerdb/sha256/*/cache-id); do
-        [ -e "$copies/$file" ] && continue
-        value=$root/overlay2/$(cat "$file")
-        [ -d "$value/diff" ] || continue
+        read -r value <"$file"
+        if [ -f "$copies/$file" ]; then
+            read -r flushed <"$copies/$file"
+            [ "$flushed" = "$value" ] && continue
+        fi
+        value=$root/overlay2/$value
         # shellcheck disable=SC2012
         [ -s "$value/link" ] && { [ -s "$value/lower" ] || [ ! -e "$value/lower" ]; } && ls -AliRn "$value/diff" |
             awk -v size="$(cat "${file%/*}/size")" '$2 ~ /^[-l]/ && !seen[$1]++ { size -= $6 } END { exit (NR && size > 0) }' ||

@@ -96,20 +96,6 @@ for file in "$root/engine-id" /etc/docker/key.json; do
     [ ! -e "$file" ] || mended $service-identity zeroed "$file"
 done
 
-check 'a layer that a power cut has left short is set aside, and its image can be loaded again'
-must docker run --name maker busybox sh -c 'echo whole >/made'
-must docker commit maker made
-must docker rm maker
-must docker save -o /root/made.tar made
-stop_engine
-rm -r "$root/stoker/copies$root/image/overlay2"
-damage empty "$root"/overlay2/*/diff/made
-start_engine
-nothing_is_lost
-repaired docker-layers
-must docker load -i /root/made.tar
-same "$(docker run --rm made busybox cat /made)" whole
-
 mended $service-volume-index inside "$volumes"
 mended $service-image-names empty "$names"
 mended $service-networks inside "$networks"
