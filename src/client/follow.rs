@@ -1,12 +1,10 @@
 //! Follows the status until something holds.
 
-use super::Client;
+use super::{Client, RESTART_GRACE};
 use crate::base::time::Span;
 use crate::protocol::{Failure, JobState, JobStatus, Request, Status, SystemState};
 use crate::sys::clock;
 
-/// Init starts a supervisor that has died again within this.
-const RESTART_GRACE: Span = Span::seconds(15);
 const PAUSE: Span = Span(10);
 
 #[derive(Clone, Copy)]

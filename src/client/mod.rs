@@ -34,6 +34,8 @@ use std::os::unix::net::UnixStream;
 const UNREADABLE: &str =
     "the supervisor's answer cannot be read; after an upgrade, run: stoker reexec";
 const RETRY_PAUSE: Span = Span(100);
+/// Init starts a supervisor that has died again within this.
+const RESTART_GRACE: Span = Span::seconds(15);
 /// A plain question that takes longer than this has met a supervisor that is stopped or stuck.
 const ANSWER_TIMEOUT: Span = Span::seconds(60);
 
@@ -94,11 +96,19 @@ impl Client {
 
     /// Asks until the supervisor is not too busy to answer.
     fn ask_for_json(&mut self, request: &Request) -> Result<Value, Failure> {
-        let give_up = clock::now() + self.grace;
+        let mut missed = None;
         loop {
             match self.exchange(request) {
-                Err(failure) if failure.busy => self.show(format!("waiting: {}", failure.message)),
-                Err(failure) if failure.exit == NOT_RUNNING && clock::now() < give_up => {}
+                Err(failure) if failure.busy => {
+                    missed = None;
+                    self.show(format!("waiting: {}", failure.message));
+                }
+                Err(failure)
+                    if failure.exit == NOT_RUNNING
+                        && *missed.get_or_insert(clock::now()) + self.grace > clock::now() =>
+                {
+                    self.show("waiting for the supervisor".into());
+                }
                 Err(failure) => return Err(failure),
                 Ok(answer) => return Ok(answer),
             }
@@ -141,7 +151,11 @@ impl Client {
             }
             other => other.cannot("connect to", &path)?,
         };
-        let gone = if request.is_question() {
+        if request.is_ending() {
+            self.grace = RESTART_GRACE;
+        }
+        // Any other order may have been carried out, and must not be given twice.
+        let gone = if request.is_question() || request.is_ending() {
             Failure::busy("the supervisor is restarting")
         } else {
             absent(": it went away before it answered; see stoker status")

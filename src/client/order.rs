@@ -1,6 +1,6 @@
 //! Gives an order for a job, and waits for its result.
 
-use super::{Client, Subject, until};
+use super::{Client, RESTART_GRACE, Subject, until};
 use crate::protocol::{Failure, JobState, JobStatus, Places, ReasonCode, Request, Status, Switch};
 
 /// Gives an order for the job `name`, and returns the job's part of the status.
@@ -52,6 +52,7 @@ pub fn await_result(
             }
         })
     };
+    client.grace = RESTART_GRACE;
     let job = until(client, Subject::Job(name), &is_over)?.jobs.pop().unwrap_or_default();
     if is_stop {
         Ok(job)

@@ -37,7 +37,7 @@ fn needs_plan(request: &Request) -> bool {
 impl Policy {
     /// Whether this is a time for such a request.
     pub fn admit(&self, request: &Request) -> Result<(), Failure> {
-        let ends = matches!(request, Request::Shutdown | Request::End { .. });
+        let ends = request.is_ending();
         if !request.is_question() && !ends && self.core.jobs.shutdown().is_some() {
             return Err("the system is shutting down, or has stopped".into());
         }

@@ -87,6 +87,10 @@ impl Request {
         )
     }
 
+    pub fn is_ending(&self) -> bool {
+        matches!(self, Self::Shutdown | Self::End { .. })
+    }
+
     pub fn verb(&self) -> &'static str {
         self.words().0
     }

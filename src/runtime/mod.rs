@@ -368,7 +368,6 @@ impl Runtime {
 
     /// The loop itself answers what only needs a look.
     fn serve_request(&mut self, client: ClientId, request: Request) {
-        let ends = matches!(request, Request::Shutdown | Request::End { .. });
         let answer = match &request {
             Request::Status { seen: Some(seen), .. }
             | Request::StatusBeside { seen: Some(seen), .. }
@@ -382,7 +381,7 @@ impl Runtime {
                 self.policy.admit(&request).and_then(|()| self.places(name.as_deref()))
             }
             _ => match self.control.has_room_to_wait() {
-                Err(failure) if !ends && !request.is_question() => Err(failure),
+                Err(failure) if !request.is_ending() && !request.is_question() => Err(failure),
                 _ => {
                     return self.tell(Event::Request {
                         client,

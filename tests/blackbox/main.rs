@@ -38,6 +38,7 @@ mod lost_files;
 mod network;
 mod never_waiting;
 mod notifying;
+mod outlasting;
 mod power;
 mod readiness;
 mod reboot_after;
