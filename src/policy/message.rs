@@ -27,6 +27,8 @@ pub enum Event {
     },
     /// A client has left before its answer.
     Gone(ClientId),
+    /// A client waits for news of the whole system.
+    Awaited,
     /// Signals ask for these two.
     ReloadConfig,
     Shutdown,

@@ -143,6 +143,11 @@ impl Policy {
         self.has_stopped() && self.system.ending().is_none_or(|ending| ending.done)
     }
 
+    /// Whether [`Event::Awaited`] would be news.
+    pub fn can_hurry(&self) -> bool {
+        self.loader.copies.can_hurry()
+    }
+
     pub fn next_action(&mut self) -> Option<Action> {
         self.core.actions.pop_front()
     }
@@ -167,6 +172,7 @@ impl Policy {
             Event::Counted(query, count) => jobs.counted(query, &count, &mut turn),
             Event::Request { client, request, caller } => self.request(client, request, &caller),
             Event::Gone(client) => self.changer.forget(client),
+            Event::Awaited => self.loader.copies.hurry(),
             Event::ReloadConfig if core.jobs.shutdown().is_some() => {}
             Event::ReloadConfig => self.loader.load(core, None),
             Event::Shutdown => self.system.shut_down(core, None),

@@ -373,7 +373,12 @@ impl Runtime {
             | Request::StatusBeside { seen: Some(seen), .. }
                 if *seen == self.revision =>
             {
-                return self.control.park(client, request, self.revision);
+                let is_for_all = !matches!(request, Request::Status { name: Some(_), .. });
+                self.control.park(client, request, self.revision);
+                if is_for_all && self.policy.can_hurry() {
+                    self.tell(Event::Awaited);
+                }
+                return;
             }
             Request::Status { name, .. } => self.status(name.as_deref(), None),
             Request::StatusBeside { job, .. } => self.status(None, Some(job)),

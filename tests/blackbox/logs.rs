@@ -66,7 +66,8 @@ fn a_log_is_bounded_and_keeps_the_newest_whole_lines() {
     assert!(log.len() >= 16 * 1024);
     assert!(log.lines().all(|line| line.len() == 99 || line == "last"), "{log:.300}");
     assert!(bytes_below(&s, "run/jobs/a") <= 64 * 1024);
-    assert_eq!(bytes_below(&s, "state"), 0);
+    s.ok("wait");
+    assert_eq!(bytes_below(&s, "state"), s.read("state/copies.json").len() as u64);
 }
 
 #[test]

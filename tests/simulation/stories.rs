@@ -3,8 +3,10 @@
 use crate::base::time::{Span, Time};
 use crate::design::{BOOT, Design, Entry, service, step};
 use crate::machine::{HOUR, Machine};
+use crate::policy::Event;
 use crate::processes::Fate;
-use crate::protocol::Request;
+use crate::protocol::{JobState, Request};
+use rstest::rstest;
 
 /// `rest` is the keys of `[supervisor]`, and any further tables.
 pub fn machine(jobs: Vec<Entry>, rest: &str) -> Machine {
@@ -59,6 +61,25 @@ fn with_no_checks_and_all_up_nothing_is_scheduled() {
     machine.run_for(Span::seconds(30));
     assert_eq!(progress(&machine, "engine"), ("ready", 1));
     assert_eq!(machine.policy().next_wake(), Time::NEVER);
+}
+
+#[rstest]
+#[case::unwatched(Event::Tick, 2000)]
+#[case::awaited(Event::Awaited, 500)]
+fn files_are_copied_once_a_service_that_merely_runs_has_lasted(
+    #[case] event: Event,
+    #[case] proof: u64,
+) {
+    let mut machine = machine(vec![service("engine", "")], "");
+    while machine.state_of("engine") != Some(JobState::Ready) {
+        machine.run_for(Span(10));
+    }
+    let before = machine.tally.flash_writes;
+    machine.tell(event);
+    machine.run_for(Span(proof - 100));
+    assert_eq!(machine.tally.flash_writes, before);
+    machine.run_for(Span(400));
+    assert_eq!(machine.tally.flash_writes, before + 1);
 }
 
 #[test]

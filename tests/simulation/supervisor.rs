@@ -90,6 +90,7 @@ impl Machine {
         self.fuse = None;
         let Some(supervisor) = self.ram.supervisor.take() else { return };
         self.tally.deaths += 1;
+        self.ram.evidence.knows_state_since.take_if(|since| *since == self.now);
         self.orphan_helpers(supervisor.helpers);
         self.ram.procs.values_mut().for_each(|proc| proc.is_child = false);
         self.ram.lives.values_mut().for_each(|life| life.has_client = false);

@@ -7,7 +7,9 @@ use crate::policy::{Core, Errand, Job, Phase, Topic, Work};
 /// The pauses between looks double from a second, to some eight minutes in all.
 const MAX_LOOKS: u32 = 9;
 /// A longer `backoff.reset` does not hold the copies back: they are part of starting, not of idling.
-const MAX_PROOF: Span = Span(500);
+const MAX_PROOF: Span = Span::seconds(2);
+/// In its place, while somebody waits for them.
+const HURRIED_PROOF: Span = Span(500);
 /// A slow disk holds `stoker wait` up for no longer than this.
 const PATIENCE: Span = Span::seconds(5);
 
@@ -17,6 +19,7 @@ pub struct Copies {
     kept_at: Option<u32>,
     /// The system was `ok` when last looked at, but not for long enough.
     settling: bool,
+    hurried: bool,
     sent_at: Time,
     looks: u32,
     next_look: Option<Time>,
@@ -26,6 +29,14 @@ impl Copies {
     /// A job is about to read its files again.
     pub fn outdated(&mut self) {
         self.kept_at = None;
+    }
+
+    pub fn can_hurry(&self) -> bool {
+        self.settling && !self.hurried
+    }
+
+    pub fn hurry(&mut self) {
+        self.hurried = self.settling;
     }
 
     /// Whether it matters if the system is `ok`, which costs a look at every job.
@@ -43,17 +54,18 @@ impl Copies {
         let has_lasted = was_settling && core.jobs.shutdown().is_some();
         let is_unproven =
             |job: &&Job| job.spec.ready == Ready::Exec && job.record.phase == Phase::Ready;
+        let longest = if self.hurried { HURRIED_PROOF } else { MAX_PROOF };
         let proven_at = |core: &Core| {
             let ends = core
                 .jobs
                 .iter()
                 .filter(is_unproven)
-                .map(|job| job.record.since + job.spec.backoff.reset.min(MAX_PROOF));
+                .map(|job| job.record.since + job.spec.backoff.reset.min(longest));
             ends.max().unwrap_or_default()
         };
         if has_lasted || is_ok && core.is_due(proven_at(core)) {
             (self.kept_at, self.settling) = (Some(core.current.surveys), false);
-            self.sent_at = core.now;
+            (self.sent_at, self.hurried) = (core.now, false);
             core.send(Work::Copies);
         }
         if core.is_running(Errand::Copies) {

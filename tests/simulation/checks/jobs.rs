@@ -65,7 +65,8 @@ impl Machine {
         assert!(self.now >= wishes.held_until, "{name} starts although it is stopped");
         // As documented: they may run until the state folder has been read.
         let is_off = wishes.held_for_ever || wishes.masked;
-        assert!(!is_off || !evidence.has_read_state, "{name} starts although it is off for ever");
+        let is_known = evidence.knows_state_since.is_some();
+        assert!(!is_off || !is_known, "{name} starts although it is off for ever");
     }
 
     fn check_attempt(&mut self, spec: &plan::Job) {

@@ -47,6 +47,8 @@ pub struct Evidence {
     has_valid_files: bool,
     has_valid_user_data: bool,
     pub has_read_state: bool,
+    /// When that was, unless the supervisor died before it could record what it had read.
+    pub knows_state_since: Option<Time>,
     pub end_was_asked: bool,
     pub confirm_was_asked: bool,
     pub reject_was_asked: bool,
@@ -120,6 +122,8 @@ impl Machine {
                 evidence.has_valid_user_data |=
                     evidence.has_valid_files && survey.errors.is_empty();
                 evidence.has_read_state |= knows_folder;
+                evidence.knows_state_since =
+                    evidence.knows_state_since.or(knows_folder.then_some(self.now));
             }
             _ => {}
         }
