@@ -66,6 +66,8 @@ impl Clock {
     pub fn has_run_out(self, limit: Span, effort: Effort, now: Time) -> bool {
         // The time may have been up before the work began.
         let is_working = effort.gauged_at <= effort.progress_at;
-        now.min(effort.gauged_at) >= self.due(limit) && !is_working
+        // A restart that follows its failure at once may be up again before any look.
+        let has_just_failed = effort.failed_at == now && effort.began == now;
+        now.min(effort.gauged_at) >= self.due(limit) && (has_just_failed || !is_working)
     }
 }

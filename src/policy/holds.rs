@@ -105,10 +105,14 @@ impl Holds {
             (core.current.marks, self.due) = (marks, Some(core.now));
             return core.act(Action::StorePlan);
         };
+        self.dismiss(core, &cause);
+        core.report(Topic::Holds, Some(cause));
+        self.due = Some(core.now + RETRY);
+    }
+
+    pub fn dismiss(&mut self, core: &mut Core, cause: &str) {
         for (client, _) in std::mem::take(&mut self.clients) {
             core.reply(client, Err(format!("done, but a reboot would undo it: {cause}").into()));
         }
-        core.report(Topic::Holds, Some(cause));
-        self.due = Some(core.now + RETRY);
     }
 }

@@ -206,6 +206,7 @@ impl Policy {
                 if obstacle.is_ok() && answer.is_ok() {
                     // The new binary would not know them.
                     self.loader.answer(&mut self.core, Err(Failure::busy("a reexec is under way")));
+                    self.holds.dismiss(&mut self.core, "it is not on the flash yet");
                 }
                 self.system.upgrade.checked(&mut self.core, answer.err(), obstacle);
             }

@@ -82,6 +82,24 @@ fn a_rejected_image_is_left_although_the_other_reboots_are_spent() {
     assert_eq!((machine.image.rejects, machine.tally.boots), (1, 2));
 }
 
+/// Each run is a good one, so the restart comes at once, and is up before anybody looks at it.
+#[test]
+fn an_image_is_rejected_whose_engine_outlasts_its_backoff_but_never_settles() {
+    let mut machine = machine(vec![service("engine", "")], BOOT);
+    (machine.image.on_trial, machine.image.engine) = (true, Some(Fate::Flaps(A_WHILE)));
+    machine.run_for(Span::seconds(HOUR));
+    assert_eq!((machine.image.rejects, machine.tally.boots), (1, 2));
+}
+
+#[test]
+fn an_engine_that_outlasts_its_backoff_but_never_its_first_check_costs_a_reboot() {
+    let keys = "reboot_after = '5m'\nhealth = [{ command = ['a'], interval = '10m' }]";
+    let mut machine = machine(vec![service("engine", keys)], "reboots.max = 1");
+    machine.nature.insert("engine".into(), Fate::Flaps(A_WHILE));
+    machine.run_for(Span::seconds(HOUR));
+    assert_eq!(machine.tally.boots, 2);
+}
+
 #[test]
 fn a_spent_count_is_cleared_once_the_engine_has_recovered() {
     let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], "reboots.max = 1");
@@ -132,6 +150,24 @@ fn a_reexec_answers_those_who_wait_for_a_reload() {
     machine.request(Request::Reexec);
     machine.run_for(Span::seconds(2));
     assert!(machine.supervisor().since.0 >= 2000, "there was no reexec");
+}
+
+#[test]
+fn a_reexec_answers_those_who_wait_for_a_stop_to_be_stored() {
+    let mut machine = machine(vec![service("engine", "")], "");
+    machine.run_for(A_WHILE);
+    machine.kill_supervisor();
+    while machine.ram.supervisor.is_none() {
+        machine.run_for(Span(1));
+    }
+    machine.stall(Errand::Survey);
+    machine.run_for(A_WHILE);
+    let before = machine.supervisor().since;
+    machine.request(Request::Stop("engine".into(), StopFor::Forever));
+    machine.request(Request::Reexec);
+    machine.run_for(A_WHILE);
+    assert!(machine.supervisor().since > before, "there was no reexec");
+    assert_eq!(machine.flash.marks.holds, ["engine"]);
 }
 
 #[test]

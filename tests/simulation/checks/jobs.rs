@@ -71,7 +71,9 @@ impl Machine {
 
     fn check_attempt(&mut self, spec: &plan::Job) {
         let (name, plan) = (&spec.name, self.plan());
-        assert_eq!(self.ram.memo.shutdown, None, "{name} starts during the shutdown");
+        // One that was decided in the same turn as this start is stored ahead of it, and ends it.
+        let earlier = self.ram.memo.shutdown.filter(|began| *began < self.now);
+        assert_eq!(earlier, None, "{name} starts during the shutdown");
         for needed in plan.jobs.iter().filter(|job| spec.needs.contains(&job.name)) {
             let is_up = match needed.step {
                 Some(_) => self.is_done(needed),

@@ -134,8 +134,10 @@ impl Machine {
         let mut required = plan.jobs.iter().filter(|job| boot.requires.contains(&job.name));
         if stage(memo) == "confirming" && !evidence.confirm_was_asked {
             let has_settled = required.all(|job| {
-                self.main_of(&job.name)
-                    .is_some_and(|it| it.seems_up && self.now - it.born >= boot.settle)
+                // By its attempt, since the main process may be an heir.
+                let life = self.ram.lives.get(&job.name);
+                self.main_of(&job.name).is_some_and(|it| it.seems_up)
+                    && life.is_some_and(|life| self.now - life.began >= boot.settle)
             });
             let is_forced = plan.jobs.iter().any(|job| {
                 let was_called = self.ram.lives.get(&job.name).is_some_and(|life| life.calls > 0);
