@@ -101,6 +101,16 @@ fn an_engine_that_outlasts_its_backoff_but_never_its_first_check_costs_a_reboot(
 }
 
 #[test]
+fn an_image_is_not_judged_while_its_engine_is_stopped() {
+    let mut machine = machine(vec![service("engine", "")], BOOT);
+    machine.image.on_trial = true;
+    machine.run_for(A_WHILE);
+    machine.ask(Request::Stop("engine".into(), StopFor::Span(Span::seconds(HOUR)))).unwrap();
+    machine.run_for(Span::seconds(2 * HOUR));
+    assert_eq!((machine.image.confirms, machine.image.rejects), (1, 0));
+}
+
+#[test]
 fn a_spent_count_is_cleared_once_the_engine_has_recovered() {
     let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], "reboots.max = 1");
     machine.nature.insert("engine".into(), DOOMED);

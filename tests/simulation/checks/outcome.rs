@@ -89,6 +89,11 @@ impl Machine {
             let Some(shortfall) = self.shortfall() else { break };
             assert!(self.age() < end, "faults have stopped, and still {shortfall}");
             pause = pause.doubled(1);
+            // With the count spent, a rejected image is left only at the next boot.
+            let max = self.files.plan.supervisor.reboots.max;
+            if self.image.rejected && self.flash.reboots[1] >= max {
+                self.power_cycle();
+            }
             for name in self.jobs_that_gave_up() {
                 self.request(Request::Start(name));
             }
