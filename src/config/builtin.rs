@@ -1,17 +1,50 @@
-//! The presets, schemes and scripts of config/, which build.rs has packed into the binary.
+//! The presets, schemes and scripts of config/, which are compiled into the binary.
 //!
 //! A command names a script as `builtin:NAME`. A script's line `. parts/NAME.sh` stands for that part.
 
 use crate::base::suggest::near_miss;
-use std::ops::Range;
 
 const PREFIX: &str = "builtin:";
-const PACKED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtin.packed"));
 
-/// The files of one folder, and where each lies once all is unpacked.
-pub struct Shelf(&'static [(&'static str, Range<usize>)]);
+/// The files of one folder, by name.
+pub struct Shelf(&'static [(&'static str, &'static str)]);
 
-include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
+pub const PRESETS: Shelf = Shelf(&[
+    ("balena-engine", include_str!("../../config/balena-engine.toml")),
+    ("containerd", include_str!("../../config/containerd.toml")),
+    ("docker", include_str!("../../config/docker.toml")),
+    ("podman", include_str!("../../config/podman.toml")),
+]);
+
+pub const SCHEMES: Shelf = Shelf(&[
+    ("mender", include_str!("../../config/schemes/mender.toml")),
+    ("rauc", include_str!("../../config/schemes/rauc.toml")),
+    ("tryboot", include_str!("../../config/schemes/tryboot.toml")),
+    ("u-boot", include_str!("../../config/schemes/u-boot.toml")),
+]);
+
+const SCRIPTS: Shelf = Shelf(&[
+    ("balena-migration", include_str!("../../config/scripts/balena-migration.sh")),
+    ("balena-probe", include_str!("../../config/scripts/balena-probe.sh")),
+    ("boot-mender", include_str!("../../config/scripts/boot-mender.sh")),
+    ("boot-rauc", include_str!("../../config/scripts/boot-rauc.sh")),
+    ("boot-tryboot", include_str!("../../config/scripts/boot-tryboot.sh")),
+    ("boot-u-boot", include_str!("../../config/scripts/boot-u-boot.sh")),
+    ("engine-check", include_str!("../../config/scripts/engine-check.sh")),
+    ("engine-defaults", include_str!("../../config/scripts/engine-defaults.sh")),
+    ("engine-reload", include_str!("../../config/scripts/engine-reload.sh")),
+    ("engine-repair", include_str!("../../config/scripts/engine-repair.sh")),
+    ("engine-watch", include_str!("../../config/scripts/engine-watch.sh")),
+    ("podman", include_str!("../../config/scripts/podman.sh")),
+    ("stop-tasks", include_str!("../../config/scripts/stop-tasks.sh")),
+]);
+
+const PARTS: Shelf = Shelf(&[
+    ("files", include_str!("../../config/scripts/parts/files.sh")),
+    ("options", include_str!("../../config/scripts/parts/options.sh")),
+    ("space", include_str!("../../config/scripts/parts/space.sh")),
+    ("u-boot", include_str!("../../config/scripts/parts/u-boot.sh")),
+]);
 
 impl Shelf {
     pub fn names(&self) -> Vec<&'static str> {
@@ -19,18 +52,7 @@ impl Shelf {
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        let (_, place) = self.0.iter().find(|(known, _)| *known == name)?;
-        let (mut text, mut packed) = (String::new(), PACKED.iter().copied());
-        while text.len() < place.end {
-            match packed.next()? {
-                byte @ ..128 => text.push(byte.into()),
-                length => {
-                    let from = usize::from(u16::from_le_bytes([packed.next()?, packed.next()?]));
-                    text.extend_from_within(from..from + usize::from(length - 128) + 4);
-                }
-            }
-        }
-        text.get(place.clone()).map(Into::into)
+        self.0.iter().find(|(known, _)| *known == name).map(|(_, text)| (*text).into())
     }
 }
 
@@ -70,26 +92,6 @@ pub fn words(mut words: Vec<String>) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn each_file_comes_back_but_for_its_comments_and_indentation() {
-        for (shelf, folder, ending) in [
-            (PRESETS, "", "toml"),
-            (SCHEMES, "schemes", "toml"),
-            (SCRIPTS, "scripts", "sh"),
-            (PARTS, "scripts/parts", "sh"),
-        ] {
-            assert!(shelf.names().len() >= 4);
-            for name in shelf.names() {
-                let file = std::fs::read_to_string(format!("config/{folder}/{name}.{ending}"));
-                let (file, text) = (file.unwrap(), shelf.text(name).unwrap());
-                assert_eq!(file.lines().count(), text.lines().count());
-                for (written, kept) in file.lines().map(str::trim).zip(text.lines()) {
-                    assert_eq!(kept, if written.starts_with('#') { "" } else { written });
-                }
-            }
-        }
-    }
 
     #[test]
     fn each_script_is_whole_and_the_shell_can_read_it() {
