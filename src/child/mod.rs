@@ -23,8 +23,10 @@ use crate::plan::Plan;
 use crate::plan::settings::Layers;
 use crate::plan::{Control, Probe};
 use crate::policy::{Job, Role, Task};
+use crate::protocol::Loss;
 use crate::store::paths::RuntimeDir;
 use crate::store::records::Records;
+use crate::store::versioned;
 use crate::sys::cgroup::Tree;
 use crate::sys::descriptors::Child;
 use crate::sys::{accounts, files, process, sockets};
@@ -41,6 +43,9 @@ pub enum Report<'a> {
     Failure(&'a str),
     Warning(&'a str),
     StepPid(i32),
+    /// What a start hook waits for; empty when it goes on.
+    Blocked(&'a str),
+    Lost(Loss),
 }
 
 impl<'a> Report<'a> {
@@ -49,6 +54,8 @@ impl<'a> Report<'a> {
         match message.split_at_checked(1)? {
             ("F", cause) => Some(Self::Failure(cause)),
             ("P", pid) => pid.parse().ok().map(Self::StepPid),
+            ("B", cause) => Some(Self::Blocked(cause)),
+            ("L", loss) => versioned::decode(loss.as_bytes()).map(Self::Lost),
             (_, text) => Some(Self::Warning(text)),
         }
     }
@@ -58,6 +65,8 @@ impl<'a> Report<'a> {
             Self::Failure(cause) => format!("F{cause}"),
             Self::Warning(text) => format!("W{text}"),
             Self::StepPid(pid) => format!("P{pid}"),
+            Self::Blocked(cause) => format!("B{cause}"),
+            Self::Lost(loss) => format!("L{}", versioned::encode(1, loss)),
         };
         sockets::send(channel, message.as_bytes());
     }
@@ -72,6 +81,8 @@ pub struct Launch<'a> {
     /// The state folder has been read, so it is the true one.
     pub state_known: bool,
     pub state_dir: &'a str,
+    /// The whole system is stopping.
+    pub is_shutdown: bool,
     /// A service's repair runs this step, so what it writes must reach the disk.
     pub is_repair: bool,
     pub dir: &'a RuntimeDir,

@@ -1,12 +1,14 @@
 //! Carries out a repair. It only ever renames, and can be run again from any point.
 
-use super::{Launch, say};
+use super::{Launch, Report, say};
 use crate::base::error::{Explain, Result};
 use crate::base::fingerprint;
 use crate::base::text::expand;
 use crate::plan::{Remedy, Repair};
-use crate::policy::NOT_APPLICABLE;
-use crate::sys::files;
+use crate::policy::{NOT_APPLICABLE, loss_of};
+use crate::protocol::Loss;
+use crate::store::losses;
+use crate::sys::{clock, files};
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
@@ -19,9 +21,7 @@ fn move_aside(path: &str) -> Result<bool> {
         return Ok(false);
     }
     say(&format!("{path} is set aside as {}", files::set_aside(path, "damaged")?));
-    files::open(files::parent(path), libc::O_RDONLY)
-        .and_then(|folder| folder.sync_all())
-        .cannot("flush", path)?;
+    files::flush(files::parent(path))?;
     Ok(true)
 }
 
@@ -41,17 +41,34 @@ impl Launch<'_> {
             Remedy::Command(command) => return self.exec(command, true, &[]),
             Remedy::MoveAside(paths) => {
                 for path in self.resolve(paths)? {
+                    if fs::symlink_metadata(&path).is_ok() {
+                        self.record_loss_of(repair);
+                    }
                     found |= move_aside(&path)?;
                 }
             }
             Remedy::Restore(paths) => {
                 for path in self.resolve(paths)? {
-                    found |= self.restore(&path)?;
+                    found |= self.restore(repair, &path)?;
                 }
             }
             Remedy::Step(_) | Remedy::Restart(_) => {}
         }
         Ok(if found { 0 } else { NOT_APPLICABLE })
+    }
+
+    fn record_loss_of(self, repair: &Repair) {
+        loss_of(repair, &self.job.spec.name).into_iter().for_each(|loss| self.record_loss(loss));
+    }
+
+    /// Call it before the act, so that no power cut can hide the loss. The supervisor stores one
+    /// later that the state folder does not take now.
+    pub(super) fn record_loss(self, loss: Loss) {
+        let loss = Loss { time: clock::date(), ..loss };
+        if self.state_known {
+            let _ = losses::record(self.state_dir, &loss);
+        }
+        Report::Lost(loss).send(self.channel);
     }
 
     /// A variable that is not set must not make a path into another.
@@ -111,7 +128,7 @@ impl Launch<'_> {
     }
 
     /// The good copy is on the disk before the damaged file is moved.
-    fn restore(self, path: &str) -> Result<bool> {
+    fn restore(self, repair: &Repair, path: &str) -> Result<bool> {
         let Ok(good) = files::read(&self.copy_of(path), MAX_COPY) else { return Ok(false) };
         if files::read(path, MAX_COPY + 1).is_ok_and(|present| present == good) {
             return Ok(false);
@@ -119,6 +136,7 @@ impl Launch<'_> {
         let draft = format!("{path}.restored");
         files::replace_durably(&draft, &good)?;
         copy_access(&self.copy_of(path), &draft);
+        self.record_loss_of(repair);
         move_aside(path)?;
         fs::rename(&draft, path).cannot("restore", path)?;
         say(&format!("{path} is restored from the last good start"));

@@ -12,13 +12,14 @@ use crate::protocol::{
 type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<u64>);
 
 #[rustfmt::skip]
-const SYSTEM: [Metric<Status>; 7] = [
+const SYSTEM: [Metric<Status>; 8] = [
     ("system_ok", "Whether the system's state is ok", |status| Some((status.state == SystemState::Ok).into())),
     ("system_degraded", "Whether it is degraded", |status| Some((status.state == SystemState::Degraded).into())),
     ("reboot_required", "Whether a setting waits for a reboot", |status| Some((!status.reboot_required.is_empty()).into())),
     ("boot_on_trial", "Whether this image is not confirmed yet", |status| Some((status.boot.as_ref()?.state == BootState::Trial).into())),
     ("last_boot_unclean", "Whether the boot before ended without a shutdown", |status| Some((status.last_boot.ended == Some(Ended::Unclean)).into())),
     ("repairs_total", "Repairs in this boot", |status| Some(status.repairs.len() as u64)),
+    ("losses", "Losses that nobody has acknowledged", |status| Some(status.losses.len() as u64)),
     ("syslog_dropped_bytes_total", "Output that never reached syslog", |status| Some(status.syslog.as_ref()?.dropped_bytes)),
 ];
 

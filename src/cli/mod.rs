@@ -86,6 +86,7 @@ const COMMANDS: &[Command] = &[
     command("shutdown", "", 0..=0, "no-wait", system::shutdown, "Stop everything, containers too, then idle"),
     command("reboot", "", 0..=0, "reason", |args| system::power(args, Power::Reboot), "Stop everything, then reboot"),
     command("poweroff", "", 0..=0, "reason", |args| system::power(args, Power::Off), "Stop everything, then power off"),
+    command("acknowledge", "", 0..=0, "", system::acknowledge, "Clear the losses that status shows"),
     command("confirm", "", 0..=0, "", system::confirm, "Keep the image that is on trial"),
     command("reject", "", 0..=0, "", system::reject, "Give the image on trial up, and reboot into the old one"),
     #[cfg(feature = "import")]

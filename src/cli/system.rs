@@ -51,20 +51,29 @@ pub fn power(args: &Args, power: Power) -> Outcome {
     let mut client = Client::new(args.runtime_dir());
     let (reason, by) = (args.value("reason").unwrap_or_default().into(), own_job(&client.dir));
     end(&mut client, args.source(), &Request::End { power, reason, by }, true)?;
-    acknowledge(args, &format!("stopping everything, for a {power}"))
+    report(args, &format!("stopping everything, for a {power}"))
 }
 
 pub fn confirm(args: &Args) -> Outcome {
     Client::new(args.runtime_dir()).ask::<Done>(&Request::Confirm)?;
-    acknowledge(args, "this image is confirmed")
+    report(args, "this image is confirmed")
 }
 
 pub fn reject(args: &Args) -> Outcome {
     Client::new(args.runtime_dir()).ask::<Done>(&Request::Reject)?;
-    acknowledge(args, "this image is rejected; a reboot follows")
+    report(args, "this image is rejected; a reboot follows")
 }
 
-fn acknowledge(args: &Args, text: &str) -> Outcome {
+pub fn acknowledge(args: &Args) -> Outcome {
+    let mut client = Client::new(args.runtime_dir());
+    client.ask::<Done>(&Request::Acknowledge)?;
+    match client.status(None)?.losses.len() {
+        0 => report(args, "no loss is left to acknowledge"),
+        _ => report(args, "there are further losses; see stoker status"),
+    }
+}
+
+fn report(args: &Args, text: &str) -> Outcome {
     say!("{}", if args.flag("json") { "{}" } else { text });
     Ok(())
 }

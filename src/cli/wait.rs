@@ -38,7 +38,9 @@ pub fn run(args: &Args) -> Outcome {
         }
     } else {
         let subject = own.as_deref().map_or(Subject::System, Subject::Beside);
-        until(&mut client, subject, &|status| status.state == SystemState::Ok && !status.saving)?
+        until(&mut client, subject, &|status| {
+            (status.settled || status.state == SystemState::Ok) && !status.saving
+        })?
     };
     if args.flag("json") {
         say!("{}", status.encode());

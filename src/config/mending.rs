@@ -102,6 +102,8 @@ fn repair(name: &str, table: &Table<'_>, drafts: &[Draft<'_>]) -> Option<(usize,
         }
         _ => field.command().map(Remedy::Command),
     });
+    let names_its_losses =
+        matches!(&remedy, Some(Remedy::Command(command)) if command[0] == "builtin:engine-repair");
     let repair = Repair {
         name: name.into(),
         output: table.read("output", needles).unwrap_or_default(),
@@ -109,7 +111,7 @@ fn repair(name: &str, table: &Table<'_>, drafts: &[Draft<'_>]) -> Option<(usize,
         failures: table.read("failures", |field| field.count(1)).unwrap_or(2),
         max: table.read("max", |field| field.count(0)).unwrap_or(1),
         order: table.read("order", |field| field.integer(-1_000_000, 1_000_000)).unwrap_or(0),
-        loses: table.read("loses", Field::text),
+        loses: table.read("loses", Field::text).filter(|_| !names_its_losses),
         remedy: remedy?,
     };
     Some((service?, repair))

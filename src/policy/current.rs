@@ -3,6 +3,7 @@
 use super::{Gate, Marks, Revision, Setup, Wanted};
 use crate::plan::settings::{Apply, Layers, Values};
 use crate::plan::{Job, Plan, Supervisor};
+use crate::protocol::Loss;
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Current {
     pub done: Values,
     pub marks: Marks,
     pub(super) rebooted: bool,
+    /// Those that nobody has acknowledged, whether or not the state folder has them yet.
+    pub losses: Vec<Loss>,
     pub(super) usual_state_dir: String,
     /// The path that `reexec` runs.
     pub program: String,

@@ -5,6 +5,7 @@ use crate::base::calendar::Calendar;
 use crate::base::time::Span;
 use crate::plan::settings::{Layers, Stored, Values};
 use crate::plan::{Command, Plan};
+use crate::protocol::Loss;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -26,10 +27,11 @@ pub enum Errand {
     Power,
     Reckon,
     Copies,
+    Losses,
 }
 
 impl Errand {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Config,
         Self::Survey,
         Self::Settings,
@@ -42,6 +44,7 @@ impl Errand {
         Self::Power,
         Self::Reckon,
         Self::Copies,
+        Self::Losses,
     ];
 }
 
@@ -86,6 +89,11 @@ pub enum Work {
     Reckon(Vec<Almanac>),
     /// Keeps copies of the edited files, if they still say what is in force.
     Copies,
+    /// Stores the losses to `keep`, but for those to `remove`.
+    Losses {
+        keep: Vec<Loss>,
+        remove: Vec<Loss>,
+    },
 }
 
 impl Work {
@@ -101,6 +109,7 @@ impl Work {
             Self::Run { errand, .. } => *errand,
             Self::Reckon(_) => Errand::Reckon,
             Self::Copies => Errand::Copies,
+            Self::Losses { .. } => Errand::Losses,
         }
     }
 }
@@ -116,6 +125,8 @@ pub enum Answer {
     Counted(bool),
     Ran(Ran),
     Reckoned(Vec<Reckoning>),
+    /// Those that the state folder holds.
+    Losses(Vec<Loss>),
 }
 
 /// The configuration, as far as it is valid.
@@ -150,6 +161,7 @@ pub struct Survey {
     pub done: Values,
     /// Automatic reboots have been counted.
     pub rebooted: bool,
+    pub losses: Vec<Loss>,
     /// These shut the gate.
     pub errors: Vec<String>,
     pub warnings: Vec<String>,

@@ -4,7 +4,7 @@ use super::{Answer, Errand, Hold, JobId, Mark, Note, Work};
 use crate::base::process::{Exit, Process};
 use crate::plan::Condition;
 use crate::protocol::notify::Notice;
-use crate::protocol::{Changes, Failure, JobStatus, Kind, Request, Setting, Switch};
+use crate::protocol::{Changes, Failure, JobStatus, Kind, Loss, Request, Setting, Switch};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,8 @@ pub enum Event {
     Remembered,
     /// The same, by what somebody has asked for.
     Noted,
+    /// Answers [`Action::Repaired`], or comes from a repair that says what it loses.
+    Repaired(Option<Loss>),
     /// The date has been set.
     ClockSet,
     /// Answers [`Action::Exec`], which does not return otherwise.
@@ -62,6 +64,8 @@ pub enum JobEvent {
     StepPid(i32),
     /// A process says why it is about to exit, or the runtime has found that out.
     Complained(Role, String),
+    /// A start hook says what it cannot go on without. An empty text ends that.
+    Blocked(String),
     Exited(Role, Exit),
     Notified(Notice),
     /// An adopted service may have no way left to send notify messages.
@@ -213,6 +217,8 @@ pub enum Action {
         cause: String,
         from: Mark,
     },
+    /// A repair has run. Its loss, if it has one, is to be given the date.
+    Repaired(Option<Loss>),
     /// The job is no longer configured, and has stopped. Its id is free.
     Forget(JobId, String),
     /// What is in force has changed. It is stored before any job acts on it.

@@ -17,6 +17,7 @@ mod holds;
 mod job;
 mod jobs;
 mod load;
+mod losses;
 mod message;
 mod notes;
 mod record;
@@ -27,7 +28,7 @@ mod system;
 pub use current::Current;
 pub use errand::*;
 pub use holds::Marks;
-pub use job::{Job, PLAUSIBLE_DATE, Voice};
+pub use job::{Job, PLAUSIBLE_DATE, Voice, loss_of};
 pub use jobs::{Gate, JobId, Jobs};
 pub use message::*;
 pub use notes::{Note, Topic};
@@ -40,7 +41,7 @@ use crate::base::process::Exit;
 use crate::base::time::Time;
 use crate::plan::Plan;
 use crate::plan::settings::{Layers, Values};
-use crate::protocol::{Failure, LastBoot};
+use crate::protocol::{Failure, LastBoot, Loss};
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -49,6 +50,7 @@ pub struct Policy {
     loader: load::Loader,
     changer: change::Changer,
     holds: holds::Holds,
+    losses: losses::Losses,
     system: system::System,
 }
 
@@ -74,6 +76,7 @@ pub struct Accepted {
     /// What the state folder was known to hold. The jobs' records may not say so yet.
     pub marks: Marks,
     pub done: Values,
+    pub losses: Vec<Loss>,
 }
 
 impl Policy {
@@ -91,11 +94,12 @@ impl Policy {
         let core = &mut self.core;
         core.now = now;
         let has_plan = accepted.is_some();
-        if let Some(Accepted { plan, tree, layers, state_known, marks, done }) = accepted {
+        if let Some(Accepted { plan, tree, layers, state_known, marks, done, losses }) = accepted {
             let current = &mut core.current;
             (current.plan, current.tree, current.layers) = (Rc::new(plan), tree.into(), layers);
             (current.state_known, current.gate) = (state_known, Gate::Open);
             (current.marks, current.done) = (marks, done);
+            current.losses = losses;
         }
         for (id, record) in records {
             core.jobs.adopt(id, record, deaf);
@@ -181,6 +185,7 @@ impl Policy {
             Event::Quoted(lines) => self.changer.quoted(&lines),
             Event::Remembered => self.system.history.grown(system::News::Trouble, core),
             Event::Noted => self.system.history.grown(system::News::Routine, core),
+            Event::Repaired(loss) => self.losses.repaired(core, loss),
             Event::ClockSet => system::calendars::forget(core),
             Event::ExecFailed(client, cause) => system::upgrade::refuse(core, client, &cause),
             Event::Note(note) => core.note(note),
@@ -200,6 +205,7 @@ impl Policy {
             Errand::Settings => self.changer.stored(core, answer.err()),
             Errand::Verify => self.changer.verified(core, ran(answer)),
             Errand::Holds => self.holds.stored(core, answer.err()),
+            Errand::Losses => self.losses.stored(core, answer),
             Errand::History => self.system.history.flushed(core, answer),
             Errand::Upgrade => {
                 let obstacle = self.obstacle_to_upgrade();
@@ -223,6 +229,7 @@ impl Policy {
         self.loader.advance(&mut self.core);
         self.changer.advance(&mut self.core, self.loader.is_busy());
         self.holds.advance(&mut self.core, self.loader.is_busy());
+        self.losses.advance(&mut self.core);
         let is_good =
             !self.loader.is_busy() && self.loader.copies.await_ok(&self.core) && self.is_ok();
         self.loader.copies.advance(&mut self.core, is_good);

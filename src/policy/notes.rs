@@ -23,6 +23,7 @@ pub enum Topic {
     Boot,
     Schedule,
     Copies,
+    Losses,
     Output(JobId),
     Launch(JobId),
 }

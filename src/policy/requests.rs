@@ -22,6 +22,7 @@ fn needs_plan(request: &Request) -> bool {
         | Request::Get(_)
         | Request::Change { .. }
         | Request::End { .. }
+        | Request::Acknowledge
         | Request::Confirm
         | Request::Reject => true,
         Request::Status { .. }
@@ -127,6 +128,7 @@ impl Policy {
                 self.system.shut_down(core, Some(ending));
                 return Ok(Some(Reply::Done));
             }
+            Request::Acknowledge => self.losses.acknowledge(core, client)?,
             Request::Confirm => return self.system.boot.order(core, client, true),
             Request::Reject => return self.system.boot.order(core, client, false),
             _ => return Err("the loop answers that".into()),
@@ -256,7 +258,7 @@ impl Policy {
             .any(|errand| core.is_running(*errand));
         if core.jobs.shutdown().is_some() {
             Err("the system is shutting down".into())
-        } else if loading || is_writing || self.changer.is_busy(core) {
+        } else if loading || is_writing || self.losses.is_busy(core) || self.changer.is_busy(core) {
             Err(Failure::busy("a change is under way"))
         } else if core.problems.has(Topic::Records) || core.problems.has(Topic::Plan) {
             Err("the run state cannot be handed over: it could not be written to the runtime folder".into())

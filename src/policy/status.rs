@@ -5,11 +5,11 @@ use crate::base::process::Exit;
 use crate::base::signal;
 use crate::base::time::Time;
 use crate::protocol::{
-    JobStatus, LastExit, RepairRun, STATUS_VERSION, Status, Switch, SystemState,
+    JobStatus, LastExit, Loss, RepairRun, STATUS_VERSION, Status, Switch, SystemState,
 };
 
 impl Policy {
-    /// The state and its reasons, as they would be without the `ignored` jobs.
+    /// The state and its reasons, as they would be without the `ignored` jobs and the losses.
     fn state(&self, ignored: &[JobId], now: Time) -> (SystemState, Vec<String>) {
         let core = &self.core;
         let jobs = || core.jobs.iter().filter(|job| !ignored.contains(&job.id));
@@ -51,15 +51,23 @@ impl Policy {
     /// wait for it have no part in the state. `date` is now in Unix seconds.
     pub fn status(&self, beside: Option<JobId>, now: Time, date: u64) -> Status {
         let (core, current) = (&self.core, &self.core.current);
-        let (state, reasons) =
+        let (mut state, mut reasons) =
             self.state(&beside.map(|id| self.with_dependents(id)).unwrap_or_default(), now);
+        let settled = state == SystemState::Ok;
+        reasons.extend(current.losses.iter().map(Loss::describe));
+        if !current.losses.is_empty() && matches!(state, SystemState::Ok | SystemState::Starting) {
+            state = SystemState::Degraded;
+        }
         let mut repairs = Vec::new();
         for job in core.jobs.iter() {
             repairs.extend(job.repairs_made().map(|(repair, at)| RepairRun {
                 name: repair.label().into(),
                 job: job.record.name.clone(),
                 time: (date + u64::from(at)).saturating_sub(now.0 / 1000),
-                loses: repair.loses.clone(),
+                loses: repair.loses.clone().or_else(|| {
+                    let loss = current.losses.iter().rfind(|loss| loss.repair == repair.name)?;
+                    Some(loss.what.clone())
+                }),
             }));
         }
         Status {
@@ -73,6 +81,8 @@ impl Policy {
             reboot_required: current.layers.reboot_required(&current.plan.schema),
             boot: self.system.boot.status(core, now),
             repairs,
+            losses: current.losses.clone(),
+            settled,
             disks: core.jobs.iter().flat_map(|job| job.spec.disks.clone()).collect(),
             ..Status::default()
         }

@@ -42,6 +42,8 @@ pub enum Request {
     },
     Confirm,
     Reject,
+    /// Clears the losses.
+    Acknowledge,
     Get(Option<String>),
     /// `KEY=VALUE` sets, and a bare `KEY` unsets.
     Change {
@@ -117,6 +119,7 @@ impl Request {
             Self::End { power, reason, by } => (power.word(), vec![reason.clone(), optional(by)]),
             Self::Confirm => ("confirm", vec![]),
             Self::Reject => ("reject", vec![]),
+            Self::Acknowledge => ("acknowledge", vec![]),
             Self::Start(name) => ("start", vec![name.clone()]),
             Self::Restart(name) => ("restart", vec![name.clone()]),
             Self::Stop(name, StopFor::Usual) => ("stop", vec![name.clone()]),
@@ -158,6 +161,7 @@ impl Request {
             }
             ["confirm"] => Self::Confirm,
             ["reject"] => Self::Reject,
+            ["acknowledge"] => Self::Acknowledge,
             ["start", name] => Self::Start(name.into()),
             ["restart", name] => Self::Restart(name.into()),
             ["stop", name] => Self::Stop(name.into(), StopFor::Usual),

@@ -145,6 +145,9 @@ pub struct Status {
     pub last_boot: LastBoot,
     pub syslog: Option<SyslogStatus>,
     pub repairs: Vec<RepairRun>,
+    pub losses: Vec<Loss>,
+    /// The state is `ok`, or would be without the losses.
+    pub settled: bool,
     /// Paths whose file systems the client should look at, since the loop must not wait for a disk.
     pub disks: Vec<String>,
     /// In `order`. On the wire they are two tables by name.
@@ -168,6 +171,41 @@ pub struct RepairRun {
     /// Unix seconds.
     pub time: u64,
     pub loses: Option<String>,
+}
+
+/// Something that a repair could not keep. It is stored too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loss {
+    /// Both are empty for a loss of stoker's own state.
+    pub job: String,
+    pub repair: String,
+    pub what: String,
+    /// Unix seconds.
+    pub time: u64,
+    /// A folder with what is left of it, which is removed when the loss is acknowledged.
+    pub kept: Option<String>,
+}
+
+impl Loss {
+    /// More than these wait in the state folder until the first have been acknowledged.
+    pub const MOST_LISTED: usize = 32;
+
+    /// Whether both tell of the same thing, as they do when a repair has run twice.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.job == other.job && self.repair == other.repair && self.what == other.what
+    }
+
+    pub fn describe(&self) -> String {
+        let mut text = format!("lost: {}", self.what);
+        if !self.job.is_empty() {
+            text += &format!(" ({}, {})", self.job, self.repair);
+        }
+        if let Some(kept) = &self.kept {
+            text += &format!("; what is left is in {kept}, which acknowledging removes");
+        }
+        crate::base::text::printable(&text) + "; see stoker acknowledge"
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,8 +12,8 @@ use crate::child::{Launch, owners};
 use crate::config::conditions::is_met;
 use crate::plan::{Condition, Listen, Probe};
 use crate::policy::{Action, Event, Gate, JobEvent, JobId, Mark, Note, Role, Task, Topic, Work};
-use crate::protocol::ExitEntry;
-use crate::sys::{cgroup, process};
+use crate::protocol::{ExitEntry, Loss};
+use crate::sys::{cgroup, clock, process};
 
 fn unmet(conditions: &[Condition]) -> Vec<usize> {
     (0..conditions.len()).filter(|index| !is_met(&conditions[*index])).collect()
@@ -118,6 +118,10 @@ impl Runtime {
                     ..ExitEntry::default()
                 };
                 self.diary.remember(&mut self.reactor, entry);
+            }
+            Action::Repaired(loss) => {
+                reactor
+                    .tell(Event::Repaired(loss.map(|loss| Loss { time: clock::date(), ..loss })));
             }
             Action::Forget(id, name) => {
                 self.outputs.close(reactor, id, &name);
@@ -267,6 +271,7 @@ impl Runtime {
                 layers: &current.layers,
                 state_known: current.state_known,
                 state_dir: current.state_dir(),
+                is_shutdown: self.policy.jobs().shutdown().is_some(),
                 is_repair: job.is_repair(),
                 dir: &self.dir,
                 records: self.run_state.records(),

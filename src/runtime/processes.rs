@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::process::{Exit, Process};
 use crate::base::time::Span;
 use crate::child::{self, Report};
-use crate::policy::{JobEvent, JobId, Role, Topic};
+use crate::policy::{Event, JobEvent, JobId, Role, Topic};
 use crate::sys::descriptors::{self, Child};
 use crate::sys::{pidfd, process, sockets, spawn};
 use nix::poll::PollFlags;
@@ -110,6 +110,10 @@ impl Processes {
                     reactor.tell_job(id, JobEvent::Complained(role, mask(cause)));
                 }
                 Some(Report::Warning(text)) => reactor.warn(Topic::Launch(id), text.into()),
+                Some(Report::Blocked(cause)) => {
+                    reactor.tell_job(id, JobEvent::Blocked(mask(cause)))
+                }
+                Some(Report::Lost(loss)) => reactor.tell(Event::Repaired(Some(loss))),
                 Some(Report::StepPid(pid)) => reactor.tell_job(id, JobEvent::StepPid(pid)),
                 None => {
                     *slot = None;

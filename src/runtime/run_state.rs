@@ -110,9 +110,12 @@ impl RunState {
                     state_known: facts.state_known,
                     marks: facts.marks,
                     done: facts.done,
+                    losses: facts.losses,
                 });
             }
-            Found::Damaged(problem) => reactor.note(Note::Problem(Topic::Damage, problem)),
+            Found::Damaged(problem) | Found::Restored(_, problem) => {
+                reactor.note(Note::Problem(Topic::Damage, problem))
+            }
             Found::Absent => {}
         }
         inheritance
@@ -178,6 +181,7 @@ impl RunState {
                 state_known: current.state_known,
                 marks: current.marks.clone(),
                 done: current.done.clone(),
+                losses: current.losses.clone(),
             };
             if !reactor.report(Topic::Plan, accepted::write(&self.dir, &facts, &current.tree)) {
                 reactor.wake_in(Timer::RunState, RETRY);

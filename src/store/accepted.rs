@@ -10,6 +10,7 @@ use crate::config::{self, Source};
 use crate::plan::Plan;
 use crate::plan::settings::{Layers, Values};
 use crate::policy::Marks;
+use crate::protocol::Loss;
 use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,8 @@ pub struct Facts {
     pub marks: Marks,
     #[serde(default)]
     pub done: Values,
+    #[serde(default)]
+    pub losses: Vec<Loss>,
 }
 
 pub struct Accepted {

@@ -35,6 +35,8 @@ pub enum Found<T> {
     Sound(T),
     /// It has been set aside, if that could be done. The text says so.
     Damaged(String),
+    /// It was damaged, and this is from its spare copy. The text says so.
+    Restored(T, String),
 }
 
 /// Fails only if the file may be sound but cannot be read just now.
@@ -61,10 +63,14 @@ pub fn set_aside(path: &str) -> String {
 }
 
 impl<T: Default> Found<T> {
-    /// The content, or a blank. Damage is added to `problems`.
+    /// The content, or a blank. Damage is added to `problems`, even if a copy has made up for it.
     pub fn or_blank(self, problems: &mut Vec<String>) -> T {
         match self {
             Self::Sound(content) => return content,
+            Self::Restored(content, problem) => {
+                problems.push(problem);
+                return content;
+            }
             Self::Damaged(problem) => problems.push(problem),
             Self::Absent => {}
         }

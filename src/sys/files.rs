@@ -109,10 +109,12 @@ pub fn replace_durably(path: &str, bytes: &[u8]) -> Result<()> {
     }
     make_folders(parent(path), 0o755)?;
     write_and_rename(path, bytes, 0o600, true, &|_| {}).cannot("write", path)?;
-    changed
-        .iter()
-        .try_for_each(|folder| open(folder, libc::O_RDONLY)?.sync_all())
-        .cannot("flush", path)
+    changed.into_iter().try_for_each(flush)
+}
+
+/// Waits until a file, or the names in a folder, are on the disk.
+pub fn flush(path: &str) -> Result<()> {
+    open(path, libc::O_RDONLY).and_then(|file| file.sync_all()).cannot("flush", path)
 }
 
 fn write_and_rename(

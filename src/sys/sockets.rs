@@ -91,7 +91,7 @@ pub fn send(socket: &OwnedFd, message: &[u8]) -> bool {
 
 /// The next message: empty once the other end has gone, `None` if there is none yet.
 pub fn receive(socket: &OwnedFd, wait: bool) -> Option<String> {
-    let mut bytes = [0; 512];
+    let mut bytes = [0; 2048];
     let flags = if wait { MsgFlags::empty() } else { MsgFlags::MSG_DONTWAIT };
     loop {
         match socket::recv(socket.as_raw_fd(), &mut bytes, flags) {

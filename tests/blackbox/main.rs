@@ -34,6 +34,7 @@ mod inspect;
 mod late_proc;
 mod limits;
 mod logs;
+mod losses;
 mod lost_files;
 mod network;
 mod never_waiting;

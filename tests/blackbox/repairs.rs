@@ -45,11 +45,11 @@ fn a_repair_is_on_record_in_status_events_and_history() {
     let s = start_damaged("bad page 7", &[&patient(&[]), &repair("index", &keys)]);
     s.ready("a");
     assert_eq!(s.count("a", "start"), 3);
-    let made = s.wait_system("ok")["repairs"][0].take();
+    let made = s.wait_system("degraded")["repairs"][0].take();
     assert_eq!([&made["name"], &made["job"], &made["loses"]], ["index", "a", "the index"]);
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     assert!(made["time"].as_u64().unwrap().abs_diff(now) <= DEADLINE.as_secs(), "{made}");
-    assert_has(s.ok("status"), "repaired: a, by index; lost: the index");
+    s.stoker("status").says("repaired: a, by index; lost: the index");
     assert_has(s.wait_event("a", "repair"), "lost: the index");
     s.ok("shutdown");
     s.reboot();

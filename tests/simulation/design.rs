@@ -101,7 +101,7 @@ const MINOR_SERVICE_KEYS: Keys = &[
 
 #[rustfmt::skip]
 const REPAIRS: Keys = &[
-    &["[repair.index]\nservice = 'engine'\noutput = ['damage']\nmove_aside = ['/index']"],
+    &["[repair.index]\nservice = 'engine'\noutput = ['damage']\nmove_aside = ['/index']\nloses = 'the index'"],
     &["[repair.copy]\nservice = 'engine'\nunless = ['full']\nrestore = ['/file']\norder = 1\nmax = 2"],
     &["[repair.other]\nservice = 'engine'\noutput = ['full']\nrestart = 'rescue'"],
 ];

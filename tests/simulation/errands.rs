@@ -12,6 +12,7 @@ use crate::policy::{
     Scope, Survey, Work,
 };
 use crate::processes::Fate;
+use crate::protocol::Loss;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub struct Flash {
     pub marks: Marks,
     /// For `reboot_after`, and after a reject.
     pub reboots: [u32; 2],
+    pub losses: Vec<Loss>,
     last_runs: BTreeMap<String, u64>,
 }
 
@@ -180,6 +182,15 @@ impl Machine {
                 return Ok(Answer::Flushed(Vec::new()));
             }
             Work::Copies => drop(self.write()?),
+            Work::Losses { keep, remove } => {
+                let mut losses = self.flash.losses.clone();
+                losses.extend(keep.iter().filter(|it| !self.flash.losses.contains(it)).cloned());
+                losses.retain(|it| !remove.contains(it));
+                if losses != self.flash.losses {
+                    self.write()?.losses.clone_from(&losses);
+                }
+                return Ok(Answer::Losses(losses));
+            }
             Work::Upgrade => {}
             Work::CountReboot { rejected, max } => {
                 let kind = usize::from(*rejected);
@@ -240,6 +251,7 @@ impl Machine {
         let flash = if self.now >= self.ram.mounted_at { &self.flash } else { &blank };
         if scope.stored {
             (survey.layers.stored, survey.marks) = (flash.settings.clone(), flash.marks.clone());
+            survey.losses.clone_from(&flash.losses);
             survey.rebooted = flash.reboots != [0; 2];
         }
         let done = flash.journal.iter().filter(|it| plan.jobs.iter().any(|job| job.name == *it.0));

@@ -52,6 +52,7 @@ impl Machine {
             state_known: it.state_known,
             marks: it.marks.clone(),
             done: it.done.clone(),
+            losses: it.losses.clone(),
         });
         let memo = serde_json::from_value(serde_json::to_value(&self.ram.memo).unwrap()).unwrap();
         let reread = accepted.is_none();
@@ -243,6 +244,7 @@ impl Machine {
                 self.ram.has_history = true;
                 self.supervisor().events.push_back(Event::Remembered);
             }
+            Action::Repaired(loss) => self.supervisor().events.push_back(Event::Repaired(loss)),
             Action::Forget(id, name) => {
                 self.store(id)?;
                 self.supervisor().awaited.remove(&name);
@@ -257,6 +259,7 @@ impl Machine {
                     state_known: it.state_known,
                     marks: it.marks.clone(),
                     done: it.done.clone(),
+                    losses: it.losses.clone(),
                 });
             }
             Action::StoreRecord(id) => self.store(id)?,

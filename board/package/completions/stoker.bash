@@ -75,7 +75,7 @@ _stoker() {
     :0 | help:0)
         _stoker_words run check status start stop restart reload kill enable disable mask unmask wait \
             logs events history metrics report get set unset reload-config reexec shutdown \
-            reboot poweroff confirm reject notify import doctor
+            reboot poweroff acknowledge confirm reject notify import doctor
         ;;
     status:0 | reload:0 | kill:0 | wait:0 | history:0 | start:* | stop:* | restart:* | \
         enable:* | disable:* | mask:* | unmask:* | logs:* | events:*)

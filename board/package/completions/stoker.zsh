@@ -49,6 +49,7 @@ commands=(
   'reboot:stop everything, then reboot'
   'poweroff:stop everything, then power off'
   'confirm:keep the image that is on trial'
+  'acknowledge:clear the losses that status shows'
   'reject:give the image on trial up'
   'notify:send a message from within a job'
   'import:print systemd units as TOML'

@@ -13,6 +13,7 @@ impl Job {
             JobEvent::Launched => self.up |= self.spec.ready == Ready::Exec,
             JobEvent::StepPid(pid) => self.record.step_pid = Some(pid),
             JobEvent::Complained(role, cause) => self.complaints[role as usize] = Some(cause),
+            JobEvent::Blocked(cause) => self.blocked(&cause, turn),
             JobEvent::Exited(role, exit) => self.exited(role, exit, turn),
             JobEvent::Notified(notice) => self.notified(notice, turn),
             JobEvent::Inspected { unmet, occupant } => {
@@ -101,6 +102,7 @@ impl Job {
     fn hook_ended(&mut self, exit: Exit, failure: Option<String>, turn: &mut Turn<'_>) {
         let (spec, unseen) = (self.spec.clone(), exit == Exit::Unknown);
         let failure = failure.filter(|_| !unseen);
+        self.blocked("", turn);
         let (key, hooks): (&str, &[Hook]) = match self.record.phase {
             // Nobody saw how it ended, and the service must not start on half its work.
             Phase::PreStart if unseen => return,

@@ -18,6 +18,7 @@ mod stop;
 mod succession;
 mod triggers;
 
+pub use repair::loss_of;
 pub(super) use stop::sweep_pause;
 pub use succession::Voice;
 pub use triggers::PLAUSIBLE_DATE;

@@ -8,7 +8,7 @@ use crate::base::process::Exit;
 use crate::plan::{Ready, Remedy, Repair};
 use crate::policy::jobs::Around;
 use crate::policy::{Action, NOT_APPLICABLE, Phase, Reloading, Role, Task, Turn};
-use crate::protocol::Kind;
+use crate::protocol::{Kind, Loss};
 
 /// How many of its repairs a job's record lists.
 const MAX_LISTED: usize = 12;
@@ -16,6 +16,12 @@ const MAX_LISTED: usize = 12;
 /// What a record knows a repair by.
 fn key(repair: &Repair) -> u32 {
     u32::try_from(fingerprint::of(repair.name.as_bytes()) % 10_000_000).unwrap_or_default()
+}
+
+/// What the repair of `job` loses whenever it runs.
+pub fn loss_of(repair: &Repair, job: &str) -> Option<Loss> {
+    let what = repair.loses.clone()?;
+    Some(Loss { job: job.into(), repair: repair.name.clone(), what, ..Loss::default() })
 }
 
 impl Job {
@@ -172,6 +178,10 @@ impl Job {
             return;
         };
         let found_nothing = exit == Exit::Code(NOT_APPLICABLE);
+        if exit != Exit::SUCCESS && !found_nothing {
+            // It may have got as far as recording a loss.
+            turn.actions.push_back(Action::Repaired(None));
+        }
         if exit == Exit::Unknown && !self.record.repeated {
             self.record.repeated = true;
         } else if found_nothing && !self.record.repeated {
@@ -202,6 +212,7 @@ impl Job {
         }
         record.repaired.push([key(repair), u32::try_from(turn.now.0 / 1000).unwrap_or(u32::MAX)]);
         (record.repairing, record.failures) = (None, 0);
+        turn.actions.push_back(Action::Repaired(loss_of(repair, &record.name)));
         // It has an event of its own.
         if repair.name != Repair::RECOVER {
             let lost = repair.loses.as_ref().map(|lost| format!("; lost: {lost}"));

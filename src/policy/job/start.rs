@@ -13,6 +13,8 @@ use crate::protocol::notify::MAX_STATUS;
 /// How often an unmet `wait_for` or a live pid file is looked at.
 const INSPECTION_INTERVAL: Span = Span(200);
 
+const MAX_BLOCKER: usize = 240;
+
 impl Job {
     pub(super) fn idle(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {
         let clear = std::mem::take(&mut self.clear);
@@ -117,6 +119,21 @@ impl Job {
             (record.starts.wrapping_sub(1), record.ended.wrapping_add(1));
         record.progress = one_line(&cause, MAX_STATUS);
         self.enter(Phase::Idle, turn);
+    }
+
+    pub(super) fn blocked(&mut self, cause: &str, turn: &mut Turn<'_>) {
+        if self.record.phase == Phase::PreStart {
+            self.record.progress = one_line(cause, MAX_BLOCKER);
+            if !cause.is_empty() {
+                self.log(turn, "warning", cause.into());
+            }
+        }
+    }
+
+    /// What its start hook has said that it cannot go on without.
+    pub(in crate::policy) fn blocker(&self) -> Option<&str> {
+        let record = &self.record;
+        (record.phase == Phase::PreStart && !record.progress.is_empty()).then_some(&record.progress)
     }
 
     pub(super) fn pre_start(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {

@@ -102,6 +102,7 @@ impl Jobs {
             )),
             Phase::Done if job.spec.schedule().is_some() => job.reason_to_rest(now),
             Phase::Done => None,
+            Phase::PreStart if job.blocker().is_some() => said(Code::WaitFor, &record.progress),
             Phase::PreStart if job.is_testing() => said(Code::Hook, "trying only_if"),
             Phase::PreStart => job.hook_reason(job.spec.hook_keys()[0], &job.spec.pre_start),
             Phase::Starting if record.step || job.spec.ready == Ready::Exec => progress,
@@ -184,6 +185,8 @@ impl Job {
             (failures >= FLAPPING).then(|| {
                 format!("{name} is flapping: {failures} failures in a row, the last: {cause}")
             })
+        } else if let Some(cause) = self.blocker() {
+            Some(format!("{name} is {cause}"))
         } else if record.rest == Some(Rest::GaveUp) {
             (!self.spec.runs(Run::OnDemand))
                 .then(|| format!("{name} has failed, and is not tried again: {cause}"))

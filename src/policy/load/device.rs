@@ -2,7 +2,7 @@
 
 use super::{Candidate, Loader, RETRY, set_errors};
 use crate::base::time::Span;
-use crate::policy::{Action, Answer, Core, Errand, Gate, Scope, Topic, Work};
+use crate::policy::{Action, Answer, Core, Errand, Gate, Scope, Topic, Work, losses};
 
 /// How long a slow state folder may hold back the jobs that do not depend on it.
 const PATIENCE: Span = Span::seconds(2);
@@ -106,6 +106,9 @@ impl Loader {
         if read_stored {
             (current.marks, current.rebooted, current.has_stored) =
                 (survey.marks, survey.rebooted, !survey.unread);
+            for loss in survey.losses {
+                losses::add(&mut current.losses, loss);
+            }
         }
         (current.plan, current.tree) = (candidate.plan, candidate.tree);
         (current.layers, current.done) = (survey.layers, survey.done);

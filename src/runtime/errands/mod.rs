@@ -14,7 +14,7 @@ use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
 use crate::store::history::History;
 use crate::store::paths::RuntimeDir;
-use crate::store::{boots, reboots};
+use crate::store::{boots, losses, reboots};
 use crate::sys::clock;
 use serde_json::{Value, from_value};
 
@@ -81,6 +81,7 @@ impl Scene<'_> {
             Work::Copies => {
                 copies::keep(self.source, self.dir, &current.tree, &current.layers.user)?.into()
             }
+            Work::Losses { keep, remove } => to_json(&losses::update(state_dir, keep, remove)?),
             Work::Reckon(_) if !cfg!(feature = "calendar") => Value::Null,
             Work::Reckon(almanacs) => {
                 let zone = clock::local_zone();
@@ -168,6 +169,7 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
         Errand::History => Answer::Flushed(texts(&value)),
         Errand::Reboots => value.as_bool().map_or(Answer::Done, Answer::Counted),
         Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_value(value).ok()?),
+        Errand::Losses => Answer::Losses(from_value(value).ok()?),
         Errand::Reckon => Answer::Reckoned(from_value(value).ok()?),
     })
 }

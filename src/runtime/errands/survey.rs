@@ -7,7 +7,7 @@ use crate::policy::{Scope, Survey};
 use crate::store::copies::Copies;
 use crate::store::journal::Journal;
 use crate::store::paths::RuntimeDir;
-use crate::store::{boots, device, paths, reboots};
+use crate::store::{boots, device, losses, paths, reboots};
 
 pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> Survey {
     let mut survey = Survey { layers: layers.clone(), ..Survey::default() };
@@ -36,6 +36,7 @@ pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> S
             Err(cause) => survey.problems.push(cause.into()),
         }
         survey.rebooted = reboots::are_counted(&state_dir);
+        survey.losses = losses::read(&state_dir);
         survey.unread = !survey.problems.is_empty();
     }
     for job in &plan.jobs {

@@ -17,7 +17,7 @@ fn load(source: &Source) -> Result<Plan, Failure> {
 
 fn switches(state_dir: &str) -> Result<Switches, Failure> {
     match device::read_switches(state_dir)? {
-        Found::Sound(switches) => Ok(switches),
+        Found::Sound(switches) | Found::Restored(switches, _) => Ok(switches),
         Found::Absent => Ok(Switches::default()),
         Found::Damaged(cause) => Err(cause.into()),
     }

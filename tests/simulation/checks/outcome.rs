@@ -74,8 +74,12 @@ impl Machine {
             Some("the image is still on trial".into())
         } else if !current.layers.on_trial(&current.plan.schema).is_empty() {
             Some("a setting is still on trial".into())
+        } else if state.losses != self.flash.losses {
+            Some(format!("status has {:?}, and the flash {:?}", state.losses, self.flash.losses))
         } else {
-            (state.state != SystemState::Ok)
+            let is_whole = self.flash.losses.is_empty();
+            let due = if is_whole { SystemState::Ok } else { SystemState::Degraded };
+            (state.state != due || !state.settled)
                 .then(|| format!("{}: {:?}", state.state, state.reasons))
         }
     }
@@ -105,6 +109,8 @@ impl Machine {
         self.run_for(Span::seconds(3 * HOUR));
         self.check_all_are_answered(None);
         assert_eq!(self.flash.reboots, [0; 2], "the count of reboots is never cleared");
+        self.ask(Request::Acknowledge).unwrap();
+        assert_eq!(self.flash.losses, [], "a loss outlasts its acknowledgement");
         let is_timed =
             |job: &&std::rc::Rc<plan::Job>| !job.health.is_empty() || job.schedule().is_some();
         if !self.files.plan.jobs.iter().any(|job| is_timed(&job)) {
