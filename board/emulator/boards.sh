@@ -25,7 +25,7 @@ select_board() {
 
 # machine DISK...: sets the array `qemu` to the emulator's command, but for what it boots.
 machine() {
-    local disk bus
+    local disk bus caching
     case $board in
     # The Pi's timer fires only on an exact match. If its clock followed the host's, a pause while
     # Linux sets it would stop all timers for 71 minutes. So it counts instructions, 4 ns each.
@@ -33,7 +33,9 @@ machine() {
     arm64) bus=virtio qemu=(qemu-system-aarch64 -M virt -cpu cortex-a53 -m 1G -device i6300esb) ;;
     esac
     for disk; do
-        qemu+=(-drive "file=${disk//,/,,},format=raw,cache=unsafe,if=$bus")
+        # Only a disk that nbdkit serves has any use for the guest's flushes.
+        if [[ $disk == nbd+unix:* ]]; then caching=writeback; else caching=unsafe; fi
+        qemu+=(-drive "file=${disk//,/,,},format=raw,cache=$caching,if=$bus")
     done
     qemu+=(-accel tcg -nic none -display none -no-reboot)
 }

@@ -6,6 +6,7 @@
 #   board-says TEXT   a line of the script's output
 #   board-cut DELAY   cut the power in DELAY seconds
 #   board-cut next DELAY   cut it DELAY seconds into the next boot
+#   board-cut [next] flush COUNT   cut it at that flush of the data disk, counted from now or from the next boot
 #   board-exit N      the script has ended
 
 # power_on BOOT_NUMBER QEMU_OPTION...: becomes the emulator, which ends by the deadline come what may.
@@ -26,12 +27,13 @@ power_off() {
 
 # follow_boot BOOT_NUMBER: sets `outcome` to the script's exit status, or to panic, reset or silence.
 follow_boot() {
-    local line emulator
+    local line emulator ending=clean
     outcome=silence
+    [[ -z ${disk_kind-} ]] || start_data_disk "$1"
     power_on "$1" -monitor none -serial stdio -pidfile "$work/qemu.pid" </dev/null >"$work/console" 2>&1 &
     emulator=$!
-    [[ -z ${next_cut-} ]] || outcome=reset
-    next_cut=
+    [[ -z ${next_cut-}${next_flushes-} ]] || outcome=reset
+    next_cut='' next_flushes=''
     while IFS= read -r line; do
         line=${line%$'\r'}
         printf '%s\n' "$line" >>"$log"
@@ -39,14 +41,25 @@ follow_boot() {
         case $line in
         *'board-says '*) printf '%s\n' "${line#*board-says }" ;;
         *board-init*) outcome=reset ;;
+        *'board-cut flush '* | *'board-cut next flush '*) order_cut_at_flush "$line" ;;
         *'board-cut next '*) next_cut=${line##* } ;;
         *'board-cut '*) outcome=reset && sleep "${line##* }" && power_off ;;
         *'board-exit '*) outcome=${line##* } && power_off ;;
         *'Kernel panic'*) outcome=panic && power_off ;;
         esac
     done <"$work/console"
-    wait "$emulator" 2>/dev/null || true
+    # At a reboot the emulator ends by itself, and the disk keeps its power.
+    wait "$emulator" 2>/dev/null || [[ $outcome != reset ]] || ending='cut'
     rm -f "$work/qemu.pid"
+    [[ -z ${disk_kind-} ]] || stop_data_disk "$ending"
+}
+
+# order_cut_at_flush CONSOLE_LINE
+order_cut_at_flush() {
+    local count=${1##* }
+    [[ ${disk_kind-} ]] || give_up 125 "a cut at a flush needs --disk"
+    [[ $count =~ ^[1-9][0-9]*$ ]] || give_up 125 "a cut at a flush needs a count of 1 or more"
+    if [[ $1 == *'board-cut next '* ]]; then next_flushes=$count; else cut_at_flush "$count"; fi
 }
 
 give_up() {

@@ -31,10 +31,10 @@ add_overlay() {
     tar -c -C "$2" --owner=0 --group=0 --mode=go-w . | tar -x -C "$1" --keep-directory-symlink --no-overwrite-dir
 }
 
-# make_disk FOLDER FILE: sparse, and a power of two as an SD card must be.
+# make_disk FOLDER FILE [MKE2FS_OPTION...]: sparse, and a power of two as an SD card must be.
 make_disk() {
     local as_root=()
     ((EUID == 0)) || as_root=(fakeroot)
     truncate -s 2G "$2"
-    "${as_root[@]}" mke2fs -q -t ext4 -E lazy_itable_init=0,lazy_journal_init=1 -d "$1" "$2" >&2
+    "${as_root[@]}" mke2fs -q -t ext4 -E lazy_itable_init=0,lazy_journal_init=1 "${@:3}" -d "$1" "$2" >&2
 }
