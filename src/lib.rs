@@ -8,6 +8,7 @@ mod child;
 mod cli;
 mod client;
 mod config;
+mod engine;
 mod plan;
 mod policy;
 mod protocol;
@@ -25,5 +26,5 @@ pub mod internals {
     macro_rules! expose {
         ($($name:ident)*) => { $(pub mod $name { pub use crate::$name::*; })* };
     }
-    expose!(base config plan policy protocol store tools);
+    expose!(base config engine plan policy protocol store tools);
 }

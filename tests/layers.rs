@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-const LAYERS: [&str; 12] = [
-    "base", "sys", "plan", "protocol", "config", "policy", "store", "child", "runtime", "client",
-    "tools", "cli",
+const LAYERS: [&str; 13] = [
+    "base", "sys", "plan", "protocol", "config", "policy", "store", "engine", "child", "runtime",
+    "client", "tools", "cli",
 ];
 
 /// Each Rust file below `folder`, with its text.

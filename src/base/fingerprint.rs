@@ -15,7 +15,7 @@ pub fn of(bytes: &[u8]) -> u64 {
     extend(EMPTY, bytes)
 }
 
-fn extend(digest: u64, bytes: &[u8]) -> u64 {
+pub fn extend(digest: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(digest ^ 0xcbf2_9ce4_8422_2325, |digest, byte| {
         (digest ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3)
     })

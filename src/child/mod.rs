@@ -1,6 +1,7 @@
 //! A forked child on its way to a job's command. It may block, which the loop may not; and it
 //! tells the supervisor which stage failed.
 
+mod builtin;
 pub mod command;
 #[cfg(feature = "confine")]
 mod confine;

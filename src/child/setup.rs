@@ -35,7 +35,7 @@ impl Launch<'_> {
         Ok(())
     }
 
-    /// Returns only if it fails.
+    /// Returns an exit status if it fails, or if the command is one of the engines' hooks.
     pub(super) fn exec(
         self,
         command: &Command,
@@ -51,11 +51,7 @@ impl Launch<'_> {
         if self.task == Task::Main {
             self.render(uid)?;
         }
-        let mut env = self.environment(account.as_ref(), extra)?;
-        if builtin::is_builtin(&command[0]) {
-            let main = expand::command(&self.job.spec.command, &env);
-            env.push(("STOKER_COMMAND".into(), main.join("\n")));
-        }
+        let env = self.environment(account.as_ref(), extra)?;
         // The sockets take the lowest numbers, and the channel may have one of them.
         let count = RawFd::try_from(self.sockets.len()).unwrap_or_default();
         let channel =
@@ -74,6 +70,9 @@ impl Launch<'_> {
             let directory = context.directory.as_deref().unwrap_or("/");
             chdir(directory).cannot("change to the directory", directory)?;
             let words = builtin::words(expand::command(command, &env));
+            if let Some(name) = builtin::engine_hook(&words[0]) {
+                return Ok(this.run_builtin(name, &words, &env));
+            }
             let path = expand::lookup(&env, "PATH").unwrap_or(DEFAULT_PATH_VARIABLE);
             let program = process::find_program(&words[0], path)
                 .or(words[0].contains('/').then(|| words[0].clone()));
@@ -83,9 +82,9 @@ impl Launch<'_> {
             if let Some(confine) = context.confine.as_ref().filter(|_| !privileged) {
                 super::confine::filter_calls(confine, &program)?;
             }
-            Err::<(), String>(spawn::exec(&program, &words, &env))
+            Err::<i32, String>(spawn::exec(&program, &words, &env))
         };
-        Ok(launch().map_or_else(|cause| this.fail(&cause), |()| 0))
+        Ok(launch().unwrap_or_else(|cause| this.fail(&cause)))
     }
 
     fn pass_sockets(self, count: RawFd) -> nix::Result<()> {

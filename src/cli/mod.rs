@@ -94,6 +94,7 @@ const COMMANDS: &[Command] = &[
     #[cfg(feature = "import")]
     command("doctor", "", 0..=0, "root", doctor::run, "Say why the engine will not work on this board"),
     command("notify", "KEY=VALUE...", 1..=MANY, "", notify::run, "From within a job: send STATUS=, READY=1 or WATCHDOG=1"),
+    command("watch-engine", "JOB ENGINE", 2..=2, "", run::watch_engine, ""),
     command("check-state", "", 0..=0, "", system::check_state, ""),
 ];
 

@@ -24,27 +24,27 @@ pub const SCHEMES: Shelf = Shelf(&[
 ]);
 
 const SCRIPTS: Shelf = Shelf(&[
-    ("balena-migration", include_str!("../../config/scripts/balena-migration.sh")),
-    ("balena-probe", include_str!("../../config/scripts/balena-probe.sh")),
     ("boot-mender", include_str!("../../config/scripts/boot-mender.sh")),
     ("boot-rauc", include_str!("../../config/scripts/boot-rauc.sh")),
     ("boot-tryboot", include_str!("../../config/scripts/boot-tryboot.sh")),
     ("boot-u-boot", include_str!("../../config/scripts/boot-u-boot.sh")),
-    ("engine-check", include_str!("../../config/scripts/engine-check.sh")),
-    ("engine-defaults", include_str!("../../config/scripts/engine-defaults.sh")),
-    ("engine-reload", include_str!("../../config/scripts/engine-reload.sh")),
-    ("engine-repair", include_str!("../../config/scripts/engine-repair.sh")),
-    ("engine-watch", include_str!("../../config/scripts/engine-watch.sh")),
-    ("podman", include_str!("../../config/scripts/podman.sh")),
-    ("stop-tasks", include_str!("../../config/scripts/stop-tasks.sh")),
 ]);
 
-const PARTS: Shelf = Shelf(&[
-    ("files", include_str!("../../config/scripts/parts/files.sh")),
-    ("options", include_str!("../../config/scripts/parts/options.sh")),
-    ("space", include_str!("../../config/scripts/parts/space.sh")),
-    ("u-boot", include_str!("../../config/scripts/parts/u-boot.sh")),
-]);
+const PARTS: Shelf = Shelf(&[("u-boot", include_str!("../../config/scripts/parts/u-boot.sh"))]);
+
+/// Those that are no scripts, and that `engine::hooks` runs.
+const ENGINE_HOOKS: [&str; 10] = [
+    "balena-migration",
+    "balena-probe",
+    "containerd-probe",
+    "engine-check",
+    "engine-defaults",
+    "engine-reload",
+    "engine-repair",
+    "engine-watch",
+    "podman",
+    "stop-tasks",
+];
 
 impl Shelf {
     pub fn names(&self) -> Vec<&'static str> {
@@ -69,14 +69,18 @@ pub fn is_builtin(program: &str) -> bool {
     program.starts_with(PREFIX)
 }
 
+pub fn engine_hook(program: &str) -> Option<&str> {
+    program.strip_prefix(PREFIX).filter(|name| ENGINE_HOOKS.contains(name))
+}
+
 /// Fails for a `builtin:` that does not exist.
 pub fn check(program: &str) -> Result<(), String> {
     let Some(name) = program.strip_prefix(PREFIX) else { return Ok(()) };
-    let names = SCRIPTS.names();
+    let names = [&SCRIPTS.names()[..], &ENGINE_HOOKS].concat();
     if names.contains(&name) {
         return Ok(());
     }
-    Err(format!("no script is built in as \"{name}\"{}", near_miss(name, &names)))
+    Err(format!("nothing is built in as \"{name}\"{}", near_miss(name, &names)))
 }
 
 /// The words that run an expanded command: the same ones, unless its program is a builtin.

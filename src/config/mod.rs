@@ -6,7 +6,7 @@
 
 pub mod builtin;
 pub mod conditions;
-mod document;
+pub mod document;
 mod field;
 mod files;
 mod graph;

@@ -19,14 +19,17 @@ fn sound_bytes(path: &str) -> Option<Vec<u8>> {
     versioned::read_bytes(path).ok()?.filter(|bytes| versioned::envelope(bytes).is_some())
 }
 
+/// Whether a file was written long enough ago to be on the flash, whatever the card has claimed.
+pub fn has_settled(path: &str) -> bool {
+    // A time in the future is from before the clock was reset, and so from an earlier boot.
+    let age = fs::metadata(path).and_then(|file| file.modified()).map(|time| time.elapsed());
+    !matches!(age, Ok(Ok(age)) if age.as_secs() < SETTLED_SECONDS)
+}
+
 pub fn write(path: &str, text: &str) -> Result<()> {
     files::replace_durably(path, text.as_bytes())?;
     let (copy, previous) = (format!("{path}.copy"), format!("{path}.previous"));
-    // A time in the future is from before the clock was reset, and so from an earlier boot.
-    let is_young = fs::metadata(&copy)
-        .and_then(|copy| copy.modified())
-        .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() < SETTLED_SECONDS));
-    if !(is_young && files::exists(&previous)) && sound_bytes(&copy).is_some() {
+    if (has_settled(&copy) || !files::exists(&previous)) && sound_bytes(&copy).is_some() {
         let _ = fs::rename(&copy, &previous);
     }
     // The file itself is stored. A copy that says something older must not pass for current.

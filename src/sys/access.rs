@@ -30,15 +30,18 @@ pub fn give(file: &File, users: &[Uid]) -> io::Result<()> {
         list.extend([MASK | READ, !0]);
     }
     list.extend([OTHERS, !0]);
-    list.iter_mut().for_each(|word| *word = word.to_le());
-    let (name, size) = (c"system.posix_acl_access", size_of_val(&list[..]));
-    // SAFETY: the name ends in a NUL, and the size is that of the list.
-    let set =
-        unsafe { libc::fsetxattr(file.as_raw_fd(), name.as_ptr(), list.as_ptr().cast(), size, 0) };
-    match Errno::result(set) {
+    let bytes: Vec<u8> = list.iter().flat_map(|word| word.to_le_bytes()).collect();
+    match set_attribute(file, c"system.posix_acl_access", &bytes) {
         // Then there is no earlier list to take away either.
         Err(Errno::EOPNOTSUPP) if readers.is_empty() => Ok(()),
         Err(Errno::EOPNOTSUPP) => Err(io::Error::other("its file system has no POSIX ACLs")),
-        other => Ok(other.map(drop)?),
+        other => Ok(other?),
     }
+}
+
+pub fn set_attribute(file: &File, name: &std::ffi::CStr, value: &[u8]) -> nix::Result<()> {
+    let (data, size) = (value.as_ptr().cast(), value.len());
+    // SAFETY: the name ends in a NUL, and the size is that of the value.
+    Errno::result(unsafe { libc::fsetxattr(file.as_raw_fd(), name.as_ptr(), data, size, 0) })
+        .map(drop)
 }

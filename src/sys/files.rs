@@ -117,6 +117,18 @@ pub fn flush(path: &str) -> Result<()> {
     open(path, libc::O_RDONLY).and_then(|file| file.sync_all()).cannot("flush", path)
 }
 
+/// Waits until all that has been written to the file system of `path` is on the disk.
+pub fn flush_file_system(path: &str) -> Result<()> {
+    let file = open(path, libc::O_RDONLY).cannot("flush", path)?;
+    nix::unistd::syncfs(&file).cannot("flush", path)
+}
+
+/// Waits for a lock that lasts while the file is open. A file system may have none to give.
+pub fn lock(file: &File) {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
+}
+
 fn write_and_rename(
     path: &str,
     bytes: &[u8],
@@ -128,9 +140,7 @@ fn write_and_rename(
     let draft = format!("{path}.new");
     let mut file = loop {
         let file = open(&draft, libc::O_WRONLY | libc::O_CREAT | libc::O_NOFOLLOW)?;
-        // Without locks on this file system, the writers are no worse off than without the call.
-        // SAFETY: the call takes no pointers.
-        unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
+        lock(&file);
         match fs::metadata(&draft) {
             Ok(named) if named.ino() == file.metadata()?.ino() => break file,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),

@@ -3,7 +3,7 @@
 #[cfg(feature = "import")]
 pub mod doctor;
 #[cfg(feature = "import")]
-mod engines;
+mod drivers;
 #[cfg(feature = "import")]
 pub mod import;
 #[cfg(feature = "inspect")]

@@ -80,15 +80,7 @@ impl Sysroot {
 
     /// The mount points that /etc/fstab mounts at boot, less `/`.
     pub fn fstab(&self) -> Vec<String> {
-        let point = |line: &str| {
-            let mut fields = line.split_ascii_whitespace();
-            let (source, point) = (fields.next()?, fields.next()?);
-            let is_manual = fields.nth(1).is_some_and(|options| text::has_word(options, "noauto"));
-            let point = point.trim_end_matches('/');
-            (!source.starts_with('#') && point.starts_with('/') && !is_manual)
-                .then(|| point.replace("\\040", " "))
-        };
-        self.read("/etc/fstab").unwrap_or_default().lines().filter_map(point).collect()
+        crate::sys::mounts::at_boot(&self.read("/etc/fstab").unwrap_or_default())
     }
 }
 

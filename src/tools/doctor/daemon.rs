@@ -3,9 +3,10 @@
 use super::Exam;
 use crate::base::text::expand;
 use crate::base::text::json::read_object;
+use crate::engine::options::{ENGINES, Invocation};
 use crate::plan::settings::{JsonFile, Values};
 use crate::plan::{Job, Plan};
-use crate::tools::engines::{DRIVERS, ENGINES, Invocation};
+use crate::tools::drivers::DRIVERS;
 use crate::tools::sysroot::Sysroot;
 
 /// An engine as it would start now.

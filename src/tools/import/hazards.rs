@@ -5,7 +5,8 @@ use super::index::Index;
 use super::loaded::Unit;
 use super::process::Process;
 use crate::base::text::{env_file::is_name, expand, json::read_object};
-use crate::tools::engines::{DRIVERS, Invocation};
+use crate::engine::options::Invocation;
+use crate::tools::drivers::DRIVERS;
 use crate::tools::sysroot::Sysroot;
 use crate::tools::unit::{placeholder, values::among};
 

@@ -1,6 +1,8 @@
 //! The fuzz targets. `FUZZ_TARGET` picks one; `tests/fuzz/run` runs them all.
 #![no_main]
 
+#[path = "../../engine/invariants.rs"]
+mod engine;
 #[path = "../../formats/invariants.rs"]
 mod invariants;
 
@@ -15,6 +17,8 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("request") => invariants::request,
         Ok("stored-state") => invariants::stored_state,
         Ok("configuration") => invariants::configuration,
+        Ok("database") => engine::database,
+        Ok("layer") => engine::layer,
         Ok("unit") => unit_file,
         other => panic!("FUZZ_TARGET: {other:?}"),
     });

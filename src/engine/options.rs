@@ -1,4 +1,4 @@
-//! What `doctor` and `import` know about container engines, as tables. The supervisor uses none of it.
+//! What an engine is told by its flags and its configuration file, for the presets, `doctor` and `import`.
 
 use crate::base::text::has_word;
 use crate::plan::settings::{Values, as_text};
@@ -40,30 +40,9 @@ pub const ENGINES: [Engine; 3] = [
     },
 ];
 
-/// A setting that works only under systemd.
-pub struct Driver {
-    /// Its spellings, as [`squeeze`] leaves them, separated by spaces.
-    marks: &'static str,
-    pub problem: &'static str,
-    pub fix: &'static str,
-}
-
-pub const DRIVERS: [Driver; 2] = [
-    Driver {
-        marks: "log-driver=journald",
-        problem: "the journald log driver needs systemd",
-        fix: "use the local or json-file log driver",
-    },
-    Driver {
-        marks: "cgroupdriver=systemd cgroup-driver=systemd cgroup-manager=systemd \
-                SystemdCgroup=true systemd_cgroup=true",
-        problem: "the systemd cgroup driver needs systemd",
-        fix: "remove the setting, or choose cgroupfs",
-    },
-];
-
 /// Flags whose key in daemon.json has another name.
-const KEYS: [(&str, &str); 22] = [
+const KEYS: [(&str, &str); 23] = [
+    ("-a", "address"),
     ("-H", "hosts"),
     ("-D", "debug"),
     ("-G", "group"),
@@ -87,34 +66,6 @@ const KEYS: [(&str, &str); 22] = [
     ("--node-generic-resource", "node-generic-resources"),
     ("--cdi-spec-dir", "cdi-spec-dirs"),
 ];
-
-impl Driver {
-    pub fn is_in(&self, text: &str) -> bool {
-        let text = squeeze(text);
-        self.marks.split(' ').any(|mark| text.contains(mark))
-    }
-
-    /// The line of a configuration file that sets it.
-    pub fn line_in(&self, text: &str) -> Option<usize> {
-        let sets = |line: &str| !line.trim_ascii_start().starts_with('#') && self.is_in(line);
-        // A key and its value may stand on two lines.
-        let split = || text.starts_with('{') && self.is_in(text);
-        text.lines().position(sets).map(|index| index + 1).or_else(|| split().then_some(1))
-    }
-}
-
-/// Makes `--key value`, `key = value` and `"key": "value"` all read `key=value`.
-fn squeeze(text: &str) -> String {
-    let mut out = String::new();
-    for c in text.chars() {
-        if !matches!(c, ' ' | '\t' | '\n' | '"' | '\'' | ':' | '=') {
-            out.push(c);
-        } else if !out.ends_with('=') {
-            out.push('=');
-        }
-    }
-    out
-}
 
 pub struct Flag {
     /// As it is written, without its value.
@@ -144,6 +95,21 @@ impl Invocation {
             before = word;
             ENGINES.iter().find(|engine| runs && has_word(engine.programs, program))
         })?;
+        Some(Self::with_flags(engine, &mut words))
+    }
+
+    /// For a command that is known to run this engine, with each of its words as it is passed.
+    pub fn of_engine(engine: &'static Engine, command: &[String]) -> Self {
+        match command.iter().position(|word| word == "-c") {
+            Some(1) if command[0].ends_with("sh") => {
+                let words = command[2..].iter().flat_map(|word| word.split_ascii_whitespace());
+                Self::with_flags(engine, &mut words.map(|word| word.trim_matches(['"', '\''])))
+            }
+            _ => Self::with_flags(engine, &mut command.iter().map(String::as_str)),
+        }
+    }
+
+    fn with_flags(engine: &'static Engine, words: &mut dyn Iterator<Item = &str>) -> Self {
         let mut flags: Vec<Flag> = Vec::new();
         for word in words {
             if !word.starts_with('-') {
@@ -160,7 +126,7 @@ impl Invocation {
             let key = key.unwrap_or(name.trim_start_matches('-'));
             flags.push(Flag { name: name.into(), key: key.into(), value: value.into() });
         }
-        Some(Self { engine, flags })
+        Self { engine, flags }
     }
 
     pub fn flag(&self, key: &str) -> Option<&str> {
@@ -177,7 +143,8 @@ impl Invocation {
     }
 
     pub fn data_folder(&self, json: &Values) -> String {
-        self.setting(self.engine.data.0, json).unwrap_or(self.engine.data.1.into())
+        let folder = self.setting(self.engine.data.0, json).or_else(|| self.setting("graph", json));
+        folder.filter(|folder| !folder.is_empty()).unwrap_or(self.engine.data.1.into())
     }
 
     pub fn lacks_live_restore(&self, json: &Values) -> bool {

@@ -1,0 +1,104 @@
+//! The few calls that stoker makes to an engine. They may block, for a minute at most.
+
+use crate::base::error::{Explain, Result};
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Of HTTP/2: its frames' types and flags.
+const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+const DATA: u8 = 0;
+const HEADERS: u8 = 1;
+const RESET_STREAM: u8 = 3;
+const SETTINGS: u8 = 4;
+const GO_AWAY: u8 = 7;
+const END_STREAM: u8 = 1;
+const ACKNOWLEDGE: u8 = 1;
+const END_HEADERS: u8 = 4;
+
+fn send(socket: &str, request: &[u8]) -> Result<UnixStream> {
+    let mut stream = UnixStream::connect(socket).cannot("connect to", socket)?;
+    stream
+        .set_read_timeout(Some(TIMEOUT))
+        .and_then(|()| stream.write_all(request))
+        .cannot("write to", socket)?;
+    Ok(stream)
+}
+
+/// The answer to a GET of dockerd's, as it comes.
+pub fn stream(socket: &str, path: &str) -> Result<UnixStream> {
+    send(socket, format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes())
+}
+
+fn length(bytes: &[u8]) -> [u8; 4] {
+    u32::try_from(bytes.len()).unwrap_or_default().to_be_bytes()
+}
+
+fn frame(kind: u8, flags: u8, stream: u8, payload: &[u8]) -> Vec<u8> {
+    [&length(payload)[1..], &[kind, flags, 0, 0, 0, stream], payload].concat()
+}
+
+/// A text after its length, in seven bits a byte: as protobuf has it, and HPACK up to 126 bytes.
+fn push_text(bytes: &mut Vec<u8>, text: &str) {
+    let mut rest = text.len();
+    while rest >= 0x80 {
+        bytes.push(rest.to_le_bytes()[0] | 0x80);
+        rest >>= 7;
+    }
+    bytes.push(rest.to_le_bytes()[0]);
+    bytes.extend(text.as_bytes());
+}
+
+/// Calls a method of containerd's, whose request has these texts as its first fields. The answer is
+/// not decoded: gRPC sends a message only if the call has succeeded.
+pub fn grpc(socket: &str, method: &str, namespace: &str, fields: &[&str]) -> Result<()> {
+    let path = format!("/containerd.services.{method}");
+    let mut headers = Vec::new();
+    for (name, value) in [
+        (":method", "POST"),
+        (":scheme", "http"),
+        (":path", &path),
+        (":authority", "localhost"),
+        ("content-type", "application/grpc"),
+        ("te", "trailers"),
+        ("containerd-namespace", namespace),
+    ] {
+        headers.push(0);
+        push_text(&mut headers, name);
+        push_text(&mut headers, value);
+    }
+    let mut message = Vec::new();
+    for (text, number) in fields.iter().zip(1_u8..) {
+        message.push(number << 3 | 2);
+        push_text(&mut message, text);
+    }
+    let request = [
+        PREFACE,
+        &frame(SETTINGS, 0, 0, &[]),
+        &frame(HEADERS, END_HEADERS, 1, &headers),
+        &frame(DATA, END_STREAM, 1, &[&[0][..], &length(&message), &message].concat()),
+    ];
+    let mut stream = send(socket, &request.concat())?;
+    loop {
+        let mut head = [0; 9];
+        stream.read_exact(&mut head).cannot("get an answer from", socket)?;
+        let [high, middle, low, kind, flags, ..] = head;
+        match kind {
+            DATA => return Ok(()),
+            SETTINGS if flags & ACKNOWLEDGE == 0 => {
+                stream
+                    .write_all(&frame(SETTINGS, ACKNOWLEDGE, 0, &[]))
+                    .cannot("write to", socket)?;
+            }
+            HEADERS if flags & END_STREAM == 0 => {}
+            HEADERS | RESET_STREAM | GO_AWAY => {
+                return Err(format!("containerd refused {method}").into());
+            }
+            _ => {}
+        }
+        let size = u32::from_be_bytes([0, high, middle, low]) as usize;
+        stream.read_exact(&mut vec![0; size]).cannot("get an answer from", socket)?;
+    }
+}

@@ -1,0 +1,184 @@
+//! `engine-check`, before each start, and `engine-repair`, after a start that has failed.
+//!
+//! An engine passes over some damage in silence, and comes up without a container. So a new finding
+//! fails one attempt, which gives the repairs their turn. The same findings again let the engine try.
+
+use super::setup::Setup;
+use super::{Call, Message, Notes, log, watch};
+use crate::base::error::Result;
+use crate::base::text::among;
+use crate::base::time::Span;
+use crate::engine::findings::{Circumstances, Finding, Inspection, Subject};
+use crate::engine::layout::{DataRoot, Format, Repair};
+use crate::engine::repair::{Mender, plan};
+use crate::engine::verify::{self, Fault};
+use crate::engine::{copies, disk, ledger, reserve};
+use crate::policy::NOT_APPLICABLE;
+use crate::sys::{clock, files};
+use std::cell::RefCell;
+
+/// A start has passed its check in this boot.
+const PASSED: &str = "passed";
+/// The last check's findings, and the words of the repairs that they call for.
+const FOUND: &str = "found";
+const DUE: &str = "due";
+/// When a file was first found unreadable, in this run of failures.
+const UNREADABLE_SINCE: &str = "unreadable-since";
+/// A read error counts as lasting after this long.
+const PATIENCE: Span = Span::seconds(30);
+const MOUNT_POLL: Span = Span(200);
+
+fn wait_for_disk(call: &Call<'_>, root: &DataRoot) {
+    let missing = || disk::missing_mount(root, call.state_dir, &call.job.name);
+    let Some(point) = missing() else { return };
+    let file = root.own(disk::START_HERE);
+    (call.tell)(Message::Blocked(&format!(
+        "waiting for the disk at {point}; if it is gone for good, make the file {file} to start with no data"
+    )));
+    while missing().is_some() {
+        std::thread::sleep(MOUNT_POLL.duration());
+    }
+    (call.tell)(Message::Blocked(""));
+}
+
+fn inspect(call: &Call<'_>, setup: &Setup<'_>, root: &DataRoot) -> Inspection {
+    let socket = Some(setup.containerd_socket(call));
+    let needed = call.job.needs.iter().map(|job| Notes::of(call.dir, job));
+    let circumstances = Circumstances {
+        is_first_start: call.notes().get(PASSED).as_ref() != Some(&root.folder),
+        has_moved_snapshots: setup.has_moved_snapshots(),
+        containerd: needed.filter(|it| it.get(watch::SOCKET) == socket).find_map(|it| it.root()),
+    };
+    Inspection::of(root, &circumstances)
+}
+
+fn describe(root: &DataRoot, finding: &Finding) -> String {
+    let state = if finding.fault.is_proven() { "damaged" } else { "unreadable" };
+    let kind = if finding.repair == Repair::Copy { "record" } else { finding.repair.word() };
+    format!("{state} ({kind}): {}: {}", root.path(&finding.name), finding.fault)
+}
+
+fn has_lasted(notes: &Notes) -> bool {
+    let since = notes.get(UNREADABLE_SINCE).and_then(|since| since.parse::<u64>().ok());
+    since.is_some_and(|since| clock::now().0 >= since + PATIENCE.0)
+}
+
+/// containerd makes a new one, and nothing depends on it.
+fn remove_damaged_uuid(root: &DataRoot) {
+    let path = root.containerd_folder() + "/io.containerd.grpc.v1.introspection/uuid";
+    let is_whole =
+        verify::text(&path, Format::Word).and_then(|it| verify::require(it.len() >= 36, ""));
+    if matches!(is_whole, Err(Fault::Damaged(_))) {
+        let _ = files::set_aside(&path, "damaged");
+    }
+}
+
+pub fn check(call: &Call<'_>) -> Result<()> {
+    let notes = call.notes();
+    watch::end_watcher(&notes);
+    notes.remove(watch::READY);
+    notes.remove(watch::UNMENDED);
+    notes.set(DUE, "");
+    // The engine will say what is wrong with its configuration.
+    let Ok(setup) = Setup::of(call).inspect_err(|cause| log(cause)) else { return Ok(()) };
+    wait_for_disk(call, &setup.data_root());
+    let (root, _lock) = (setup.data_root(), notes.lock());
+    log(&format!("checking the files in {}", root.folder));
+    notes.set_root(&root.folder);
+    notes.set(watch::SOCKET, &setup.containerd_socket(call));
+    remove_damaged_uuid(&root);
+
+    let Inspection { findings, whole_layers } = inspect(call, &setup, &root);
+    whole_layers.into_iter().for_each(|whole| ledger::write(&root, whole));
+    let mut lines: Vec<String> = findings.iter().map(|finding| describe(&root, finding)).collect();
+    if reserve::is_needed(&root, reserve::NEEDED) {
+        lines.push(format!("cannot write in {}: No space left on device", root.folder));
+    }
+    lines.iter().for_each(|line| log(line));
+    let due = findings.iter().flat_map(|finding| [Repair::Copy.word(), finding.repair.word()]);
+    notes.set(DUE, &due.collect::<Vec<_>>().join(" "));
+
+    let has_unreadable = findings.iter().any(|finding| !finding.fault.is_proven());
+    if !has_unreadable {
+        notes.remove(UNREADABLE_SINCE);
+    } else if notes.get(UNREADABLE_SINCE).is_none() {
+        notes.set(UNREADABLE_SINCE, &clock::now().0.to_string());
+    }
+    // Each failure of a read is news until it has lasted, and then once more for the repairs' sake.
+    let is_waiting = has_unreadable && !has_lasted(&notes);
+    let found = format!("{is_waiting} {}", crate::base::fingerprint::of(lines.concat().as_bytes()));
+    let is_news = is_waiting || notes.get(FOUND).as_ref() != Some(&found);
+    match lines.first() {
+        Some(first) if is_news && notes.set(FOUND, &found) => return Err(first.as_str().into()),
+        Some(_) => {}
+        None => notes.remove(FOUND),
+    }
+    // The engine must never run on less than it had and call that ok.
+    let unmended =
+        findings.iter().filter(|it| it.repair != Repair::Caches && it.subject != Subject::Listing);
+    notes.set(
+        watch::UNMENDED,
+        &unmended.map(|it| root.path(&it.name)).collect::<Vec<_>>().join(", "),
+    );
+    notes.set(PASSED, &root.folder);
+    let is_gone = |name: &str| {
+        verify::is_absent(&root.path(name)) && findings.iter().all(|it| it.name != name)
+    };
+    // If this fails, so has the disk, and the engine will say so.
+    let _ = copies::forget(&root, &is_gone);
+    Ok(())
+}
+
+pub fn repair(call: &Call<'_>) -> Result<i32> {
+    let (word, notes) = (call.argument(1), call.notes());
+    let repair = Repair::parse(word).ok_or_else(|| format!("there is no repair \"{word}\""))?;
+    // Without a check before it, each repair has to look for itself.
+    let is_due = repair == Repair::Reserve || notes.get(DUE).is_none_or(|due| among(word, &due));
+    let Some(setup) = is_due.then(|| Setup::of(call).ok()).flatten() else {
+        return Ok(NOT_APPLICABLE);
+    };
+    let (root, _lock) = (setup.data_root(), notes.lock());
+    if repair == Repair::Reserve {
+        if !reserve::is_needed(&root, 4 * reserve::NEEDED) {
+            return Ok(NOT_APPLICABLE);
+        }
+        reserve::release(&root)?;
+        (call.tell)(Message::Outcome(&format!("released the 16 MiB of {}", root.own("reserve"))));
+        return Ok(0);
+    }
+    // It looks again, so that it acts only on what two readings have shown.
+    let remedies = plan(&inspect(call, &setup, &root).findings, repair, has_lasted(&notes));
+    // On a disk that takes no writes, the engine could not replace what is set aside.
+    if remedies.is_empty() || reserve::try_room(&root, reserve::NEEDED).is_err() {
+        return Ok(NOT_APPLICABLE);
+    }
+    let (last_change, lost) = (RefCell::new(String::new()), RefCell::new(String::new()));
+    let is_docker = |job: &std::rc::Rc<crate::plan::Job>| {
+        job.needs.contains(&call.job.name)
+            && job.pre_start.iter().any(|hook| hook.command == ["builtin:engine-check", "docker"])
+    };
+    let mender = Mender {
+        root: &root,
+        serves_only_docker: !root.is_containerd() || call.plan.jobs.iter().any(is_docker),
+        on_loss: &|what, kept| {
+            (call.tell)(Message::Lost(what, kept));
+            *lost.borrow_mut() += &format!("; lost: {what}");
+        },
+        on_change: &|line| {
+            log(line);
+            last_change.replace(line.into());
+        },
+    };
+    let mut count = 0;
+    for remedy in &remedies {
+        count += usize::from(mender.apply(remedy)?);
+    }
+    if count == 0 {
+        return Ok(NOT_APPLICABLE);
+    }
+    // Should the same damage come again, it is news.
+    notes.remove(FOUND);
+    let more = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
+    (call.tell)(Message::Outcome(&format!("{}{more}{}", last_change.take(), lost.take())));
+    Ok(0)
+}

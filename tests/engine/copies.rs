@@ -1,0 +1,139 @@
+//! Generations of copies, and what each is worth.
+
+use std::fs;
+use std::path::Path;
+
+use rstest::rstest;
+use stokerd::internals::engine::copies::{self, Generation};
+use stokerd::internals::engine::layout::{META_DB, Repair};
+
+use crate::device::*;
+
+const NETWORKS: &str = "network/files/local-kv.db";
+const NAMES: &str = "image/overlay2/repositories.json";
+const OPTIONS: &str = "volumes/bound/opts.json";
+
+fn modified(device: &Device) -> Vec<std::time::SystemTime> {
+    let entries = fs::read_dir(device.docker.own("copies")).unwrap().flatten();
+    entries.map(|entry| entry.metadata().unwrap().modified().unwrap()).collect()
+}
+
+#[test]
+fn nothing_is_written_if_nothing_has_changed() {
+    let device = Device::with_copies(Store::Overlay2);
+    let before = modified(&device);
+    take(&device.docker).unwrap();
+    assert_eq!(modified(&device), before);
+}
+
+#[test]
+fn no_generation_is_kept_once_the_engine_has_crashed() {
+    let device = Device::with_copies(Store::Overlay2);
+    let earlier = fs::read_to_string(device.docker.path(NAMES)).unwrap();
+    fs::write(device.docker.path(NAMES), "{}").unwrap();
+    copies::take(&device.docker, &|| false).unwrap_err();
+    assert_eq!(Generation::newest(&device.docker).entry(NAMES).unwrap().text(), Some(&earlier[..]));
+}
+
+#[test]
+fn a_copy_that_the_engine_has_outrun_is_a_loss_and_the_others_are_not() {
+    let device = Device::with_copies(Store::Overlay2);
+    copies::mark_changed(&device.docker, NETWORKS).unwrap();
+    [NETWORKS, NAMES].iter().for_each(|name| zero(&device.docker.path(name)));
+    assert_eq!(device.boot(), [Repair::Copy]);
+    assert_eq!(device.lost(), "any last changes to the networks");
+}
+
+#[rstest]
+#[case::its_list("copies/current")]
+#[case::its_database("copies/*.db")]
+fn when_the_newest_generation_is_damaged_the_one_before_serves(#[case] pattern: &str) {
+    let device = Device::with_copies(Store::Overlay2);
+    let (root, path) = (&device.docker, device.docker.path(NETWORKS));
+    let first = fs::read(&path).unwrap();
+    commit_transaction(&path);
+    take(root).unwrap();
+    let newest = Generation::newest(root).entry(NETWORKS).unwrap().file(root).unwrap();
+    zero(&if pattern.ends_with(".db") { newest } else { root.own(pattern) });
+    zero(&path);
+    assert_eq!(device.boot(), [Repair::Copy]);
+    assert!(fs::read(&path).unwrap() == first);
+    assert_eq!(device.lost(), "any last changes to the networks");
+}
+
+#[test]
+fn a_copy_that_has_been_damaged_is_made_again() {
+    let device = Device::with_copies(Store::Overlay2);
+    let root = &device.docker;
+    zero(&Generation::newest(root).entry(NETWORKS).unwrap().file(root).unwrap());
+    take(root).unwrap();
+    zero(&root.path(NETWORKS));
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Copy], String::new()));
+}
+
+#[rstest]
+fn the_copies_of_version_1_are_used_until_there_are_newer_ones(
+    #[values(Store::Overlay2, Store::Containerd)] store: Store,
+) {
+    let device = Device::as_upgraded(store);
+    let (before, config) = (device.files(), device.container("app") + "/config.v2.json");
+    let paths = [device.containerd.path(META_DB), device.docker.path(NETWORKS), config];
+    paths.iter().for_each(|path| zero(path));
+    fs::remove_file(device.docker.path(OPTIONS)).unwrap();
+    assert_eq!(device.boot(), [Repair::Copy; 2]);
+    assert!(before.iter().all(|(path, bytes)| fs::read(path).unwrap() == *bytes));
+    take(&device.docker).unwrap();
+    assert!(
+        fs::read_dir(device.docker.own("copies")).unwrap().flatten().all(|it| it.path().is_file())
+    );
+}
+
+#[test]
+fn a_generation_of_version_2_is_read_whole() {
+    let generation = Generation::decode(include_bytes!("../formats/v2/generation")).unwrap();
+    let (options, database) =
+        (generation.entry(OPTIONS).unwrap(), generation.entry(NETWORKS).unwrap());
+    assert_eq!((options.text(), options.access("mode")), (Some("{}"), Some(0o600)));
+    assert_eq!(database.transaction(), Some(7));
+}
+
+#[rstest]
+#[case::a_container("containers/#")]
+#[case::a_volume("volumes/bound")]
+#[case::the_networks("network")]
+#[case::a_layers_records("image/overlay2/layerdb/sha256/#")]
+fn a_folder_that_fsck_has_removed_comes_back(#[case] pattern: &str) {
+    let device = Device::with_copies(Store::Overlay2);
+    let folder = find(&device.docker, pattern);
+    fs::remove_dir_all(&folder).unwrap();
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Copy], String::new()));
+    assert!(Path::new(&folder).exists());
+}
+
+#[test]
+fn what_the_engine_has_removed_does_not_come_back() {
+    let device = Device::with_copies(Store::Overlay2);
+    fs::remove_dir_all(device.docker.path("volumes/bound")).unwrap();
+    copies::mark_changed(&device.docker, "volumes/bound").unwrap();
+    // The power fails before this removal is marked, and before it is over.
+    let container = device.container("app");
+    let records = container.replace("containers", "image/overlay2/layerdb/mounts");
+    let own = fs::read_to_string(format!("{records}/mount-id")).unwrap();
+    fs::remove_dir_all(device.docker.path(&format!("overlay2/{own}"))).unwrap();
+    fs::remove_dir_all(records).unwrap();
+    fs::remove_file(container + "/config.v2.json").unwrap();
+    assert_eq!(device.boot(), []);
+}
+
+#[test]
+fn a_data_root_that_somebody_has_emptied_stays_empty() {
+    let device = Device::with_copies(Store::Containerd);
+    for root in device.roots() {
+        for entry in
+            fs::read_dir(&root.folder).unwrap().flatten().filter(|it| it.file_name() != "stoker")
+        {
+            fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).unwrap();
+        }
+    }
+    assert_eq!(device.boot(), []);
+}

@@ -1,0 +1,88 @@
+//! New layers in Docker's own store.
+
+use std::fs;
+use std::path::Path;
+
+use rstest::rstest;
+use stokerd::internals::engine::layout::{Repair, expand};
+use stokerd::internals::engine::ledger;
+
+use crate::device::*;
+
+const TOOL: &str = "overlay2/*/diff/bin/tool";
+
+#[rstest]
+#[case::zeroed(TOOL, zero)]
+#[case::emptied(TOOL, |path: &str| fs::write(path, "").unwrap())]
+#[case::removed("overlay2/*/diff/etc/version", |path: &str| fs::remove_file(path).unwrap())]
+#[case::one_bit("overlay2/*/diff/etc/version", |path: &str| fs::write(path, "precious dat`\n").unwrap())]
+#[case::a_long_name("overlay2/*/diff/long*/é", zero)]
+fn a_damaged_layer_goes_with_all_that_is_made_of_it(
+    #[case] pattern: &str,
+    #[case] damage: fn(&str),
+) {
+    let device = Device::with_copies(Store::Overlay2);
+    let root = &device.docker;
+    damage(&find(root, pattern));
+    assert_eq!(device.boot(), [Repair::Layers]);
+    let lost = device.lost();
+    assert!(
+        ["base:latest", "upper:latest", "the container app"].iter().all(|it| lost.contains(it)),
+        "{lost}"
+    );
+    assert!(!lost.contains("other") && !lost.contains("beside"), "{lost}");
+    // Nothing is left to come back when the layer is pulled again, and its room is free.
+    let count = |pattern| expand(&root.folder, pattern).len();
+    assert_eq!(
+        ["containers/#", "image/overlay2/layerdb/mounts/#", "image/overlay2/layerdb/sha256/*"]
+            .map(count),
+        [1; 3]
+    );
+    assert_eq!((count("overlay2/*"), count("overlay2/l/*")), (4, 3));
+    assert!(!device.container("beside").is_empty());
+    find(root, "stoker/lost/*/#/files/kept");
+}
+
+#[test]
+fn a_layer_whose_list_of_files_is_zeroed_cannot_be_trusted() {
+    let device = Device::with_copies(Store::Overlay2);
+    zero(&find(&device.docker, "image/overlay2/layerdb/sha256/#/tar-split.json.gz"));
+    assert_eq!(device.boot(), [Repair::Layers]);
+}
+
+#[rstest]
+#[case::by_the_ledger(|| {
+    let device = Device::with_copies(Store::Overlay2);
+    ledger::write(&device.docker, ledger::all_layers(&device.docker));
+    device
+})]
+#[case::by_the_copies_of_version_1(|| Device::as_upgraded(Store::Overlay2))]
+fn a_layer_that_is_known_to_be_whole_is_not_read_again(#[case] device: fn() -> Device) {
+    let device = device();
+    fs::write(find(&device.docker, TOOL), "patched in the field").unwrap();
+    assert_eq!(device.boot(), []);
+}
+
+#[test]
+fn a_link_in_a_layer_is_never_followed() {
+    let device = Device::with_copies(Store::Overlay2);
+    let folder = find(&device.docker, "overlay2/*/diff/bin");
+    fs::remove_dir_all(&folder).unwrap();
+    std::os::unix::fs::symlink("/nowhere", folder).unwrap();
+    assert_eq!(device.boot(), []);
+}
+
+#[test]
+fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back() {
+    let device = Device::bare(Store::Overlay2);
+    let container = device.container("beside");
+    let parent = container.replace("containers", "image/overlay2/layerdb/mounts") + "/parent";
+    let layer =
+        fs::read_to_string(parent).unwrap().replace("sha256:", "image/overlay2/layerdb/sha256/");
+    fs::rename(device.docker.path(&layer), device.docker.path(&layer) + ".damaged").unwrap();
+    assert_eq!(
+        (device.boot(), device.lost()),
+        (vec![Repair::Containers], "the container beside".into())
+    );
+    assert!(!Path::new(&container).exists());
+}
