@@ -33,22 +33,22 @@ impl Lab {
         for folder in [&disk, &tmpfs] {
             fs::create_dir_all(folder).expect("a scratch folder");
         }
+        Self { stoker: disk.join("stoker"), engine: disk.join(procfs::ENGINE), peers, tmpfs, disk }
+    }
+
+    /// Puts in place the programs that the rows on the host run.
+    fn install(&self) {
         // Where `run` has told s6-svscan to look.
-        symlink(peers.join("usr/bin/s6-supervise"), tmpfs.join("s6-supervise")).expect("a link");
+        symlink(self.peers.join("usr/bin/s6-supervise"), self.tmpfs.join("s6-supervise"))
+            .expect("a link");
         // Copies, so that a build meanwhile changes nothing. Flushed, since a page that has yet to
         // be written back counts as dirty in the process that maps it.
-        let copy = |from: &str, name: &str| {
-            fs::copy(from, disk.join(name)).expect(from);
-            fs::File::open(disk.join(name)).and_then(|file| file.sync_all()).expect(from);
-            disk.join(name)
+        let copy = |from: &str, to: &Path| {
+            fs::copy(from, to).expect(from);
+            fs::File::open(to).and_then(|file| file.sync_all()).expect(from);
         };
-        Self {
-            stoker: copy("dist/x86_64/stoker", "stoker"),
-            engine: copy("target/release/examples/stand-in", procfs::ENGINE),
-            peers,
-            tmpfs,
-            disk,
-        }
+        copy("dist/x86_64/stoker", &self.stoker);
+        copy("target/release/examples/stand-in", &self.engine);
     }
 
     /// Ends what was started here. As a subreaper, this process is the ancestor of all of it.
@@ -66,11 +66,14 @@ impl Lab {
         let cpus = read("/proc/cpuinfo".as_ref());
         let model = cpus.lines().find_map(|line| line.strip_prefix("model name\t: "));
         format!(
-            "{}, {} cores, Linux {}; {}",
+            "{}, {} cores, Linux {}{}",
             model.unwrap_or("an unknown processor"),
             thread::available_parallelism().map_or(0, usize::from),
             read("/proc/sys/kernel/osrelease".as_ref()).trim(),
-            read(&self.peers.join("versions")).trim().replace('\n', ", "),
+            read(&self.peers.join("versions"))
+                .lines()
+                .flat_map(|peer| ["; ", peer])
+                .collect::<String>(),
         )
     }
 }
@@ -126,6 +129,10 @@ fn main() -> ExitCode {
         lab.clean_up();
         process::exit(1);
     }));
+    // With a binary for the board, `run` has built nothing for the host.
+    if env::var_os(rows::GIVEN_BINARY).is_none() {
+        lab.install();
+    }
     let all_met = measure(lab, wanted, chart);
     lab.clean_up();
     if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }

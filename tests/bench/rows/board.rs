@@ -7,21 +7,20 @@ use std::process::{Command, Stdio};
 
 /// Of stoker and of the shell script, which must be told apart by 3%. The others boot once.
 const BOOTS: usize = 2;
-const BINARY: &str = "dist/armv6/stoker";
 
-/// What a `measure.sh` prints.
-type Readings = BTreeMap<String, f64>;
+/// What a script on the board prints.
+pub type Readings = BTreeMap<String, f64>;
 
-fn run(program: &str, arguments: &str) -> String {
+pub fn run(program: &str, arguments: &[&str]) -> String {
     let mut command = Command::new(program);
-    let output = command.args(arguments.split(' ')).stderr(Stdio::piped()).output().expect(program);
+    let output = command.args(arguments).stderr(Stdio::piped()).output().expect(program);
     let [said, complaints] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(output.status.success(), "{program} {arguments} failed:\n{said}{complaints}");
+    assert!(output.status.success(), "{program} {arguments:?} failed:\n{said}{complaints}");
     said.into()
 }
 
-fn read(program: &str, arguments: &str) -> Readings {
+pub fn read(program: &str, arguments: &[&str]) -> Readings {
     let reading = |line: &str| {
         let (name, number) = line.split_once('=')?;
         Some((name.into(), number.parse().ok()?))
@@ -29,24 +28,38 @@ fn read(program: &str, arguments: &str) -> Readings {
     run(program, arguments).lines().filter_map(reading).collect()
 }
 
-fn boot_with(contender: &str) -> Readings {
-    let overlay = format!("--stoker none --overlay tests/bench/guest/{contender}");
-    let options = match contender {
-        "stoker" => format!("--stoker {BINARY}"),
-        "runit" => format!("{overlay} --package runit"),
-        "systemd" => format!("{overlay} --package systemd --append init=/lib/systemd/systemd"),
-        _ => overlay,
-    };
-    let readings =
-        read("board/run", &format!("--deadline 400 {options} tests/bench/guest/measure.sh"));
+/// Returns the path of the binary that was given with `--stoker`, or else builds one.
+pub fn armv6_binary() -> String {
+    std::env::var(super::GIVEN_BINARY).unwrap_or_else(|_| {
+        run("cross/build", &["armv6"]);
+        "dist/armv6/stoker".into()
+    })
+}
+
+fn boot_with(contender: &str, binary: &str) -> Readings {
+    let overlay = format!("tests/bench/guest/{contender}");
+    let mut arguments = vec!["--deadline", "400", "--overlay", "tests/bench/guest/common"];
+    match contender {
+        "stoker" => arguments.extend(["--stoker", binary]),
+        _ => arguments.extend(["--stoker", "none", "--overlay", &overlay]),
+    }
+    match contender {
+        "runit" => arguments.extend(["--package", "runit"]),
+        "systemd" => {
+            arguments.extend(["--package", "systemd", "--append", "init=/lib/systemd/systemd"])
+        }
+        _ => {}
+    }
+    arguments.push("tests/bench/guest/measure.sh");
+    let readings = read("board/run", &arguments);
     eprint!("{contender} {:.1} s, ", readings["ready"]);
     readings
 }
 
 pub fn boot(_: &Lab, report: &mut Report) {
-    run("cross/build", "armv6");
-    let [stoker, shell] = interleave(BOOTS, |index| boot_with(["stoker", "shell"][index]));
-    let [runit, systemd] = ["runit", "systemd"].map(|peer| vec![boot_with(peer)]);
+    let binary = armv6_binary();
+    let [stoker, shell] = interleave(BOOTS, |index| boot_with(["stoker", "shell"][index], &binary));
+    let [runit, systemd] = ["runit", "systemd"].map(|peer| vec![boot_with(peer, &binary)]);
     let all = [("stoker", stoker), ("runit", runit), ("systemd", systemd), ("shell", shell)];
     let figures = |name: &str, contenders: usize| -> Figures {
         let of =
@@ -67,7 +80,7 @@ pub fn boot(_: &Lab, report: &mut Report) {
 }
 
 pub fn image(_: &Lab, report: &mut Report) {
-    let readings = read("tests/image/run", "--bench");
+    let readings = read("tests/image/run", &["--bench"]);
     let figures = |name: &str| -> Figures {
         ["stoker", "systemd"].map(|init| (init, readings[&format!("{init}.{name}")])).into()
     };
@@ -82,7 +95,7 @@ pub fn size(_: &Lab, report: &mut Report) {
         ("Stripped static ARMv6 binary", "armv6", 1024.0),
         ("… without the optional features", "armv6-minimal", 640.0),
     ] {
-        run("cross/build", target);
+        run("cross/build", &[target]);
         let binary = format!("dist/{target}/stoker");
         let kib = std::fs::metadata(&binary).expect(&binary).len().div_ceil(1024) as f64;
         report.add(label, "KiB", Target::AtMost(budget), &vec![("stoker", kib)]);

@@ -2,6 +2,7 @@
 
 mod board;
 mod footprint;
+mod preset;
 mod speed;
 mod status;
 
@@ -9,10 +10,15 @@ use crate::Lab;
 use crate::report::{Figures, Report};
 use crate::rig::Contender;
 
+/// The variable in which `tests/bench/run --stoker` names an ARMv6 binary.
+pub const GIVEN_BINARY: &str = "STOKER_BENCH_ARMV6";
+
 type Row = fn(&Lab, &mut Report);
 
-pub const ALL: [(&str, Row); 11] = [
+pub const ALL: [(&str, Row); 13] = [
     ("board", board::boot),
+    ("preset", preset::small),
+    ("preset-large", preset::large),
     ("image", board::image),
     ("memory", footprint::memory),
     ("growth", footprint::growth),
