@@ -1,15 +1,12 @@
 //! Runs one of the presets' `builtin:` commands, in the child that would otherwise exec a program.
 
-use super::{Launch, Report, say};
+use super::{Launch, Report};
 use crate::base::process::Exit;
-use crate::base::text::one_line;
 use crate::engine::hooks::{Call, Message};
 use crate::policy::{Outcome, Role, Task};
 use crate::protocol::Loss;
 use crate::store::copies::Copies;
 use crate::sys::spawn;
-
-const MAX_OUTCOME: usize = 1000;
 
 impl Launch<'_> {
     /// `words` begins with the command's name. Returns the exit status.
@@ -29,10 +26,6 @@ impl Launch<'_> {
                 kept: kept.map(String::from),
                 ..Loss::default()
             }),
-            Message::Outcome(text) if self.task != Task::Main => {
-                Report::Failure(&one_line(text, MAX_OUTCOME)).send(self.channel);
-            }
-            Message::Outcome(text) => say(text),
         };
         let call = Call {
             arguments: &words[1..],

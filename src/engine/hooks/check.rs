@@ -143,7 +143,7 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
             return Ok(NOT_APPLICABLE);
         }
         reserve::release(&root)?;
-        (call.tell)(Message::Outcome(&format!("released the 16 MiB of {}", root.own("reserve"))));
+        log(&format!("released the 16 MiB of {}", root.own("reserve")));
         return Ok(0);
     }
     // It looks again, so that it acts only on what two readings have shown.
@@ -152,7 +152,7 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
     if remedies.is_empty() || reserve::try_room(&root, reserve::NEEDED).is_err() {
         return Ok(NOT_APPLICABLE);
     }
-    let (last_change, lost) = (RefCell::new(String::new()), RefCell::new(String::new()));
+    let lost = RefCell::new(Vec::new());
     let is_docker = |job: &std::rc::Rc<crate::plan::Job>| {
         job.needs.contains(&call.job.name)
             && job.pre_start.iter().any(|hook| hook.command == ["builtin:engine-check", "docker"])
@@ -162,12 +162,9 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
         serves_only_docker: !root.is_containerd() || call.plan.jobs.iter().any(is_docker),
         on_loss: &|what, kept| {
             (call.tell)(Message::Lost(what, kept));
-            *lost.borrow_mut() += &format!("; lost: {what}");
+            lost.borrow_mut().push(what.to_owned());
         },
-        on_change: &|line| {
-            log(line);
-            last_change.replace(line.into());
-        },
+        on_change: &log,
     };
     let mut count = 0;
     for remedy in &remedies {
@@ -178,7 +175,11 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
     }
     // Should the same damage come again, it is news.
     notes.remove(FOUND);
-    let more = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
-    (call.tell)(Message::Outcome(&format!("{}{more}{}", last_change.take(), lost.take())));
+    // The last line is the one that `events` shows.
+    match lost.take() {
+        lost if !lost.is_empty() => log(&format!("done; lost: {}", lost.join("; "))),
+        _ if count > 1 => log(&format!("{count} files are mended, and nothing is lost")),
+        _ => {}
+    }
     Ok(0)
 }

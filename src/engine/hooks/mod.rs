@@ -27,8 +27,6 @@ pub enum Message<'a> {
     Blocked(&'a str),
     /// What is lost, and the folder that holds what is left of it.
     Lost(&'a str, Option<&'a str>),
-    /// What a repair has done.
-    Outcome(&'a str),
 }
 
 pub struct Call<'a> {
