@@ -243,8 +243,13 @@ impl Inspection {
     fn overlay2(&mut self, root: &DataRoot, known: Option<&[String]>) {
         for layer in layers::all(root) {
             // balenaEngine flushes each layer before it lists it.
-            let check =
-                || if root.engine == "balena-engine" { Ok(()) } else { layer.check_content(root) };
+            let check = || {
+                if root.engine == "balena-engine" {
+                    Ok(())
+                } else {
+                    layer::verdict(&layer.differences(root)?)
+                }
+            };
             let id = layer.folder.as_deref().unwrap_or_default();
             if let Err(fault) =
                 layer.check_structure(root).and_then(|()| self.check_if_new(id, known, &check))
@@ -288,7 +293,7 @@ impl Inspection {
                 }
                 let check = || match layer::against_archive(&folder, &archive) {
                     Err(Fault::Missing) => Err(Fault::NotChecked("its archive was not kept")),
-                    compared => verify::require(compared?.is_empty(), "a file lacks its data"),
+                    compared => layer::verdict(&compared?),
                 };
                 let Err(fault) = self.check_if_new(&layer.snapshot.id, Some(known), &check) else {
                     continue;

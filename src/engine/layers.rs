@@ -101,7 +101,7 @@ impl Layer {
         is_complete(root, &self.records(), "cache-id", &["diff", "size"])
     }
 
-    pub fn check_content(&self, root: &DataRoot) -> Verdict {
+    pub fn differences(&self, root: &DataRoot) -> Verdict<layer::Differences> {
         // A layer that BuildKit made was never unpacked, and its record need not describe its folder.
         let folder = self.folder.as_ref().filter(|folder| verify::is_id(folder.as_bytes()));
         let folder = folder.ok_or(Fault::NotChecked("it was built here"))?;

@@ -17,5 +17,6 @@ pub mod ledger;
 pub mod options;
 pub mod repair;
 pub mod reserve;
+pub mod scrub;
 pub mod verify;
 pub mod watcher;

@@ -4,8 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use rstest::rstest;
+use stokerd::internals::base::time::Time;
 use stokerd::internals::engine::layout::{Repair, expand};
 use stokerd::internals::engine::ledger;
+use stokerd::internals::engine::scrub::scrub;
 
 use crate::device::*;
 
@@ -85,4 +87,30 @@ fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back() 
         (vec![Repair::Containers], "the container beside".into())
     );
     assert!(!Path::new(&container).exists());
+}
+
+#[rstest]
+#[case::overlay2(Store::Overlay2, TOOL)]
+#[case::containerd(Store::Containerd, "io.containerd.snapshotter.*/snapshots/1/fs/bin/tool")]
+fn an_old_layer_that_the_card_has_ruined_is_named_and_one_that_was_edited_is_not(
+    #[case] store: Store,
+    #[case] pattern: &str,
+) {
+    let device = Device::with_copies(store);
+    let root = if store == Store::Overlay2 { &device.docker } else { &device.containerd };
+    let named = || {
+        let mut images = Vec::new();
+        scrub(root, 1, Time::NEVER, &mut |image| {
+            images.push(image.replace("docker.io/library/", ""))
+        });
+        images.sort();
+        images
+    };
+    let path = find(root, pattern);
+    let modified = fs::metadata(&path).unwrap().modified().unwrap();
+    assert!(named().is_empty());
+    zero(&path);
+    assert!(named().is_empty());
+    fs::File::open(&path).unwrap().set_modified(modified).unwrap();
+    assert_eq!(named(), ["base:latest", "upper:latest"]);
 }

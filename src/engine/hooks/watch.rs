@@ -4,12 +4,17 @@
 use super::setup::Setup;
 use super::{Call, Message, Notes, log, shutdown};
 use crate::base::error::Result;
+use crate::base::fingerprint;
 use crate::base::text::{has_word, one_line};
+use crate::base::time::Span;
 use crate::engine::layout::DataRoot;
 use crate::engine::repair::eviction;
+use crate::engine::scrub::scrub;
 use crate::engine::{api, containers, copies, disk, ledger, reserve, watcher};
+use crate::protocol::Ended;
+use crate::store::boots;
 use crate::store::paths::RuntimeDir;
-use crate::sys::{files, process, spawn};
+use crate::sys::{clock, files, process, spawn};
 use nix::sys::signal::Signal;
 use std::time::Duration;
 
@@ -22,6 +27,11 @@ pub const SOCKET: &str = "socket";
 const WATCHER: &str = "watcher";
 /// The engine's process, for the watcher.
 const ENGINE: &str = "engine";
+/// It is there once the old layers have been looked at in this boot, and names the ruined images.
+const SCRUBBED: &str = "scrubbed";
+/// The containers start first. Then the layers are read for this long at most.
+const SCRUB_DELAY: Span = Span::seconds(20);
+const SCRUB_TIME: Span = Span::seconds(30);
 /// How long the engine gets to notice by itself that a container has ended.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -63,12 +73,27 @@ fn started(call: &Call<'_>, root: &DataRoot) -> Result<()> {
         ledger::write(root, ledger::all_layers(root));
     }
     disk::remember(root, call.state_dir, &call.job.name);
+    let last_boot = boots::Finding::read(call.dir).unwrap_or_default().end.ended;
+    if last_boot == Some(Ended::Unclean) && notes.get(SCRUBBED).is_none() && notes.set(SCRUBBED, "")
+    {
+        let _ = super::command::detach(&|| scrub_layers(root, &notes));
+    }
     end_watcher(&notes);
     if call.main.is_some() && call.job.step.is_none() {
         start_watcher(call)
     } else {
         take_copies(call, root)
     }
+}
+
+fn scrub_layers(root: &DataRoot, notes: &Notes) {
+    let _ = spawn::set_nice(19);
+    std::thread::sleep(SCRUB_DELAY.duration());
+    let (seed, mut images) = (fingerprint::of(clock::boot_id().as_bytes()) % 65_521, Vec::new());
+    scrub(root, seed.try_into().unwrap_or(0), clock::now() + SCRUB_TIME, &mut |image| {
+        images.extend((!images.iter().any(|known| known == image)).then(|| image.to_owned()));
+    });
+    notes.set(SCRUBBED, &images.join(", "));
 }
 
 fn take_copies(call: &Call<'_>, root: &DataRoot) -> Result<()> {
@@ -108,6 +133,12 @@ fn running(call: &Call<'_>, root: &DataRoot) -> Result<()> {
         let _ = start_watcher(call);
     }
     let _ = reserve::keep(root);
+    if let Some(images) = notes.get(SCRUBBED).filter(|images| !images.is_empty()) {
+        let what =
+            format!("files of the image {}; remove it, and pull it again", one_line(&images, 500));
+        (call.tell)(Message::Lost(&what, None));
+        notes.set(SCRUBBED, "");
+    }
     let known = notes.get(READY).unwrap_or_default();
     let mut vanished = containers::vanished(root);
     vanished.retain(|pid| !has_word(&known, pid));

@@ -4,6 +4,7 @@
 use super::{Fault, Verdict, each_chunk, gzip, json, open, require, tar};
 use crc::{CRC_64_GO_ISO, Crc};
 
+use nix::errno::Errno;
 use std::fs;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 
@@ -46,23 +47,34 @@ pub fn place(folder: &str, name: &[u8]) -> Verdict<Option<String>> {
     Ok(Some(path))
 }
 
-/// Its keys are the paths of the files that differ from their records.
+/// The paths of the files that are not as their records say. The value is true if one could not be read.
 pub type Differences = serde_json::Map<String, serde_json::Value>;
+
+pub fn verdict(differences: &Differences) -> Verdict {
+    require(
+        differences.values().all(|is_unreadable| is_unreadable == true),
+        "a file lacks its data",
+    )?;
+    if differences.is_empty() { Ok(()) } else { Err(Fault::Unreadable(Errno::EIO)) }
+}
 
 /// A later entry of the same name replaces an earlier one, so only the last counts.
 fn compare(found: &mut Differences, folder: &str, name: &[u8], sum: Option<Sum>) -> Verdict {
     let Some(path) = place(folder, name)? else { return Ok(()) };
     found.remove(&path);
     let Some(expected) = sum.filter(|sum| sum.size > 0) else { return Ok(()) };
-    let is_same = match fs::symlink_metadata(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => false,
-        Err(error) => return Err(error.into()),
+    let sum = match fs::symlink_metadata(&path) {
         // No power cut makes a file into something else.
-        Ok(file) if !file.is_file() => true,
-        Ok(file) => file.len() == expected.size && sum_of(&mut open(&path, u64::MAX)?)? == expected,
+        Ok(file) if !file.is_file() => return Ok(()),
+        Ok(file) if file.len() != expected.size => Err(Fault::Damaged("its size is wrong")),
+        Ok(_) => open(&path, u64::MAX).and_then(|mut file| sum_of(&mut file)),
+        Err(error) => Err(error.into()),
     };
-    if !is_same {
-        found.insert(path, serde_json::Value::Null);
+    match sum {
+        Ok(sum) if sum == expected => {}
+        Err(Fault::Unreadable(Errno::EIO)) => drop(found.insert(path, true.into())),
+        Err(fault) if !fault.is_proven() => return Err(fault),
+        Ok(_) | Err(_) => drop(found.insert(path, false.into())),
     }
     Ok(())
 }
@@ -78,7 +90,7 @@ fn decode_crc(text: &str) -> Option<u64> {
 }
 
 /// `records` is a `tar-split.json.gz`: a line of JSON for each header and each file of the archive.
-pub fn against_tar_split(folder: &str, records: &mut dyn BufRead) -> Verdict {
+pub fn against_tar_split(folder: &str, records: &mut dyn BufRead) -> Verdict<Differences> {
     const FILE: u64 = 1;
     let (mut found, mut line) = (Differences::new(), Vec::new());
     let mut unpacked = gzip::Reader::new(records)?;
@@ -98,7 +110,7 @@ pub fn against_tar_split(folder: &str, records: &mut dyn BufRead) -> Verdict {
             compare(&mut found, folder, name.as_bytes(), sum)?;
         }
     }
-    require(found.is_empty(), "a file lacks its data")
+    Ok(found)
 }
 
 /// Hands `each` the entries of a layer's archive, which may be compressed with gzip.

@@ -46,7 +46,6 @@ case $BOOT in
         'command = ["builtin:balena-probe", "balena-engine"]' >/etc/stoker/50-probe.toml
     must stoker reload-config
     must stoker start probe
-    must prints moby stoker logs probe
 
     check 'shutdown stops the containers'
     must docker exec app sh -c 'echo written >/in-layer'

@@ -12,7 +12,8 @@ fi
 
 engine_runs_a_container
 
-check 'the lack of iptables is reported'
+check 'the lack of iptables is reported, and the device does not begin to route'
+same "$(cat /proc/sys/net/ipv4/ip_forward)" 0
 must prints 'iptables is not installed' stoker logs docker
 
 check "a stale pid file that names another process stops neither dockerd nor that process"

@@ -21,10 +21,15 @@ check "the preset's health check passes with a damaged uuid file, which \`ctr ve
 must ctr version
 head -c 36 /dev/zero >/var/lib/containerd/io.containerd.grpc.v1.introspection/uuid
 exits 1 ctr version
-probe=$(stoker check --json | tr -d ' \n' | grep -o '"ctr"[^]]*' | tr '",' '  ')
-# shellcheck disable=SC2086
-must $probe
-shows apps
+printf '%s\n' '[step.probe]' 'run = "on-demand"' 'attempts = 1' \
+    'command = ["builtin:containerd-probe", "containerd"]' >/etc/stoker/50-probe.toml
+must stoker reload-config
+must stoker start probe
+
+check 'and fails when containerd does not answer'
+must stoker stop containerd
+exits 1 stoker start probe
+must stoker start containerd
 
 check 'shutdown asks a paused task to stop, which the restart monitor does not undo, and leaves no shim'
 must ctr -n apps container label app containerd.io/restart.status=running

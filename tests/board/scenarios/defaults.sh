@@ -34,6 +34,16 @@ check 'flags and keys that the preset also sets do not clash with it'
 restart_with '"hosts": ["fd://"],' '--log-opt max-size=1m --live-restore --containerd /run/containerd/containerd.sock'
 same "$(logging)" 'json-file map[max-size:1m]'
 
+check "a shutdown leaves the user's own configuration file alone, and still stops the container by its signal"
+echo '{ "live-restore": true, "iptables": false, "bridge": "none" }' >/root/own.json
+restart_with '' '--config-file /root/own.json'
+await docker exec app true
+: >/var/lib/app/stops
+must stoker shutdown
+must grep -q '"live-restore": true' /root/own.json
+kill_stoker TERM
+container_returned 1
+
 check 'a member of a swarm starts, without live-restore'
 restart_with '"live-restore": false,' ''
 must docker swarm init --advertise-addr 127.0.0.1 --listen-addr 127.0.0.1

@@ -3,8 +3,6 @@
 . /usr/lib/checks/common.sh
 . /usr/lib/checks/damage.sh
 
-copies=$root/stoker/copies$root/image layers=$root/image/overlay2/layerdb/sha256
-
 # grow IMAGE FROM: one more layer, with a file of that name.
 grow() {
     must docker run --name maker "$2" sh -c "echo whole >/$1"
@@ -15,72 +13,59 @@ grow() {
 # record_of FILE: the folder of records of the layer that holds it.
 record_of() {
     set -- "$root"/overlay2/*/diff/"$1"
-    set -- "$(grep -l "$(basename "${1%/diff/*}")" "$layers"/*/cache-id)"
+    set -- "$(grep -l "$(basename "${1%/diff/*}")" "$root"/image/overlay2/layerdb/sha256/*/cache-id)"
     echo "${1%/*}"
 }
 
-# The image is removed and loaded again, and the engine stops with the copies from before that.
-load_again_unflushed() {
-    must stoker restart docker
-    rm -rf /root/copies
-    must cp -a "$copies" /root/copies
-    must docker rmi upper
+cut_power() { sync && power-cut; }
+
+load_and_run() {
     must docker load -i /root/upper.tar
-    stop_engine
-    rm -r "$copies"
-    must cp -a /root/copies "$copies"
+    must docker run -d --name app --restart always upper sleep 999999
+    same "$(docker exec app busybox cat /lower /upper | xargs)" 'whole whole'
 }
 
-# The engine starts without the image, which can be had whole again.
+# The engine starts without the image and its container, which can be had whole again.
 is_mended() {
-    local before
-    before=$(stoker events | grep -c 'repair.*docker-layers')
-    start_engine
     ready docker
-    must test "$(stoker events | grep -c 'repair.*docker-layers')" -gt "$before"
-    # A pull would take this record for the image, and fetch nothing.
-    must not test -e "$root/image/overlay2/imagedb/content/sha256/${id#*:}"
-    must docker load -i /root/upper.tar
-    same "$(docker run --rm upper busybox cat /lower /upper | xargs)" 'whole whole'
-    must docker image inspect beside
-    # The folder of the layer that was set aside stays.
-    for file in "$root"/overlay2/*/diff/lower; do [ -s "$file" ] || rm "$file"; done
+    repaired docker-layers
+    exits 3 stoker status
+    shows upper:latest
+    shows 'the container app'
+    lacks beside
+    must not test -e "$root"/overlay2/*/diff/lower
+    must stoker acknowledge
+    load_and_run
+    same "$(docker run --rm beside busybox cat /beside)" whole
 }
 
-ready docker
-must import-busybox
-grow beside busybox
-grow lower busybox
-grow upper lower
-must docker save -o /root/upper.tar upper
-must docker rmi upper lower
-must docker load -i /root/upper.tar
-id=$(docker image inspect -f '{{.Id}}' upper)
-
-check 'a layer that is short of bytes is set aside, with the images that are made of it and no others'
-stop_engine
-rm -r "$copies"
-damage empty "$root"/overlay2/*/diff/lower
-is_mended
-
-check 'so is one that has copies from an earlier pull'
-load_again_unflushed
-damage empty "$root"/overlay2/*/diff/lower
-is_mended
-
-check 'and one whose record has been put back from such a copy'
-load_again_unflushed
-damage zeroed "$(record_of lower)/cache-id"
-is_mended
-
-check 'a layer that was being removed is left to the engine'
-before=$(set_aside)
-stop_engine
-record=$(record_of beside)
-must cp -a "$record" "$record-0123-removing"
-printf gone >"$record-0123-removing/cache-id"
-start_engine
-ready docker
-same "$(set_aside)" "$before"
-same "$(docker run --rm beside busybox cat /beside)" whole
-finish
+case $BOOT in
+1)
+    check 'images are made, saved and loaded'
+    ready docker
+    must import-busybox
+    grow beside busybox
+    grow lower busybox
+    grow upper lower
+    must docker save -o /root/upper.tar upper
+    must docker rmi upper lower
+    load_and_run
+    damage empty "$root"/overlay2/*/diff/lower
+    next_boot cut_power
+    ;;
+2)
+    check 'a layer that is short of bytes is freed, with what is made of it and nothing else'
+    is_mended
+    stop_engine
+    damage zeroed "$root"/overlay2/*/diff/lower
+    record=$(record_of beside)
+    must cp -a "$record" "$record-0123-removing"
+    printf gone >"$record-0123-removing/cache-id"
+    next_boot cut_power
+    ;;
+3)
+    check 'so is one that has its length and not its data; one that was being removed is left to the engine'
+    is_mended
+    finish
+    ;;
+esac

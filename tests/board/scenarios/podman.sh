@@ -19,6 +19,13 @@ if [ "$BOOT" = 2 ]; then
     ready podman
     same "$(running)" 'always unless'
 
+    check 'they are also back when stoker starts again after a shutdown, in the same boot'
+    must stoker shutdown
+    must not pidof conmon
+    kill_stoker TERM
+    ready podman
+    same "$(running)" 'always unless'
+
     check "a user's own bound on logs takes the preset's away"
     printf '[containers]\nlog_size_max = 20000\n' >/etc/containers/containers.conf
     must stoker restart podman
@@ -39,12 +46,14 @@ container once no
 must api stop halted
 rm /root/stops
 
-check "a container's health check is run"
+check "a container's health check is run, though that of another hangs"
+container hanging no --health-cmd 'sleep 999999' --health-interval 1s --health-timeout 1h
 health() { podman inspect -f '{{.State.Health.Status}}' always; }
 await prints '^healthy' health
 touch /root/sick
 await prints unhealthy health
 same "$(field podman starts)" 1
+must api rm -f -t 0 hanging
 
 check 'the containers outlive SIGKILL of the service'
 pid=$(podman inspect -f '{{.State.Pid}}' always)

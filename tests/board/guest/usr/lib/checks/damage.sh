@@ -1,8 +1,9 @@
-# shellcheck shell=dash disable=SC2154
+# shellcheck shell=dash disable=SC2034,SC2154
 # A device with something to lose, and ways to damage it. The scenario's overlay moves the data root.
 
 root='/data/engine root'
 containerd=/var/lib/containerd
+snapshotter=$containerd/io.containerd.snapshotter.v1.overlayfs
 service=docker
 
 zero_from() { size=$(stat -c %s "$2") && truncate -s "$1" "$2" && truncate -s "$size" "$2"; }
@@ -21,7 +22,7 @@ damage() {
         half) truncate -s $((size / 2)) "$file" ;;
         empty) truncate -s 0 "$file" ;;
         garbage) head -c "$size" /usr/bin/busybox >"$file" ;;
-        # Each page keeps its number and loses the rest, which only the engine notices.
+        # Each page keeps its number and loses the rest.
         inside)
             for page in $(seq 2 $((size / 4096 - 1))); do
                 dd if=/dev/zero of="$file" bs=8 seek=$((page * 512 + 1)) count=511 conv=notrunc 2>/dev/null
@@ -29,6 +30,13 @@ damage() {
             ;;
         esac
     done
+}
+
+use_image_store() {
+    ready docker
+    sed -i 's/{/{ "features": { "containerd-snapshotter": true },/' /etc/docker/daemon.json
+    must stoker restart docker
+    must prints io.containerd.snapshotter docker info
 }
 
 # `app` has a plain volume, and `bound` one with options. `joined` is on a network of the user's.

@@ -13,11 +13,12 @@ judge_findings() {
             fact lost "$what"
         elif [ "$class" = bytes ]; then
             fact bytes "$what"
-        elif within 5 is_named "$pattern"; then
-            fact named "$what"
         # A disk that takes back a whole write leaves no trace by which anything could know of it.
-        elif [ "$class $disk" = 'forgot lying' ]; then
+        elif [ "$class $disk" = 'forgot lying' ] && ! is_named "$pattern"; then
             fact forgot "$what"
+        # An old layer is read in the background, and named by the next health check.
+        elif within 150 is_named "$pattern"; then
+            fact named "$what"
         else
             fact unnamed "$what"
         fi
