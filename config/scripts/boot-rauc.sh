@@ -1,9 +1,34 @@
-# RAUC has no flag for a trial: every boot uses up an attempt, and so every boot is to be confirmed.
-
-slots=$(rauc status --output-format=shell) || exit 75
-[ "$1" = reject ] || exit 0
-for slot in $(echo "$slots" | sed -n "s/^RAUC_SLOT_BOOT_STATUS_\([0-9]*\)='*good.*/\1/p"); do
-    echo "$slots" | grep -q "^RAUC_SLOT_STATE_$slot='*inactive" && exec rauc status mark-bad
+# RAUC has no flag for a trial, and calls an empty slot good. So this names the image, and stoker knows which are new.
+if ! status=$(rauc status --detailed --output-format=shell 2>&1); then
+    printf '%s\n' "$status"
+    [ "$1" = reject ] || exit 75
+    case $status in *'already processing'*) exit 1 ;; esac
+    # Without RAUC, a slot is left by using up its attempts.
+    left=$(sed -n 's/.*rauc\.slot=\([^ ]*\).*/BOOT_\1_LEFT/p' /proc/cmdline)
+    [ -n "$left" ] && fw_printenv "$left" | grep -q '=[0-9]' && fw_setenv "$left" 0 || exit 75
+    exit
+fi
+field() { printf '%s\n' "$status" | sed -n "s/^RAUC_$1='*\([^']*\).*/\1/p"; }
+slots() { printf '%s\n' "$status" | sed -nE "s/^RAUC_SLOT_STATE_([0-9]+)='*($1).*/\1/p"; }
+installs() { for n; do field "SLOT_STATUS_INSTALLED_COUNT_$n" | grep '[1-9]' && field "SLOT_STATUS_INSTALLED_TIMESTAMP_$n"; done; }
+booted=$(slots booted) other=none
+name=$(field "SLOT_BOOTNAME_$booted")
+for slot in $(slots inactive); do
+    [ "$(field "SLOT_CLASS_$slot") $(field "SLOT_BOOT_STATUS_$slot")" = "$(field "SLOT_CLASS_$booted") good" ] || continue
+    [ $other = good ] || other=unproven
+    # The other slot has booted if it ran this one's install. But the first slot may have been installed by a factory.
+    [ -n "$(installs "$booted")" ] && { [ -n "$(installs "$slot")" ] || expr "$name" \> "$(field "SLOT_BOOTNAME_$slot")" >/dev/null; } && other=good
 done
-echo "no other slot is good, so this one is not marked bad"
-exit 1
+
+case $1 in
+on-trial)
+    [ -n "$booted" ] || { echo "problem: RAUC does not know which slot has booted" && exit 1; }
+    echo "image: slot=$name other=$other install=$(for slot in $(slots 'booted|active'); do installs "$slot"; done | sort | tr -d '\n')"
+    ;;
+reject)
+    [ $other != none ] || { echo "no other slot is good, so this one is not marked bad" && exit 1; }
+    # If an update has been installed meanwhile, this is the only slot that is known to boot.
+    primary=$(field BOOT_PRIMARY)
+    case $primary in '' | "$(field SYSTEM_SLOTS | cut -d ' ' -f "$booted")") rauc status mark-bad ;; esac
+    ;;
+esac

@@ -2,6 +2,7 @@
 
 use super::SETUP_FAILED;
 use super::environment::{DIR_VARIABLE, STATE_VARIABLE};
+use super::turns::Turn;
 use crate::base::error::{Explain, Result};
 use crate::base::process::Exit;
 use crate::base::text::{expand, one_line};
@@ -28,11 +29,16 @@ pub struct Errand<'a> {
     pub timeout: Span,
     /// It ends when the helper does. One that writes to the boot loader had better finish.
     pub is_tied: bool,
+    /// It starts only when the last such command has ended, whoever started that.
+    pub takes_turns: bool,
     pub mask: &'a dyn Fn(&[u8]) -> String,
 }
 
 impl Errand<'_> {
     pub fn run(&self) -> Result<Ran> {
+        let turn_file = format!("{}/boot-command", self.runtime_dir);
+        // With no room for the file, it is better to run than not.
+        let turn = self.takes_turns.then(|| Turn::take(&turn_file).ok()).flatten();
         let (mut reader, writer) = std::io::pipe().cannot("make", "a pipe")?;
         let (helper, deadline) = (process::own_pid(), clock::now() + self.timeout);
         let pid = spawn::fork(&mut |child| {
@@ -48,6 +54,7 @@ impl Errand<'_> {
             }
             SETUP_FAILED
         })?;
+        turn.iter().for_each(|turn| turn.sign(pid, deadline));
         let (mut output, mut exit) = (Vec::new(), None);
         loop {
             let pause = if exit.is_some() { 0 } else { LOOK_PAUSE };
@@ -68,17 +75,15 @@ impl Errand<'_> {
         let end =
             exit.map_or(format!("gave no answer in {}", self.timeout), |exit| exit.to_string());
         let output = (self.mask)(&output);
-        let words = output
-            .trim_end()
-            .lines()
-            .last()
-            .map(|line| format!(": {}", one_line(line, MAX_LAST_WORDS)));
+        let last_line = one_line(output.trim_end().lines().last().unwrap_or(""), MAX_LAST_WORDS);
+        let colon = if last_line.is_empty() { "" } else { ": " };
         Ok(Ran {
             code: if let Some(Exit::Code(code)) = exit { Some(code) } else { None },
             killed: [Signal::SIGTERM, Signal::SIGKILL]
                 .iter()
                 .any(|signal| exit == Some(Exit::Signal(*signal as i32))),
-            summary: format!("{} {end}{}", self.command[0], words.unwrap_or_default()),
+            summary: format!("{} {end}{colon}{last_line}", self.command[0]),
+            last_line,
         })
     }
 

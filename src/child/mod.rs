@@ -14,6 +14,7 @@ pub mod owners;
 mod repair;
 mod runner;
 mod setup;
+mod turns;
 
 pub use environment::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE};
 pub use runner::RUNNER_NAME;

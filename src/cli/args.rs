@@ -38,6 +38,8 @@ pub const OPTIONS: &[Spec] = &[
     option("again", None, "", "Run a step that runs once anew, although it is done"),
     option("now", None, "", "Also start or stop it at once"),
     option("reason", None, "TEXT", "Why, for the record"),
+    option("argument", None, "TEXT", "Pass this to the kernel's reboot call, as a Raspberry Pi's \"0 tryboot\""),
+    option("image", None, "sound|confirmed", "Wait for this verdict on the image instead"),
     option("timeout", None, "DURATION", "Give up after this long, with exit status 1"),
     option("signal", Some('s'), "SIGNAL", "The signal to send (default: SIGTERM)"),
     option("follow", Some('f'), "", "Go on printing as more arrives"),

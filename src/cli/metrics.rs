@@ -12,11 +12,14 @@ use crate::protocol::{
 type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<u64>);
 
 #[rustfmt::skip]
-const SYSTEM: [Metric<Status>; 8] = [
+const SYSTEM: [Metric<Status>; 11] = [
     ("system_ok", "Whether the system's state is ok", |status| Some((status.state == SystemState::Ok).into())),
     ("system_degraded", "Whether it is degraded", |status| Some((status.state == SystemState::Degraded).into())),
     ("reboot_required", "Whether a setting waits for a reboot", |status| Some((!status.reboot_required.is_empty()).into())),
-    ("boot_on_trial", "Whether this image is not confirmed yet", |status| Some((status.boot.as_ref()?.state == BootState::Trial).into())),
+    ("boot_on_trial", "Whether this image is not confirmed yet", |status| Some(matches!(status.boot.as_ref()?.state, BootState::Trial | BootState::Sound).into())),
+    ("boot_rejected", "Whether the last new image was not kept", |status| status.boot.as_ref().map(|boot| (boot.state == BootState::Rejected || boot.last_rejected.is_some()).into())),
+    ("boot_unprotected", "Whether this device cannot fall back", |status| Some((status.boot.as_ref()?.state == BootState::Unprotected).into())),
+    ("settings_rolled_back", "Whether the last change of settings failed its trial", |status| Some(status.settings_rolled_back.into())),
     ("last_boot_unclean", "Whether the boot before ended without a shutdown", |status| Some((status.last_boot.ended == Some(Ended::Unclean)).into())),
     ("repairs_total", "Repairs in this boot", |status| Some(status.repairs.len() as u64)),
     ("losses", "Losses that nobody has acknowledged", |status| Some(status.losses.len() as u64)),

@@ -45,6 +45,9 @@ fn render(status: &Status) -> String {
     if let Some(boot) = &status.boot {
         let reason = boot.reason.as_ref().map(|reason| format!(": {reason}"));
         page += &format!("boot: {}{}\n", boot.state, reason.unwrap_or_default());
+        page.extend(
+            boot.last_rejected.iter().map(|why| format!("the last update was not kept: {why}\n")),
+        );
     }
     page.extend(status.last_boot.describe().map(|end| end + "\n"));
     for repair in &status.repairs {

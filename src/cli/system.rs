@@ -5,7 +5,8 @@ use crate::base::print::say;
 use crate::base::time::Span;
 use crate::client::{Client, Subject, end, own_job, until};
 use crate::protocol::{
-    Done, NOT_RUNNING, Power, Release, Request, STATUS_VERSION, Status, SystemState, to_json,
+    Done, Failure, NOT_RUNNING, Power, Release, Request, STATUS_VERSION, Status, SystemState,
+    reboot_argument, to_json,
 };
 use crate::runtime;
 
@@ -50,7 +51,9 @@ pub fn shutdown(args: &Args) -> Outcome {
 pub fn power(args: &Args, power: Power) -> Outcome {
     let mut client = Client::new(args.runtime_dir());
     let (reason, by) = (args.value("reason").unwrap_or_default().into(), own_job(&client.dir));
-    end(&mut client, args.source(), &Request::End { power, reason, by }, true)?;
+    let argument =
+        args.value("argument").map(reboot_argument).transpose().map_err(Failure::invalid)?;
+    end(&mut client, args.source(), &Request::End { power, reason, by, argument }, true)?;
     report(args, &format!("stopping everything, for a {power}"))
 }
 

@@ -4,7 +4,7 @@ use super::{Args, Outcome};
 use crate::base::print::say;
 use crate::base::time::Span;
 use crate::client::{Client, Subject, own_job, until};
-use crate::protocol::{Failure, JobStatus, ReasonCode, SystemState};
+use crate::protocol::{BootState, Failure, JobStatus, ReasonCode, Status, SystemState};
 use crate::sys::clock;
 
 /// For `stoker run & stoker wait`.
@@ -16,7 +16,9 @@ pub fn run(args: &Args) -> Outcome {
     client.deadline = clock::now() + timeout;
     client.grace = START_GRACE.min(Span(timeout.0 / 2));
     let own = own_job(&client.dir);
-    let status = if let Some(name) = args.name() {
+    let status = if let Some(verdict) = args.value("image") {
+        wait_for_image(&mut client, args, verdict)?
+    } else if let Some(name) = args.name() {
         // A step is done only when it has ended; a service may well be ready while it waits.
         let is_vain = |job: &JobStatus| {
             job.reason_code == Some(ReasonCode::GaveUp)
@@ -46,4 +48,22 @@ pub fn run(args: &Args) -> Outcome {
         say!("{}", status.encode());
     }
     Ok(())
+}
+
+/// Where there is no trial, there is nothing to wait for.
+fn wait_for_image(client: &mut Client, args: &Args, verdict: &str) -> Result<Status, Failure> {
+    if !matches!(verdict, "sound" | "confirmed") || args.name().is_some() {
+        return Err(Failure::invalid("--image takes sound or confirmed, and no job's name"));
+    }
+    let state_of = |status: &Status| status.boot.as_ref().map(|boot| boot.state);
+    let status = until(client, Subject::Image, &|status| match state_of(status) {
+        None => status.configured,
+        Some(BootState::Trial) => false,
+        Some(BootState::Sound) => verdict == "sound",
+        Some(BootState::Confirmed | BootState::Unprotected | BootState::Rejected) => true,
+    })?;
+    if state_of(&status) == Some(BootState::Rejected) {
+        return Err("this image is rejected".into());
+    }
+    Ok(status)
 }

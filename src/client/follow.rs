@@ -10,6 +10,7 @@ const PAUSE: Span = Span(10);
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     System,
+    Image,
     Job(&'a str),
     /// The system, but for this job and those that wait for it.
     Beside(&'a str),
@@ -25,7 +26,7 @@ pub fn until(
     let mut seen = None;
     loop {
         let status = client.ask_for_status(&match subject {
-            Subject::System => Request::Status { name: None, seen },
+            Subject::System | Subject::Image => Request::Status { name: None, seen },
             Subject::Job(name) => Request::Status { name: Some(name.into()), seen },
             Subject::Beside(job) => Request::StatusBeside { job: job.into(), seen },
         })?;
@@ -45,6 +46,9 @@ pub fn until(
 }
 
 fn awaited(status: &Status, subject: Subject<'_>) -> String {
+    if let (Subject::Image, Some(boot)) = (subject, &status.boot) {
+        return format!("waiting for the image: {}", boot.reason.as_deref().unwrap_or_default());
+    }
     let stopping = status.state == SystemState::Stopping;
     let is_outstanding = |job: &&JobStatus| match (subject, job.state) {
         (Subject::Job(_), _) => true,

@@ -19,6 +19,7 @@ pub const PRESETS: Shelf = Shelf(&[
 pub const SCHEMES: Shelf = Shelf(&[
     ("mender", include_str!("../../config/schemes/mender.toml")),
     ("rauc", include_str!("../../config/schemes/rauc.toml")),
+    ("swupdate", include_str!("../../config/schemes/swupdate.toml")),
     ("tryboot", include_str!("../../config/schemes/tryboot.toml")),
     ("u-boot", include_str!("../../config/schemes/u-boot.toml")),
 ]);

@@ -154,7 +154,7 @@ fn repair_step(
 pub fn boot(field: &Field<'_>, drafts: &[Draft<'_>]) -> Option<Boot> {
     let table = field.table()?;
     // `files` has already filled in the scheme's commands, or said why it could not.
-    table.read("scheme", Field::text);
+    let counts_every_boot = table.read("scheme", Field::text).as_deref() == Some("rauc");
     let [on_trial, confirm, reject] = ["on_trial", "confirm", "reject"]
         .map(|key| table.require(key).and_then(|field| field.command()));
     let mut requires = Vec::new();
@@ -166,11 +166,11 @@ pub fn boot(field: &Field<'_>, drafts: &[Draft<'_>]) -> Option<Boot> {
         requires.push(job.name.clone());
     }
     // With nothing named, an image is judged by all that should always run.
-    if table.field.at("requires").is_none() {
+    let names_requires = table.field.at("requires").is_some();
+    if !names_requires {
         let jobs = drafts.iter().map(|draft| &draft.job);
         let always = |job: &&Job| job.step.is_none() && job.restart == Restart::Always;
-        requires
-            .extend(jobs.filter(always).filter(|job| job.autostart).map(|job| job.name.clone()));
+        requires.extend(jobs.filter(always).map(|job| job.name.clone()));
     }
     let reboot = table.read("reboot", power_command);
     let settle = table.read("settle", Field::span).unwrap_or(Span::seconds(120));
@@ -178,5 +178,16 @@ pub fn boot(field: &Field<'_>, drafts: &[Draft<'_>]) -> Option<Boot> {
     let timeout = table.span_or("timeout", Span::seconds(60));
     table.finish();
     let (on_trial, confirm, reject) = (on_trial?, confirm?, reject?);
-    Some(Boot { on_trial, confirm, reject, reboot, requires, settle, deadline, timeout })
+    Some(Boot {
+        on_trial,
+        confirm,
+        reject,
+        reboot,
+        requires,
+        names_requires,
+        counts_every_boot,
+        settle,
+        deadline,
+        timeout,
+    })
 }

@@ -28,8 +28,10 @@ pub fn decode(settings: Option<Field<'_>>, json: Option<Field<'_>>) -> Schema {
         let timeout = table.read("verify_timeout", Field::nonzero_span);
         let verify = table.read("verify", Field::optional_command);
         let verify = verify.map(|command| (command, timeout.unwrap_or(Span::seconds(60))));
+        let settle = table.read("settle", Field::span);
+        let deadline = table.read("deadline", Field::nonzero_span);
         table.finish();
-        schema.sections.push(Section { name: name.into(), apply, verify });
+        schema.sections.push(Section { name: name.into(), apply, verify, settle, deadline });
     }
     schema
 }

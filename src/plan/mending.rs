@@ -61,6 +61,11 @@ pub struct Boot {
     /// In place of `reboot_command`, after a reject.
     pub reboot: Option<Command>,
     pub requires: Vec<String>,
+    /// The configuration lists them. Otherwise they are all services that are always restarted, of
+    /// which those count that are enabled.
+    pub names_requires: bool,
+    /// The boot loader takes an attempt from each boot that is not confirmed, on trial or not.
+    pub counts_every_boot: bool,
     pub settle: Span,
     pub deadline: Span,
     /// For each of the three commands.

@@ -72,7 +72,9 @@ impl Core {
             Errand::ALL.iter().any(|errand| *errand != Errand::Power && self.is_running(*errand));
         let shutdown = self.jobs.shutdown();
         shutdown.is_some_and(|shutdown| {
-            shutdown.is_over() && (!is_writing || self.now >= shutdown.deadline)
+            shutdown.is_over()
+                && !self.is_running(Errand::Flush)
+                && (!is_writing || self.now >= shutdown.deadline)
         })
     }
 

@@ -1,6 +1,6 @@
 //! The configuration and settings in force, and what is known of the device.
 
-use super::{Gate, Marks, Revision, Setup, Wanted};
+use super::{Gate, Images, Marks, Revision, Setup, Wanted, change};
 use crate::plan::settings::{Apply, Layers, Values};
 use crate::plan::{Job, Plan, Supervisor};
 use crate::protocol::Loss;
@@ -30,6 +30,12 @@ pub struct Current {
     pub(super) rebooted: bool,
     /// Those that nobody has acknowledged, whether or not the state folder has them yet.
     pub losses: Vec<Loss>,
+    /// `None` until it has been read, and if it cannot be.
+    pub(super) images: Option<Images>,
+    /// What the kernel's command line says has been booted.
+    pub(super) root: String,
+    /// A subscriber may still be starting with values that have been withdrawn.
+    pub(super) is_rolling_back: bool,
     pub(super) usual_state_dir: String,
     /// The path that `reexec` runs.
     pub program: String,
@@ -51,6 +57,13 @@ impl Current {
         waiting
             .or(self.plan.supervisor.doubt_of_state_dir(&self.errors))
             .map(|cause| self.mask(cause))
+    }
+
+    /// The record of images, unless it may be blank for being looked for in the wrong place.
+    pub(super) fn images(&self) -> Option<&Images> {
+        self.images
+            .as_ref()
+            .filter(|images| images.good.is_some() || self.doubt_of_state_dir().is_none())
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -78,6 +91,9 @@ impl Current {
     }
 
     pub(super) fn setup(&self) -> Setup {
+        let is_trying = self.is_rolling_back || !self.layers.on_trial(&self.plan.schema).is_empty();
+        let requires =
+            |spec: &Job| self.plan.boot.as_ref().filter(|boot| boot.requires.contains(&spec.name));
         let wanted = |spec: &Rc<Job>| Wanted {
             spec: spec.clone(),
             revision: self.revision(spec, &self.layers),
@@ -87,9 +103,10 @@ impl Current {
                 .and_then(|version| version.as_u64()?.try_into().ok()),
             held: self.marks.holds.contains(&spec.name),
             switch: self.marks.switch_of(&spec.name),
-            deadline: (self.plan.boot.as_ref())
-                .filter(|boot| boot.requires.contains(&spec.name))
-                .map(|boot| boot.deadline),
+            deadline: (requires(spec).map(|boot| boot.deadline).into_iter())
+                .chain(is_trying.then(|| change::shortest_deadline(&self.plan, spec)))
+                .min(),
+            is_required: requires(spec).is_some_and(|boot| boot.names_requires),
         };
         Setup {
             jobs: self.plan.jobs.iter().map(wanted).collect(),

@@ -1,6 +1,6 @@
 //! Work that may block or leave a large heap behind, and so is done by a helper process.
 
-use super::Marks;
+use super::{Images, Marks};
 use crate::base::calendar::Calendar;
 use crate::base::time::Span;
 use crate::plan::settings::{Layers, Stored, Values};
@@ -28,10 +28,12 @@ pub enum Errand {
     Reckon,
     Copies,
     Losses,
+    Images,
+    Flush,
 }
 
 impl Errand {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::Config,
         Self::Survey,
         Self::Settings,
@@ -45,6 +47,8 @@ impl Errand {
         Self::Reckon,
         Self::Copies,
         Self::Losses,
+        Self::Images,
+        Self::Flush,
     ];
 }
 
@@ -75,6 +79,10 @@ pub enum Work {
         rejected: bool,
         max: u32,
     },
+    /// Takes one back, since it did not come.
+    UncountReboot {
+        rejected: bool,
+    },
     ClearReboots,
     /// Clears only those that followed a reject.
     ClearRejects,
@@ -85,6 +93,11 @@ pub enum Work {
         env: Vec<(String, String)>,
         timeout: Span,
     },
+    /// The kernel's reboot call, with this argument.
+    Restart(String),
+    /// Flushes all disks.
+    Flush,
+    Images(Box<Images>),
     /// Finds each calendar's next time.
     Reckon(Vec<Almanac>),
     /// Keeps copies of the edited files, if they still say what is in force.
@@ -105,7 +118,13 @@ impl Work {
             Self::Holds { .. } => Errand::Holds,
             Self::History => Errand::History,
             Self::Upgrade => Errand::Upgrade,
-            Self::CountReboot { .. } | Self::ClearReboots | Self::ClearRejects => Errand::Reboots,
+            Self::CountReboot { .. }
+            | Self::UncountReboot { .. }
+            | Self::ClearReboots
+            | Self::ClearRejects => Errand::Reboots,
+            Self::Restart(_) => Errand::Power,
+            Self::Flush => Errand::Flush,
+            Self::Images(_) => Errand::Images,
             Self::Run { errand, .. } => *errand,
             Self::Reckon(_) => Errand::Reckon,
             Self::Copies => Errand::Copies,
@@ -161,6 +180,10 @@ pub struct Survey {
     pub done: Values,
     /// Automatic reboots have been counted.
     pub rebooted: bool,
+    /// `None` if the record cannot be read.
+    pub images: Option<Images>,
+    /// What the kernel's command line says has been booted.
+    pub root: String,
     pub losses: Vec<Loss>,
     /// These shut the gate.
     pub errors: Vec<String>,
@@ -180,6 +203,7 @@ pub struct Ran {
     pub killed: bool,
     /// How it ended, and its last words.
     pub summary: String,
+    pub last_line: String,
 }
 
 #[derive(Debug)]

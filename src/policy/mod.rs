@@ -12,10 +12,12 @@ mod change;
 mod clock;
 mod core;
 mod current;
+mod driver;
 mod errand;
 mod holds;
 mod job;
 mod jobs;
+mod judge;
 mod load;
 mod losses;
 mod message;
@@ -26,6 +28,7 @@ mod status;
 mod system;
 
 pub use current::Current;
+pub use driver::Driver;
 pub use errand::*;
 pub use holds::Marks;
 pub use job::{Job, PLAUSIBLE_DATE, Voice, loss_of};
@@ -33,7 +36,7 @@ pub use jobs::{Gate, JobId, Jobs};
 pub use message::*;
 pub use notes::{Note, Topic};
 pub use record::*;
-pub use system::{Ending, Memo};
+pub use system::{Ending, Images, Memo};
 
 use self::core::Core;
 use self::jobs::{Change, Setup, Shutdown, Turn, Wanted};
@@ -218,6 +221,8 @@ impl Policy {
             }
             Errand::Reboots => self.system.counted(core, answer),
             Errand::Boot => self.system.boot.ran(core, ran(answer)),
+            Errand::Images => self.system.boot.recorded(core, answer.err()),
+            Errand::Flush => {}
             Errand::Power => self.system.power_ran(core, ran(answer)),
             Errand::Reckon => self.system.calendars.reckoned(core, answer),
             Errand::Copies => load::Copies::kept(core, answer.err()),
@@ -248,7 +253,7 @@ fn ran(answer: Result<Answer, String>) -> Ran {
         Ok(Answer::Ran(ran)) => ran,
         other => {
             let summary = other.err().unwrap_or_default();
-            Ran { code: None, killed: summary == HELPER_DIED, summary }
+            Ran { code: None, killed: summary == HELPER_DIED, summary, ..Ran::default() }
         }
     }
 }

@@ -21,6 +21,8 @@ pub enum Topic {
     Reboot,
     Power,
     Boot,
+    Fallback,
+    Images,
     Schedule,
     Copies,
     Losses,

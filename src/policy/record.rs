@@ -98,7 +98,7 @@ pub enum Reloading {
 /// A place in a job's log: the file's number, and the offset in it.
 pub type Mark = [u64; 2];
 
-fn is_blank<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_blank<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -230,6 +230,12 @@ pub struct Record {
     pub awaited: u64,
     #[serde(skip_serializing_if = "is_blank")]
     pub fired: u64,
+    /// Since when the service has been up but for exits on purpose, if it has made any.
+    #[serde(skip_serializing_if = "is_blank")]
+    pub steady: Option<Time>,
+    /// How long its last good start took.
+    #[serde(skip_serializing_if = "is_blank")]
+    pub took: Option<Span>,
 }
 
 impl Record {

@@ -121,10 +121,11 @@ impl Policy {
                 self.system.shut_down(core, None);
                 return Ok(Some(Reply::Done));
             }
-            Request::End { power, reason, by } => {
+            Request::End { power, reason, by, argument } => {
                 let reason =
                     if reason.is_empty() { format!("asked for by {caller}") } else { reason };
-                let ending = Ending { by, ..Ending::new(core, power, &reason) };
+                let mut ending = Ending { by, argument, ..Ending::new(core, power, &reason) };
+                ending.command.take_if(|_| ending.argument.is_some());
                 self.system.shut_down(core, Some(ending));
                 return Ok(Some(Reply::Done));
             }
@@ -253,7 +254,7 @@ impl Policy {
         let core = &self.core;
         // A load that waits for a mount or a slow disk may never end, and the successor takes it up.
         let loading = self.loader.is_busy() && core.current.waiting.is_none();
-        let is_writing = [Errand::Holds, Errand::Reboots, Errand::Boot]
+        let is_writing = [Errand::Holds, Errand::Reboots, Errand::Boot, Errand::Images]
             .iter()
             .any(|errand| core.is_running(*errand));
         if core.jobs.shutdown().is_some() {

@@ -80,6 +80,7 @@ impl Policy {
             configured: current.gate == Gate::Open,
             reboot_required: current.layers.reboot_required(&current.plan.schema),
             boot: self.system.boot.status(core, now),
+            settings_rolled_back: current.layers.stored.rolled_back,
             repairs,
             losses: current.losses.clone(),
             settled,

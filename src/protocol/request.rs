@@ -39,6 +39,8 @@ pub enum Request {
         power: Power,
         reason: String,
         by: Option<String>,
+        /// For the kernel's reboot call.
+        argument: Option<String>,
     },
     Confirm,
     Reject,
@@ -80,6 +82,16 @@ words! {
     }
 }
 
+/// Checks a text for the kernel's reboot call. The kernel takes no longer one.
+pub fn reboot_argument(text: &str) -> Result<String, &'static str> {
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte);
+    if (1..=255).contains(&text.len()) && text.bytes().all(is_plain) {
+        Ok(text.into())
+    } else {
+        Err("a reboot's argument is 1 to 255 characters of printable ASCII")
+    }
+}
+
 impl Request {
     /// It changes nothing, so it can be asked at any time, and twice.
     pub fn is_question(&self) -> bool {
@@ -116,7 +128,11 @@ impl Request {
             Self::Switch { name, to, now } => {
                 (if *now { "switch-now" } else { "switch" }, vec![name.clone(), to.word().into()])
             }
-            Self::End { power, reason, by } => (power.word(), vec![reason.clone(), optional(by)]),
+            Self::End { power, reason, by, argument } => {
+                let mut words = vec![reason.clone(), optional(by)];
+                words.extend(argument.clone());
+                (power.word(), words)
+            }
             Self::Confirm => ("confirm", vec![]),
             Self::Reject => ("reject", vec![]),
             Self::Acknowledge => ("acknowledge", vec![]),
@@ -156,9 +172,18 @@ impl Request {
             [verb @ ("switch" | "switch-now"), name, to] => {
                 Self::Switch { name: name.into(), to: Switch::parse(to)?, now: verb != "switch" }
             }
-            [verb @ ("reboot" | "poweroff"), reason, by] => {
-                Self::End { power: Power::parse(verb)?, reason: reason.into(), by: optional(by) }
-            }
+            [verb @ ("reboot" | "poweroff"), reason, by] => Self::End {
+                power: Power::parse(verb)?,
+                reason: reason.into(),
+                by: optional(by),
+                argument: None,
+            },
+            ["reboot", reason, by, argument] => Self::End {
+                power: Power::Reboot,
+                reason: reason.into(),
+                by: optional(by),
+                argument: Some(reboot_argument(argument).ok()?),
+            },
             ["confirm"] => Self::Confirm,
             ["reject"] => Self::Reject,
             ["acknowledge"] => Self::Acknowledge,

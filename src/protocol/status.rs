@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub const STATUS_VERSION: u64 = 1;
+/// How the reason begins that names a boot loader's set-up that cannot work.
+pub const NO_FALLBACK: &str = "this device cannot fall back: ";
 /// The keys of the two tables of jobs, by `is_step`.
 const TABLES: [&str; 2] = ["services", "steps"];
 
@@ -74,8 +76,12 @@ words! {
         /// Also while that cannot be told, since nothing irreversible may happen then either.
         #[default]
         Trial = "trial",
+        /// Judged good, and not committed yet.
+        Sound = "sound",
         Confirmed = "confirmed",
         Rejected = "rejected",
+        /// It is kept because this device cannot fall back.
+        Unprotected = "unprotected",
     }
 }
 
@@ -142,6 +148,8 @@ pub struct Status {
     pub order: Vec<String>,
     pub revision: u64,
     pub boot: Option<BootStatus>,
+    /// The last change of settings has failed its trial.
+    pub settings_rolled_back: bool,
     pub last_boot: LastBoot,
     pub syslog: Option<SyslogStatus>,
     pub repairs: Vec<RepairRun>,
@@ -161,6 +169,12 @@ pub struct BootStatus {
     pub state: BootState,
     /// What it waits for.
     pub reason: Option<String>,
+    /// Why the last new image was not kept, until another is.
+    pub last_rejected: Option<String>,
+}
+
+impl BootStatus {
+    pub const ASKING: &str = "asking whether this image is on trial";
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -11,49 +11,58 @@ use crate::base::process::Process;
 use crate::child::{Launch, owners};
 use crate::config::conditions::is_met;
 use crate::plan::{Condition, Listen, Probe};
-use crate::policy::{Action, Event, Gate, JobEvent, JobId, Mark, Note, Role, Task, Topic, Work};
+use crate::policy::{
+    Action, Driver, Event, Gate, JobEvent, JobId, Mark, Note, Policy, Role, Task, Topic, Work,
+};
 use crate::protocol::{ExitEntry, Loss};
 use crate::sys::{cgroup, clock, process};
+use std::convert::Infallible;
 
 fn unmet(conditions: &[Condition]) -> Vec<usize> {
     (0..conditions.len()).filter(|index| !is_met(&conditions[*index])).collect()
 }
 
-impl Runtime {
-    /// Lets the policy hear all that has happened, and does all that it asks.
-    pub(super) fn settle(&mut self) {
-        // Writing these up can wait until a crashed service has been started again.
-        let mut later = Vec::new();
-        loop {
-            if let Some(action) = self.policy.next_action() {
-                match action {
-                    Action::Log { .. }
-                    | Action::Remember { .. }
-                    | Action::Reply(..)
-                    | Action::Exec(_) => later.push(action),
-                    // It stores what those have written.
-                    Action::Errand(ref work) if matches!(**work, Work::History) => {
-                        later.push(action)
-                    }
-                    _ => self.carry_out(action),
-                }
-            } else if let Some(event) = self.reactor.next_event() {
-                // A remark that changes anything is logged, and that counts.
-                self.revision +=
-                    u64::from(!matches!(event, Event::Note(Note::Outcome(Topic::Watchdog, _))));
-                self.policy.handle(event, self.reactor.now());
-            } else if let Some(id) = self.policy.next_touched() {
-                self.run_state.store_record(&mut self.reactor, id, self.policy.jobs().job(id));
-            } else if !later.is_empty() {
-                self.revision += 1;
-                std::mem::take(&mut later).into_iter().for_each(|action| self.carry_out(action));
-            } else if !self.send_census() {
-                return;
-            }
-        }
+impl Driver for Runtime {
+    type Interruption = Infallible;
+
+    fn policy_mut(&mut self) -> &mut Policy {
+        &mut self.policy
     }
 
-    fn carry_out(&mut self, action: Action) {
+    fn carry_out(&mut self, action: Action) -> Result<(), Infallible> {
+        self.revision += u64::from(action.can_wait());
+        self.perform(action);
+        Ok(())
+    }
+
+    fn next_event(&mut self) -> Option<Event> {
+        self.reactor.next_event()
+    }
+
+    fn handle(&mut self, event: Event) {
+        // A remark that changes anything is logged, and that counts.
+        self.revision +=
+            u64::from(!matches!(event, Event::Note(Note::Outcome(Topic::Watchdog, _))));
+        self.policy.handle(event, self.reactor.now());
+    }
+
+    fn store_record(&mut self, id: JobId) -> Result<(), Infallible> {
+        self.run_state.store_record(&mut self.reactor, id, self.policy.jobs().job(id));
+        Ok(())
+    }
+
+    fn send_census(&mut self) -> bool {
+        self.ask_census();
+        self.reactor.has_events()
+    }
+}
+
+impl Runtime {
+    pub(super) fn settle(&mut self) {
+        let Ok(()) = self.come_to_rest();
+    }
+
+    fn perform(&mut self, action: Action) {
         let (reactor, jobs, current) =
             (&mut self.reactor, self.policy.jobs(), self.policy.current());
         match action {

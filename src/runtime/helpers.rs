@@ -92,8 +92,10 @@ impl Helpers {
         reactor.watch(&stream, Token::Helper(chore))?;
         let supervisor = process::own_pid();
         let pid = spawn::fork(&mut |child| {
-            // The last lines before an exit are worth finishing. All else a successor does again.
-            if chore != Chore::Console && !spawn::die_with(supervisor) {
+            // The last lines before an exit are worth finishing, and a boot command keeps its timeout.
+            // All else a successor does again.
+            let goes_on = matches!(chore, Chore::Console | Chore::Errand(Errand::Boot));
+            if !goes_on && !spawn::die_with(supervisor) {
                 return 1;
             }
             // A Ctrl-C at the terminal is for the supervisor alone.

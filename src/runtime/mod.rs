@@ -29,7 +29,8 @@ pub use handover::run;
 
 use crate::base::process;
 use crate::policy::{
-    ClientId, Event, Gate, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role, Voice,
+    ClientId, Errand, Event, Gate, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role,
+    Voice,
 };
 use crate::protocol::{Failure, Places, Power, Request, notify, to_json};
 use crate::store::paths::RuntimeDir;
@@ -210,7 +211,7 @@ impl Runtime {
         }
     }
 
-    /// Once all has stopped for a reboot it is left to run out, in case that reboot hangs.
+    /// Once all has stopped and been flushed for a reboot it is left to run out, in case that reboot hangs.
     fn feed_watchdog(&mut self) {
         let reboots = self.policy.ending().is_some_and(|ending| ending.power == Power::Reboot);
         if reboots && self.policy.has_stopped() {
@@ -222,16 +223,18 @@ impl Runtime {
         }
     }
 
-    /// Says whether that has brought answers already.
-    fn send_census(&mut self) -> bool {
+    fn ask_census(&mut self) {
         self.census.send(&mut self.reactor, &mut self.helpers, scene!(self));
-        self.reactor.has_events()
     }
 
     fn hear_helper(&mut self, chore: Chore) {
         let Some(answer) = self.helpers.hear(chore) else { return };
         match chore {
             Chore::Errand(errand) => {
+                // The reboot's command gets all of the watchdog's timeout.
+                if errand == Errand::Flush {
+                    self.feed_watchdog();
+                }
                 let answer = answer.and_then(|value| {
                     errands::read_answer(errand, value).ok_or(HELPER_DIED.into())
                 });

@@ -9,6 +9,7 @@ pub mod copies;
 pub mod device;
 pub mod generations;
 pub mod history;
+pub mod images;
 pub mod journal;
 pub mod lines;
 pub mod log;

@@ -7,12 +7,32 @@ use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reboots {
     /// For `reboot_after`.
     pub count: u32,
     /// After a reject. A bad image must not use up the reboot that ends it.
     pub rejects: u32,
+}
+
+impl Reboots {
+    fn of_kind(&mut self, rejected: bool) -> &mut u32 {
+        if rejected { &mut self.rejects } else { &mut self.count }
+    }
+
+    /// Counts one more, and returns true if `max` allows that.
+    pub fn add(&mut self, rejected: bool, max: u32) -> bool {
+        let count = self.of_kind(rejected);
+        let is_allowed = *count < max;
+        *count += u32::from(is_allowed);
+        is_allowed
+    }
+
+    /// Returns true if the count has changed.
+    pub fn lower(&mut self, rejected: bool, by: u32) -> bool {
+        let count = self.of_kind(rejected);
+        std::mem::replace(count, count.saturating_sub(by)) > 0
+    }
 }
 
 fn path(state_dir: &str) -> String {
@@ -32,26 +52,23 @@ pub fn count(state_dir: &str, rejected: bool, max: u32) -> Result<bool> {
     if is_lost {
         reboots.count = max;
     }
-    let count = if rejected { &mut reboots.rejects } else { &mut reboots.count };
-    // Even where no other reboot is allowed, a rejected image has to be left.
-    let allowed = *count < max.max(rejected.into());
-    *count += u32::from(allowed);
+    let allowed = reboots.add(rejected, max);
     if allowed || is_lost {
         files::replace_durably(&path(state_dir), versioned::encode(VERSION, &reboots).as_bytes())?;
     }
     Ok(allowed)
 }
 
-/// Writes only if some are counted. A damaged file is left for `count` to find.
-pub fn clear_rejects(state_dir: &str) -> Result<()> {
+/// Lowers one of the counts, and writes only if that changes it. A damaged file is left for `count`
+/// to find.
+pub fn lower(state_dir: &str, rejected: bool, by: u32) -> Result<()> {
     let stored = versioned::read_bytes(&path(state_dir))?;
-    match stored.and_then(|bytes| versioned::decode::<Reboots>(&bytes)) {
-        Some(reboots) if reboots.rejects > 0 => {
-            let text = versioned::encode(VERSION, &Reboots { rejects: 0, ..reboots });
-            files::replace_durably(&path(state_dir), text.as_bytes())
-        }
-        Some(_) | None => Ok(()),
+    let decoded = stored.and_then(|bytes| versioned::decode(&bytes));
+    let mut reboots: Reboots = decoded.unwrap_or_default();
+    if !reboots.lower(rejected, by) {
+        return Ok(());
     }
+    files::replace_durably(&path(state_dir), versioned::encode(VERSION, &reboots).as_bytes())
 }
 
 /// If a power cut brings the file back, the count is only cleared again.

@@ -20,6 +20,7 @@ mod no_unwinder;
 pub mod notify;
 pub mod oom;
 pub mod pidfd;
+pub mod power;
 pub mod process;
 pub mod scheduling;
 pub mod sockets;

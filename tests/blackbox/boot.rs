@@ -7,7 +7,7 @@ use crate::fixtures::*;
 use crate::stuck::{LIMIT, PAST_THE_LIMIT};
 
 /// Each command traces under its key. Later `keys` win.
-fn on_trial(keys: &[&str], jobs: &[&str]) -> Sandbox {
+pub fn on_trial(keys: &[&str], jobs: &[&str]) -> Sandbox {
     let commands = ["on_trial", "confirm", "reject"].map(|key| command(key, "")).join("\n");
     let s = sandbox(jobs);
     s.write("etc/20-boot.toml", &format!("[boot]\n{commands}\nrequires = ['a']\nsettle = '1h'"));
@@ -16,21 +16,21 @@ fn on_trial(keys: &[&str], jobs: &[&str]) -> Sandbox {
     s
 }
 
-fn command(key: &str, actions: &str) -> String {
+pub fn command(key: &str, actions: &str) -> String {
     format!("{key} = {}", engine(&format!("as={key} {actions} exit=0")))
 }
 
 #[track_caller]
-fn wait_boot(s: &Sandbox, state: &str) {
+pub fn wait_boot(s: &Sandbox, state: &str) {
     s.wait_status(&format!("the image to be {state}"), |status| status["boot"]["state"] == state);
 }
 
-fn verdicts(s: &Sandbox) -> [usize; 2] {
+pub fn verdicts(s: &Sandbox) -> [usize; 2] {
     ["confirm", "reject"].map(|key| s.count(key, "start"))
 }
 
-const SETTLE: &str = "settle = '200ms'";
-const DEADLINE: &str = "deadline = '300ms'";
+pub const SETTLE: &str = "settle = '200ms'";
+pub const DEADLINE: &str = "deadline = '300ms'";
 
 #[test]
 fn without_the_table_there_is_no_trial() {
@@ -153,7 +153,8 @@ fn a_command_that_fails_or_hangs_is_shown_and_tried_again(
         &[&command(verb, &format!("lock {fault}")), "timeout = '500ms'", limit],
         &[&service("a", actions, &[])],
     );
-    assert_eq!(s.wait_complaint(&format!("boot.{verb} failed"))["boot"]["state"], "trial");
+    let state = if verb == "confirm" { "sound" } else { "trial" };
+    assert_eq!(s.wait_complaint(&format!("boot.{verb} failed"))["boot"]["state"], state);
     s.wait_trace(verb, "start", 2);
     assert!(s.power().is_empty());
     s.touch("mended");

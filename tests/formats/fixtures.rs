@@ -10,7 +10,7 @@ use stokerd::internals::store::device::Holds;
 use stokerd::internals::store::history::History;
 use stokerd::internals::store::journal::Entry;
 use stokerd::internals::store::records::{self, Records};
-use stokerd::internals::store::{accepted, device, reboots, schedule, versioned};
+use stokerd::internals::store::{accepted, device, images, reboots, schedule, versioned};
 
 const RECORDS: &[u8] = include_bytes!("v1/records");
 const PLAN: &[u8] = include_bytes!("v1/plan.json");
@@ -26,7 +26,9 @@ const RECORDS_REBOOTING: &[u8] = include_bytes!("v1/records-rebooting");
 const REBOOTS: &[u8] = include_bytes!("v1/reboots.json");
 const SWITCHES: &[u8] = include_bytes!("v1/switches.json");
 const SCHEDULE: &[u8] = include_bytes!("v1/schedule.json");
-pub const ALL: [&[u8]; 13] = [
+const IMAGES: &[u8] = include_bytes!("v1/images.json");
+pub const ALL: [&[u8]; 14] = [
+    IMAGES,
     RECORDS,
     PLAN,
     STEP,
@@ -87,6 +89,14 @@ fn counts_switches_and_schedules_of_version_1_are_found_in_their_places() {
         &device::read_switches(state).unwrap().or_blank(&mut Vec::new()),
         &["version"],
     );
+}
+
+#[test]
+fn the_record_of_images_of_version_1_loses_no_field() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("images.json"), IMAGES).unwrap();
+    let read = images::read(folder.path().to_str().unwrap(), &mut Vec::new());
+    assert_kept(IMAGES, &read.unwrap(), &["version"]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ impl Census {
 }
 
 impl Machine {
-    pub fn send_census(&mut self) {
+    pub fn ask_census(&mut self) {
         let census = &mut self.supervisor().census;
         if census.waiting.is_empty() || census.out.is_some() {
             return;

@@ -13,6 +13,8 @@ verified = { apply = 'restart', keys.value.type = 'string', verify = ['verify'] 
 ";
 pub const SUBSCRIBES: &str = "settings = ['restart', 'reload', 'reboot', 'verified']";
 pub const BOOT: &str = "[boot]\non_trial = ['on_trial']\nconfirm = ['confirm']\nreject = ['reject']\nrequires = ['engine']\n";
+/// After [`BOOT`]: every boot costs an attempt.
+pub const ATTEMPTS: &str = "scheme = 'rauc'\n";
 pub const MOUNT: &str = "wait_for = [{ mount = '/state' }]\n";
 pub const CALENDAR: &str = "calendar = '*-*-* 00/6:00'";
 
@@ -153,6 +155,9 @@ impl Design {
         let mut rest = String::new();
         for text in ["user_data = '/user.toml'\n", MOUNT, "reboots.max = 2\n", BOOT] {
             rest += if random.bool() { text } else { "" };
+        }
+        if rest.contains(BOOT) && random.bool() {
+            rest += ATTEMPTS;
         }
         Self { jobs, rest: rest + &pick(random, &[REPAIRS], false), flaw: None }
     }

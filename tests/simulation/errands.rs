@@ -4,15 +4,15 @@
 use crate::base::calendar::Zone;
 use crate::base::time::Span;
 use crate::config;
-use crate::machine::{DAY, Happening, Machine};
+use crate::machine::{Happening, Machine};
 use crate::plan::Plan;
 use crate::plan::settings::{Layers, Stored};
 use crate::policy::{
-    Almanac, Answer, Errand, Event, HELPER_DIED, Marks, PLAUSIBLE_DATE, Ran, Reading, Reckoning,
-    Scope, Survey, Work,
+    Almanac, Answer, Errand, Event, HELPER_DIED, Images, Marks, Ran, Reading, Reckoning, Scope,
+    Survey, Work,
 };
-use crate::processes::Fate;
 use crate::protocol::Loss;
+use crate::store::reboots::Reboots;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
@@ -21,30 +21,22 @@ pub struct Flash {
     pub journal: BTreeMap<String, u32>,
     pub settings: Stored,
     pub marks: Marks,
-    /// For `reboot_after`, and after a reject.
-    pub reboots: [u32; 2],
+    pub reboots: Reboots,
+    pub images: Images,
     pub losses: Vec<Loss>,
     last_runs: BTreeMap<String, u64>,
 }
 
-/// The image that runs. The old one, which a reject leads back to, is good.
-#[derive(Default)]
-pub struct Image {
-    pub on_trial: bool,
-    pub rejected: bool,
-    /// What it makes of each start of the engine.
-    pub engine: Option<Fate>,
-    pub confirms: u32,
-    pub rejects: u32,
+/// The ways in which a reboot's command leaves the device up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BadReboot {
+    Fails,
+    IsKilled,
+    DoesNothing,
 }
 
-impl Image {
-    pub fn boot(&mut self) {
-        if std::mem::take(&mut self.rejected) {
-            (self.on_trial, self.engine) = (false, None);
-        }
-    }
-}
+pub const BAD_REBOOTS: [BadReboot; 3] =
+    [BadReboot::Fails, BadReboot::IsKilled, BadReboot::DoesNothing];
 
 pub struct Helper {
     number: u64,
@@ -80,9 +72,14 @@ impl Machine {
         self.supervisor().helpers.retain(|helper| helper.work.errand() != errand);
     }
 
+    pub fn has_helper(&self, errand: Errand) -> bool {
+        let helpers = &self.ram.supervisor.as_ref().unwrap().helpers;
+        helpers.iter().any(|helper| helper.work.errand() == errand)
+    }
+
     /// Its helper is stuck for good.
     pub fn stall(&mut self, errand: Errand) {
-        assert!(self.supervisor().helpers.iter().any(|helper| helper.work.errand() == errand));
+        assert!(self.has_helper(errand));
         self.cancel(errand);
     }
 
@@ -109,9 +106,12 @@ impl Machine {
 
     pub fn work(&mut self, errand: Errand, number: u64) {
         let Some(mut helper) = self.take_helper(number) else { return };
-        let mut answer =
-            if self.mishap(20) { Err("no memory".into()) } else { self.do_work(&helper) };
-        if errand != Errand::Power && self.mishap(20) {
+        let mut answer = if self.mishap(20) {
+            Err(self.random.choice(["no memory", HELPER_DIED]).unwrap().into())
+        } else {
+            self.do_work(&helper)
+        };
+        if self.mishap(20) {
             answer = Err(HELPER_DIED.into());
         }
         self.note(&("worked", errand));
@@ -193,24 +193,27 @@ impl Machine {
             }
             Work::Upgrade => {}
             Work::CountReboot { rejected, max } => {
-                let kind = usize::from(*rejected);
-                let allowed = self.flash.reboots[kind] < (*max).max((*rejected).into());
-                if allowed {
-                    self.write()?.reboots[kind] += 1;
-                    self.ram.evidence.counted_reboots += 1;
+                let mut reboots = self.flash.reboots;
+                if !self.ram.counted.contains(rejected) && reboots.add(*rejected, *max) {
+                    self.write()?.reboots = reboots;
+                    self.ram.counted.insert(*rejected);
                 }
-                return Ok(Answer::Counted(allowed));
+                return Ok(Answer::Counted(self.ram.counted.contains(rejected)));
             }
-            Work::ClearRejects => {
-                if self.flash.reboots[1] > 0 {
-                    self.write()?.reboots[1] = 0;
-                }
-                return Ok(Answer::Counted(false));
+            Work::UncountReboot { rejected } => {
+                self.ram.counted.remove(rejected);
+                return self.lower_count(*rejected, 1);
             }
-            Work::ClearReboots => drop(self.write().map(|flash| flash.reboots = [0; 2])),
+            Work::ClearRejects => return self.lower_count(true, u32::MAX),
+            Work::ClearReboots => {
+                self.ram.counted.clear();
+                drop(self.write().map(|flash| flash.reboots = Reboots::default()));
+            }
+            Work::Images(images) => self.write()?.images = (**images).clone(),
+            Work::Flush => {}
+            Work::Restart(_) => return Ok(Answer::Ran(self.run_command("reboot", &[]))),
             Work::Run { command, env, .. } => {
-                let code = Some(self.run_command(&command[0], env));
-                return Ok(Answer::Ran(Ran { code, killed: false, summary: "it ended".into() }));
+                return Ok(Answer::Ran(self.run_command(&command[0], env)));
             }
             Work::Reckon(almanacs) => {
                 return Ok(Answer::Reckoned(almanacs.iter().map(|it| self.reckon(it)).collect()));
@@ -219,26 +222,37 @@ impl Machine {
         Ok(Answer::Done)
     }
 
-    fn run_command(&mut self, program: &str, env: &[(String, String)]) -> i32 {
-        match program {
-            _ if self.mishap(6) => return 75,
-            "verify" => return env.iter().any(|(_, value)| value.starts_with("dead")).into(),
-            "on_trial" => return (!self.image.on_trial).into(),
-            "confirm" => {
-                self.image.confirms += u32::from(self.image.on_trial);
-                (self.image.on_trial, self.image.rejected) = (false, false);
-            }
-            "reject" if self.image.on_trial => {
-                self.image.rejects += u32::from(!self.image.rejected);
-                self.image.rejected = true;
-            }
-            "reject" => {}
-            _ => {
+    fn lower_count(&mut self, rejected: bool, by: u32) -> Result<Answer, String> {
+        let mut reboots = self.flash.reboots;
+        if reboots.lower(rejected, by) {
+            self.write()?.reboots = reboots;
+        }
+        Ok(Answer::Counted(false))
+    }
+
+    fn run_command(&mut self, program: &str, env: &[(String, String)]) -> Ran {
+        let exited = |code| Ran { code: Some(code), summary: "it ended".into(), ..Ran::default() };
+        if self.mishap(6) {
+            return exited(75);
+        }
+        if program == "verify" {
+            return exited(env.iter().any(|(_, value)| value.starts_with("dead")).into());
+        }
+        if let Some(ran) = self.run_boot_command(program) {
+            return ran;
+        }
+        let by_chance = self.mishap(6).then(|| self.random.choice(BAD_REBOOTS).unwrap());
+        match self.bad_reboot.or(by_chance) {
+            Some(BadReboot::Fails) => return exited(1),
+            Some(BadReboot::IsKilled) => return Ran { killed: true, ..Ran::default() },
+            Some(BadReboot::DoesNothing) => {}
+            None => {
                 self.witness_power_command();
+                self.schedule(Span::seconds(1), Happening::InitStops);
                 self.schedule(Span::seconds(6), Happening::Reset);
             }
         }
-        0
+        exited(0)
     }
 
     fn survey(&mut self, plan: &Plan, layers: &Layers, scope: Scope) -> Survey {
@@ -252,7 +266,9 @@ impl Machine {
         if scope.stored {
             (survey.layers.stored, survey.marks) = (flash.settings.clone(), flash.marks.clone());
             survey.losses.clone_from(&flash.losses);
-            survey.rebooted = flash.reboots != [0; 2];
+            survey.rebooted = flash.reboots != Reboots::default();
+            survey.images = Some(flash.images.clone());
+            survey.root = self.loader.root();
         }
         let done = flash.journal.iter().filter(|it| plan.jobs.iter().any(|job| job.name == *it.0));
         survey.done = done.map(|(name, it)| (name.clone(), (*it).into())).collect();
@@ -263,22 +279,11 @@ impl Machine {
     }
 
     fn reckon(&mut self, almanac: &Almanac) -> Reckoning {
-        let (date_ms, date) = (self.date_ms(), self.date_ms() / 1000);
-        let next_after = |time: u64| {
-            let next = almanac.calendar[0].next_after(time.try_into().ok()?, &Zone::default());
-            u64::try_from(next?).ok()
-        };
-        let believable = |time: &u64| *time < date + DAY;
-        let (mut last, mut missed) = (Some(almanac.fired).filter(believable).unwrap_or(0), false);
-        if almanac.catch_up && date >= PLAUSIBLE_DATE {
-            let stored = self.flash.last_runs.get(&almanac.job).copied().unwrap_or(0);
-            let known = [stored, last].into_iter().filter(believable).max();
-            last = known.filter(|time| *time >= PLAUSIBLE_DATE).unwrap_or(date);
-            missed = next_after(last).is_some_and(|next| next <= date);
-            if last != stored {
-                drop(self.write().map(|flash| flash.last_runs.insert(almanac.job.clone(), last)));
-            }
+        let stored = self.flash.last_runs.get(&almanac.job).copied().unwrap_or(0);
+        let (reckoning, to_store) = almanac.reckon(self.date_ms(), &Zone::default(), Some(stored));
+        if let Some(time) = to_store {
+            drop(self.write().map(|flash| flash.last_runs.insert(almanac.job.clone(), time)));
         }
-        Reckoning { job: almanac.job.clone(), date_ms, next: next_after(date.max(last)), missed }
+        reckoning
     }
 }

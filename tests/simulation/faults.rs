@@ -3,6 +3,7 @@
 use crate::base::process::Exit;
 use crate::base::time::Span;
 use crate::design::{Flaw, SECTIONS};
+use crate::loader::Image;
 use crate::machine::{DAY, HOUR, MINUTE, Machine, Weather};
 use crate::policy::{Event, Task};
 use crate::processes::{Deed, Fate};
@@ -123,7 +124,13 @@ impl Machine {
     fn end_the_system(&mut self) {
         if self.random.u8(..3) > 0 {
             let by = self.random.bool().then(|| self.some_job());
-            self.request(Request::End { power: Power::Reboot, reason: String::new(), by });
+            let argument = self.mishap(4).then(|| "0 tryboot".into());
+            self.request(Request::End {
+                power: Power::Reboot,
+                reason: String::new(),
+                by,
+                argument,
+            });
         } else {
             self.tell(Event::Shutdown);
             self.run_for(Span::seconds(3 * MINUTE));
@@ -141,9 +148,23 @@ impl Machine {
     fn install_image(&mut self) {
         if self.design.rest.contains(crate::design::BOOT) {
             let fates = [Fate::Fails(Span(50)), Fate::Flaps(Span::seconds(MINUTE))];
-            (self.image.on_trial, self.image.rejected) = (true, false);
-            self.image.engine = fates.get(self.random.usize(..4)).copied();
-            self.power_cycle();
+            let engine = fates.get(self.random.usize(..4)).copied();
+            let image = Image { engine, lacks_updater: self.mishap(6), ..Image::default() };
+            if self.loader.image().lacks_updater || self.loader.has_update_waiting() {
+                return self.power_cycle();
+            }
+            if self.loader.can_write_slowly() && self.random.bool() {
+                let (boots, pause) = (self.tally.boots, self.some_time());
+                self.loader.begin_install();
+                self.run_for(pause);
+                if self.tally.boots > boots || self.mishap(4) {
+                    return self.power_cycle();
+                }
+            }
+            self.loader.install(image);
+            if !self.mishap(4) {
+                self.power_cycle();
+            }
         }
     }
 
@@ -160,7 +181,11 @@ impl Machine {
     /// Undoes all that only a user can undo, and nothing else.
     pub fn end_the_storm(&mut self) {
         self.note(&"the storm ends");
-        (self.weather, self.fuse, self.image.engine) = (Weather::Calm, None, None);
+        (self.weather, self.fuse) = (Weather::Calm, None);
+        self.loader.mend();
+        if self.loader.has_update_waiting() {
+            self.power_cycle();
+        }
         (self.flash.is_read_only, self.user_data_is_valid) = (false, true);
         self.edit(|design| design.flaw = None);
         // Any reboot that is on its way comes first.

@@ -5,14 +5,15 @@ use crate::base::time::{Span, Time};
 use crate::checks::{Evidence, Life};
 use crate::config::Loaded;
 use crate::design::Design;
-use crate::errands::{Flash, Image};
+use crate::errands::{BadReboot, Flash};
+use crate::loader::{Loader, Scheme};
 use crate::plan::Plan;
 use crate::policy::{Accepted, Errand, Event, JobId, Memo, Policy, Record};
 use crate::processes::{Deed, Fate, Proc};
 use crate::supervisor::Supervisor;
 use crate::users::Wishes;
 use fastrand::Rng;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub const MINUTE: u64 = 60;
@@ -40,6 +41,8 @@ pub enum Happening {
     Census(u64),
     /// Init starts a supervisor, if there is none.
     Respawn,
+    /// Init has been asked to reboot, and tells the supervisor to shut down.
+    InitStops,
     Reset,
 }
 
@@ -55,6 +58,8 @@ pub struct Ram {
     pub memo: Memo,
     pub accepted: Option<Accepted>,
     pub has_history: bool,
+    /// The kinds of reboot that have been counted in this boot, by `rejected`.
+    pub counted: BTreeSet<bool>,
     pub mounted_at: Time,
     pub lives: BTreeMap<String, Life>,
     pub evidence: Evidence,
@@ -87,7 +92,9 @@ pub struct Machine {
     serial: u64,
     pub ram: Ram,
     pub flash: Flash,
-    pub image: Image,
+    pub loader: Loader,
+    /// What every reboot's command does, in place of its work.
+    pub bad_reboot: Option<BadReboot>,
     pub wishes: BTreeMap<String, Wishes>,
     pub tally: Tally,
     /// The supervisor dies after this many more system calls.
@@ -107,6 +114,7 @@ impl Machine {
         if trace {
             println!("{}", design.text());
         }
+        let scheme = if design.rest.contains("'rauc'") { Scheme::Attempts } else { Scheme::Flag };
         let mut machine = Self {
             files: design.load(),
             design,
@@ -119,7 +127,8 @@ impl Machine {
             serial: 0,
             ram: Ram::default(),
             flash: Flash::default(),
-            image: Image::default(),
+            loader: Loader::from_the_factory(scheme),
+            bad_reboot: None,
             wishes: BTreeMap::new(),
             tally: Tally::default(),
             fuse: None,
@@ -139,7 +148,7 @@ impl Machine {
         self.date_at_boot += self.now.0;
         (self.now, self.ram, self.fuse) = (Time(0), Ram::default(), None);
         self.tally.boots += 1;
-        self.image.boot();
+        self.loader.boot();
         self.wishes.values_mut().for_each(Wishes::boot);
         if self.design.rest.contains(crate::design::MOUNT) && self.is_unlucky(2) {
             self.ram.mounted_at = Time(self.random.u64(..8000));
@@ -234,6 +243,7 @@ impl Machine {
             Happening::Census(helper) => self.answer_census(helper),
             Happening::Respawn if self.ram.supervisor.is_none() => self.start_supervisor(None),
             Happening::Respawn => {}
+            Happening::InitStops => self.tell(Event::Shutdown),
             Happening::Reset => self.power_cycle(),
         }
     }

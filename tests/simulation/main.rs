@@ -7,12 +7,14 @@ mod checks;
 mod design;
 mod errands;
 mod faults;
+mod loader;
 mod machine;
 mod mishaps;
 mod ordeals;
 mod processes;
 mod stories;
 mod supervisor;
+mod updates;
 mod users;
 mod year;
 

@@ -1,21 +1,22 @@
 //! Particular histories in which two things go wrong at once. The usual checks apply throughout.
 
 use crate::base::time::Span;
-use crate::design::{BOOT, Flaw, MOUNT, SUBSCRIBES, service, step};
+use crate::design::{Flaw, MOUNT, SUBSCRIBES, service, step};
 use crate::machine::{HOUR, MINUTE, Machine};
+use crate::plan::settings::Stored;
 use crate::policy::{Errand, Task};
 use crate::processes::Fate;
 use crate::protocol::{Request, StopFor};
 use crate::stories::{machine, progress};
 use crate::users::set;
 
-const A_WHILE: Span = Span::seconds(MINUTE);
-const DOOMED: Fate = Fate::Fails(Span(50));
+pub const A_WHILE: Span = Span::seconds(MINUTE);
+pub const DOOMED: Fate = Fate::Fails(Span(50));
 /// A successor has to read the output, and so comes to this after all else.
 const REPAIR: &str = "[repair.r]\nservice = 'engine'\nfailures = 2\noutput = ['damage']";
 
 /// Tells the story once for each system call at which the supervisor may die.
-fn with_any_death(story: impl Fn(u32) -> Machine) {
+pub fn with_any_death(story: impl Fn(u32) -> Machine) {
     assert!((0..1000).any(|calls| story(calls).tally.deaths == 0), "the story has no end");
 }
 
@@ -74,24 +75,6 @@ fn a_service_waits_for_what_its_repair_restarts() {
 }
 
 #[test]
-fn a_rejected_image_is_left_although_the_other_reboots_are_spent() {
-    let rest = format!("reboots.max = 0\n{BOOT}");
-    let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], &rest);
-    (machine.image.on_trial, machine.image.engine) = (true, Some(DOOMED));
-    machine.run_for(Span::seconds(HOUR));
-    assert_eq!((machine.image.rejects, machine.tally.boots), (1, 2));
-}
-
-/// Each run is a good one, so the restart comes at once, and is up before anybody looks at it.
-#[test]
-fn an_image_is_rejected_whose_engine_outlasts_its_backoff_but_never_settles() {
-    let mut machine = machine(vec![service("engine", "")], BOOT);
-    (machine.image.on_trial, machine.image.engine) = (true, Some(Fate::Flaps(A_WHILE)));
-    machine.run_for(Span::seconds(HOUR));
-    assert_eq!((machine.image.rejects, machine.tally.boots), (1, 2));
-}
-
-#[test]
 fn an_engine_that_outlasts_its_backoff_but_never_its_first_check_costs_a_reboot() {
     let keys = "reboot_after = '5m'\nhealth = [{ command = ['a'], interval = '10m' }]";
     let mut machine = machine(vec![service("engine", keys)], "reboots.max = 1");
@@ -101,24 +84,14 @@ fn an_engine_that_outlasts_its_backoff_but_never_its_first_check_costs_a_reboot(
 }
 
 #[test]
-fn an_image_is_not_judged_while_its_engine_is_stopped() {
-    let mut machine = machine(vec![service("engine", "")], BOOT);
-    machine.image.on_trial = true;
-    machine.run_for(A_WHILE);
-    machine.ask(Request::Stop("engine".into(), StopFor::Span(Span::seconds(HOUR)))).unwrap();
-    machine.run_for(Span::seconds(2 * HOUR));
-    assert_eq!((machine.image.confirms, machine.image.rejects), (1, 0));
-}
-
-#[test]
 fn a_spent_count_is_cleared_once_the_engine_has_recovered() {
     let mut machine = machine(vec![service("engine", "reboot_after = '5m'")], "reboots.max = 1");
     machine.nature.insert("engine".into(), DOOMED);
     machine.run_for(Span::seconds(HOUR));
-    assert_eq!(machine.flash.reboots, [1, 0]);
+    assert_eq!(machine.flash.reboots.count, 1);
     machine.nature.clear();
     machine.run_for(Span::seconds(HOUR + 2 * MINUTE));
-    assert_eq!(machine.flash.reboots, [0, 0]);
+    assert_eq!(machine.flash.reboots.count, 0);
 }
 
 #[test]
@@ -131,7 +104,7 @@ fn a_rollback_that_could_not_be_stored_is_stored_later() {
     machine.run_for(A_WHILE);
     machine.flash.is_read_only = false;
     machine.expect_all_well();
-    assert_eq!(machine.flash.settings, Default::default());
+    assert_eq!(machine.flash.settings, Stored { rolled_back: true, ..Stored::default() });
 }
 
 #[test]
@@ -214,7 +187,7 @@ fn a_value_that_is_set_behind_a_shut_gate_stands_trial_when_it_opens() {
     machine.edit(|design| design.flaw = None);
     machine.ask(Request::ReloadConfig).unwrap();
     machine.expect_all_well();
-    assert_eq!(machine.flash.settings, Default::default());
+    assert_eq!(machine.flash.settings, Stored { rolled_back: true, ..Stored::default() });
 }
 
 #[test]

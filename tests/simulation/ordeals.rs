@@ -1,15 +1,17 @@
 //! Trials with a known right end. Each begins with all well, and runs in rough weather.
 
 use crate::base::time::Span;
-use crate::design::{BOOT, Flaw};
+use crate::design::Flaw;
+use crate::loader::Image;
 use crate::machine::{DAY, HOUR, MINUTE, Machine, Weather};
 use crate::processes::Fate;
 use crate::protocol::{Power, Request, StopFor, Switch};
+use crate::updates;
 use crate::users::set;
 
 type Ordeal = fn(&mut Machine);
 
-const ORDEALS: [(&str, Ordeal); 12] = [
+const ORDEALS: [(&str, Ordeal); 15] = [
     ("a bad setting", a_bad_setting_is_rolled_back),
     ("a good setting", a_good_setting_is_kept),
     ("a stop for ever", a_stop_for_ever_outlasts_a_reboot),
@@ -18,13 +20,16 @@ const ORDEALS: [(&str, Ordeal); 12] = [
     ("a damaged engine", a_failing_engine_is_repaired),
     ("a stuck start", a_stuck_start_is_tried_again),
     ("a migration", a_long_migration_is_left_alone),
-    ("a good image", a_good_image_is_confirmed),
-    ("a bad image", a_bad_image_is_rejected),
+    ("a good image", updates::a_good_image_is_confirmed),
+    ("a bad image", updates::a_bad_image_is_left),
+    ("a broken updater", updates::an_image_with_no_updater_is_left),
+    ("a long fault", updates::an_old_image_outlasts_a_long_fault),
+    ("a reboot that fails", updates::a_rejected_image_is_left_once_the_reboot_works),
     ("the schedules", the_schedules_are_kept),
     ("a connection", a_connection_starts_its_service),
 ];
 
-fn hours(count: u64) -> Span {
+pub fn hours(count: u64) -> Span {
     Span::seconds(count * HOUR)
 }
 
@@ -60,19 +65,10 @@ impl Machine {
         self.run_for(Span::seconds(20 * MINUTE));
     }
 
-    /// Says whether this design has a `[boot]`.
-    fn try_image(&mut self, engine: Option<Fate>) -> bool {
-        let has_boot = self.design.rest.contains(BOOT);
-        if has_boot {
-            (self.image.on_trial, self.image.engine) = (true, engine);
-            self.power_cycle();
-        }
-        has_boot
-    }
-
     pub fn reboot(&mut self) {
         let boots = self.tally.boots;
-        self.ask(Request::End { power: Power::Reboot, reason: String::new(), by: None }).unwrap();
+        let (power, reason) = (Power::Reboot, String::new());
+        self.ask(Request::End { power, reason, by: None, argument: None }).unwrap();
         assert!(self.run_until(hours(1), |it| it.tally.boots > boots), "a reboot does not come");
     }
 }
@@ -135,21 +131,22 @@ fn a_shut_gate_lets_the_rescue_job_through(machine: &mut Machine) {
 
 fn a_doomed_engine_costs_its_reboots_and_no_more(machine: &mut Machine) {
     let fate = if machine.random.bool() { Fate::Fails(Span(50)) } else { Fate::Flaps(Span(1500)) };
-    let (before, spent) = (machine.tally.automatic_reboots, machine.flash.reboots[0]);
+    let (before, spent) = (machine.tally.automatic_reboots, machine.flash.reboots.count);
     let (max, is_read_only) =
         (machine.files.plan.supervisor.reboots.max, machine.random.u8(..3) == 0);
     machine.nature.insert("engine".into(), fate);
     machine.flash.is_read_only = is_read_only;
-    // A death just after the count costs a reboot, which is the safe side.
     machine.weather = if machine.random.bool() { Weather::Calm } else { Weather::Rough };
     machine.power_cycle();
-    let deaths = machine.tally.deaths;
     machine.run_for(hours(3));
     let (reboots, due) =
         (machine.tally.automatic_reboots - before, if is_read_only { 0 } else { max - spent });
     assert!(reboots <= due, "{reboots} reboots, where {due} are allowed");
-    assert!(is_read_only || machine.flash.reboots[0] == max, "a doomed engine lacks its reboots");
-    assert!(reboots + (machine.tally.deaths - deaths) >= due, "a counted reboot does not come");
+    assert!(
+        is_read_only || machine.flash.reboots.count == max,
+        "a doomed engine lacks its reboots"
+    );
+    assert!(reboots >= due, "a counted reboot does not come");
     machine.flash.is_read_only = false;
 }
 
@@ -192,37 +189,16 @@ fn a_long_migration_is_left_alone(machine: &mut Machine) {
     let fate = if machine.random.bool() { Fate::Writes(hours(2)) } else { Fate::Reports(hours(2)) };
     machine.nature.insert("migrate".into(), fate);
     machine.edit(|design| design.entry("migrate").edition += 1);
-    if !machine.try_image(None) {
+    if !machine.try_image(Image::default()) {
         machine.power_cycle();
     }
     // A runner that the supervisor's death keeps from starting has failed its first attempt.
     (machine.weather, machine.fuse) = (Weather::Calm, None);
     machine.run_for(Span::seconds(MINUTE));
     machine.weather = Weather::Rough;
-    let before = (machine.tally.boots, machine.image.rejects);
+    let before = (machine.tally.boots, machine.loader.rejects);
     machine.run_for(hours(3));
-    assert_eq!((machine.tally.boots, machine.image.rejects), before, "a migration is cut short");
-}
-
-fn a_good_image_is_confirmed(machine: &mut Machine) {
-    let confirms = machine.image.confirms;
-    if machine.try_image(None) {
-        machine.run_for(Span::seconds(10 * MINUTE));
-        assert_eq!(machine.image.confirms, confirms + 1, "a good image is not confirmed");
-    }
-}
-
-fn a_bad_image_is_rejected(machine: &mut Machine) {
-    let fates = [Fate::Fails(Span(50)), Fate::Flaps(Span(1500)), Fate::Flaps(Span::seconds(100))];
-    let (fate, rejects) = (fates[machine.random.usize(..3)], machine.image.rejects);
-    let jobs = &machine.files.plan.jobs;
-    let is_forced = jobs.iter().any(|job| job.is_irreversible() && !machine.is_done_for_good(job));
-    // Deaths of the supervisor could use up the reboots that follow a reject.
-    if !is_forced && machine.flash.reboots[1] == 0 && machine.try_image(Some(fate)) {
-        machine.run_until(hours(3), |it| it.image.engine.is_none());
-        assert_eq!(machine.image.rejects, rejects + 1, "a bad image is not rejected");
-        assert_eq!(machine.image.engine, None, "a rejected image is not left");
-    }
+    assert_eq!((machine.tally.boots, machine.loader.rejects), before, "a migration is cut short");
 }
 
 fn the_schedules_are_kept(machine: &mut Machine) {

@@ -2,6 +2,7 @@
 
 use crate::base::process::{Exit, Process};
 use crate::base::time::{Span, Time};
+use crate::loader::Checks;
 use crate::machine::{HOUR, Happening, MINUTE, Machine};
 use crate::plan::{self, Ready, Run};
 use crate::policy::{Event, JobEvent, JobId, NOT_APPLICABLE, Task};
@@ -98,7 +99,7 @@ impl Machine {
         }
         if is_main {
             let scripted = self.script.get_mut(name).and_then(Vec::pop);
-            let by_image = self.image.engine.filter(|_| name == "engine");
+            let by_image = self.loader.image().engine.filter(|_| name == "engine");
             if let Some(fate) = scripted.or(self.nature.get(name).copied()).or(by_image) {
                 return fate;
             }
@@ -127,7 +128,17 @@ impl Machine {
         | Fate::Writes(time)
         | Fate::Reports(time)
         | Fate::Flaps(time)) = fate;
+        let is_sick = |main: &Proc| main.values.iter().any(|value| value.starts_with("sick"));
+        let checks = (self.main_of(&spec.name).is_some_and(is_sick).then_some(Checks::Fail))
+            .or(self.loader.image().checks.filter(|_| spec.name == "engine"));
+        let has_just_passed = self.life(&spec.name).has_passed_last_probe();
         let end = match (task, fate) {
+            (Task::Probe(_), _) if checks == Some(Checks::Hang) => None,
+            (Task::Probe(_), _)
+                if checks.is_some_and(|it| it == Checks::Fail || has_just_passed) =>
+            {
+                Some((Span(5), FAILURE))
+            }
             (Task::Main, _) if self.is_done_for_good(&spec) => Some((Span(1), Exit::SUCCESS)),
             (Task::Probe(_), _) if main.is_some_and(|(_, _, hung)| hung) => None,
             (Task::Probe(_), _) if main.is_none_or(|(_, up, _)| !up) => Some((Span(5), FAILURE)),
@@ -250,7 +261,7 @@ impl Machine {
     fn give_way(&mut self, process: Process, heir: Process) {
         self.note(&("an heir", process.pid, heir.pid));
         let name = self.ram.procs[&process.pid].spec.name.clone();
-        let by_image = self.image.engine.filter(|_| name == "engine");
+        let by_image = self.loader.image().engine.filter(|_| name == "engine");
         if let Some(Fate::Flaps(time)) = self.nature.get(&name).copied().or(by_image) {
             self.plan_deed(time, heir, Deed::End(FAILURE));
         }

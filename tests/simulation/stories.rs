@@ -1,11 +1,11 @@
 //! Particular histories, on the simulation's clock.
 
 use crate::base::time::{Span, Time};
-use crate::design::{BOOT, Design, Entry, service, step};
+use crate::design::{Design, Entry, service, step};
 use crate::machine::{HOUR, Machine};
 use crate::policy::Event;
 use crate::processes::Fate;
-use crate::protocol::{JobState, Request};
+use crate::protocol::JobState;
 use rstest::rstest;
 
 /// `rest` is the keys of `[supervisor]`, and any further tables.
@@ -88,14 +88,4 @@ fn an_heir_that_is_named_takes_over_with_no_restart() {
     machine.run_for(Span::seconds(HOUR));
     assert!(machine.main_of("engine").is_some_and(|main| main.is_heir));
     assert_eq!(progress(&machine, "engine"), ("ready", 1));
-}
-
-#[test]
-fn a_confirm_on_request_is_carried_out_and_answered() {
-    let mut machine = machine(vec![service("engine", "")], BOOT);
-    machine.image.on_trial = true;
-    machine.run_for(Span::seconds(5));
-    assert_eq!(machine.image.confirms, 0);
-    machine.ask(Request::Confirm).unwrap();
-    assert_eq!(machine.image.confirms, 1);
 }

@@ -7,7 +7,8 @@ use crate::errands::Helper;
 use crate::machine::{Happening, Machine};
 use crate::plan::{self, Ready};
 use crate::policy::{
-    Accepted, Action, ClientId, Event, Gate, Inheritance, JobEvent, JobId, Policy, Role, Task,
+    Accepted, Action, ClientId, Driver, Event, Gate, Inheritance, JobEvent, JobId, Policy, Role,
+    Task,
 };
 use crate::processes::{Proc, has_probe};
 use crate::store::records::Records;
@@ -27,12 +28,46 @@ pub struct Supervisor {
     pub clients: BTreeMap<ClientId, Client>,
     /// The jobs whose first client is awaited.
     pub awaited: BTreeSet<String>,
+    /// Taken in this turn of the loop.
+    steps: u32,
 }
 
 /// How a supervisor's turn ends early.
-enum Gone {
+pub enum Gone {
     Killed,
     Replaced(ClientId),
+}
+
+impl Driver for Machine {
+    type Interruption = Gone;
+
+    fn policy_mut(&mut self) -> &mut Policy {
+        let supervisor = self.supervisor();
+        supervisor.steps += 1;
+        assert!(supervisor.steps < 20_000, "the policy never comes to rest");
+        &mut supervisor.policy
+    }
+
+    fn carry_out(&mut self, action: Action) -> Result<(), Gone> {
+        self.perform_action(action)
+    }
+
+    fn next_event(&mut self) -> Option<Event> {
+        self.supervisor().events.pop_front()
+    }
+
+    fn handle(&mut self, event: Event) {
+        self.hear(event);
+    }
+
+    fn store_record(&mut self, id: JobId) -> Result<(), Gone> {
+        self.store(id)
+    }
+
+    fn send_census(&mut self) -> bool {
+        self.ask_census();
+        false
+    }
 }
 
 impl Machine {
@@ -106,7 +141,7 @@ impl Machine {
         }
     }
 
-    fn handle(&mut self, event: Event) {
+    fn hear(&mut self, event: Event) {
         self.note(&event);
         // Polling would soon make up any total, so it does not count.
         let is_polling = matches!(
@@ -131,7 +166,8 @@ impl Machine {
         if self.fuse.is_none() && self.is_unlucky(80) {
             self.fuse = Some(self.random.u32(..8));
         }
-        match self.act() {
+        self.supervisor().steps = 0;
+        match self.come_to_rest() {
             Ok(()) => self.check_at_rest(),
             Err(Gone::Killed) => self.kill_supervisor(),
             Err(Gone::Replaced(client)) => self.start_supervisor(Some(client)),
@@ -141,32 +177,6 @@ impl Machine {
     fn system_call(&mut self) -> Result<(), Gone> {
         self.fuse = self.fuse.map(|left| left.checked_sub(1).ok_or(Gone::Killed)).transpose()?;
         Ok(())
-    }
-
-    fn act(&mut self) -> Result<(), Gone> {
-        let mut later = Vec::new();
-        for _ in 0..10_000 {
-            let supervisor = self.supervisor();
-            if let Some(action) = supervisor.policy.next_action() {
-                match action {
-                    Action::Log { .. }
-                    | Action::Remember { .. }
-                    | Action::Reply(..)
-                    | Action::Exec(_) => later.push(action),
-                    _ => self.carry_out(action)?,
-                }
-            } else if let Some(event) = supervisor.events.pop_front() {
-                self.handle(event);
-            } else if let Some(id) = supervisor.policy.next_touched() {
-                self.store(id)?;
-            } else if !later.is_empty() {
-                std::mem::take(&mut later).into_iter().try_for_each(|it| self.carry_out(it))?;
-            } else {
-                self.send_census();
-                return Ok(());
-            }
-        }
-        panic!("the policy never comes to rest");
     }
 
     fn store(&mut self, id: JobId) -> Result<(), Gone> {
@@ -193,7 +203,7 @@ impl Machine {
         self.supervisor().events.push_back(Event::Job(id, event));
     }
 
-    fn carry_out(&mut self, action: Action) -> Result<(), Gone> {
+    fn perform_action(&mut self, action: Action) -> Result<(), Gone> {
         self.system_call()?;
         self.note(&action);
         match action {

@@ -32,7 +32,7 @@ _stoker() {
             continue
         fi
         case $this in
-        -c | --config | --preset | --runtime-dir | --root | --for | --timeout | -s | --signal | -n | --lines | --reason | --since | -b | --boot) option=$this ;;
+        -c | --config | --preset | --runtime-dir | --root | --for | --timeout | -s | --signal | -n | --lines | --reason | --argument | --image | --since | -b | --boot) option=$this ;;
         -*) ;;
         *) [[ $command && $command != help ]] && operands=$((operands + 1)) || command=$this ;;
         esac
@@ -46,6 +46,7 @@ _stoker() {
     --preset) _stoker_words docker balena-engine containerd podman ;;
     --for) _stoker_words forever ;;
     --since) _stoker_words today ;;
+    --image) _stoker_words sound confirmed ;;
     -b | --boot) _stoker_words 0 -1 ;;
     -s | --signal) _stoker_offer "$(compgen -A signal SIG)" ;;
     esac
@@ -56,11 +57,12 @@ _stoker() {
         start | reload | shutdown) own=(--no-wait) ;;
         restart) own=(--again --no-wait) ;;
         enable | disable | mask | unmask) own=(--now --no-wait) ;;
-        reboot | poweroff) own=(--reason) ;;
+        reboot) own=(--reason --argument) ;;
+        poweroff) own=(--reason) ;;
         status | report) own=(--lines) ;;
         stop) own=(--for --no-wait) ;;
         kill) own=(--signal) ;;
-        wait) own=(--timeout) ;;
+        wait) own=(--timeout --image) ;;
         logs) own=(--follow --lines --timestamps --since --boot) ;;
         events) own=(--follow --lines --since --boot) ;;
         set | unset) own=(--dry-run) ;;

@@ -3,7 +3,7 @@
 # Prints the command and its operands so far; or with an argument, the runtime folder.
 function __stoker_words
     set -l wants_folder (count $argv)
-    argparse -i c/config= preset= runtime-dir= root= for= timeout= s/signal= n/lines= reason= since= b/boot= -- (commandline -opc)[2..] 2>/dev/null
+    argparse -i c/config= preset= runtime-dir= root= for= timeout= s/signal= n/lines= reason= argument= image= since= b/boot= -- (commandline -opc)[2..] 2>/dev/null
     or return
     if test $wants_folder = 0
         string match -v -- '-*' $argv
@@ -82,6 +82,8 @@ complete -c stoker -n '__stoker_command_is start stop restart reload shutdown en
 complete -c stoker -n '__stoker_command_is restart' -l again -d 'Run a step anew, although it is done'
 complete -c stoker -n '__stoker_command_is enable disable mask unmask' -l now -d 'Also start or stop it at once'
 complete -c stoker -n '__stoker_command_is reboot poweroff' -l reason -x -d 'Why, for the record'
+complete -c stoker -n '__stoker_command_is reboot' -l argument -x -d "Pass this to the kernel's reboot call"
+complete -c stoker -n '__stoker_command_is wait' -l image -xa 'sound confirmed' -d 'Wait for this verdict on the image'
 complete -c stoker -n '__stoker_command_is stop' -l for -xa forever -d 'How long it stays stopped'
 complete -c stoker -n '__stoker_command_is kill' -s s -l signal -xa 'HUP INT QUIT KILL USR1 USR2 TERM CONT STOP' -d 'The signal to send'
 complete -c stoker -n '__stoker_command_is wait' -l timeout -x -d 'Give up after this long'

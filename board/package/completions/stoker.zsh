@@ -74,9 +74,10 @@ case $words[1] in
   (restart) own+=('--again[run a step anew, although it is done]') ;|
   (enable|disable|mask|unmask) own+=('--now[also start or stop it at once]') ;|
   (reboot|poweroff) own+=('--reason=[why, for the record]:text:') ;|
+  (reboot) own+=('--argument=[pass this to the reboot call]:text:') ;|
   (stop) own+=('--for=[how long it stays stopped]:duration:(forever)') ;|
   (kill) own+=('(-s --signal)'{-s+,--signal=}'[the signal to send]:signal:_signals') ;|
-  (wait) own+=('--timeout=[give up after this long]:duration:') ;|
+  (wait) own+=('--timeout=[give up after this long]:duration:' '--image=[wait for this verdict on the image]:verdict:(sound confirmed)') ;|
   (logs|events) own+=(
     '(-f --follow)'{-f,--follow}'[go on printing as more arrives]'
     '--since=[leave out what is older]:when:(today)'

@@ -17,11 +17,14 @@ pub struct Stored {
     /// What was stored before the change that is on trial. It differs from `previous` in the values
     /// that wait for a reboot.
     pub before: Option<Values>,
+    /// The last change has failed its trial.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
 }
 
 impl Stored {
     fn new(values: Values, proven: Values) -> Self {
-        Self { previous: (proven != values).then_some(proven), values, before: None }
+        Self { previous: (proven != values).then_some(proven), values, ..Self::default() }
     }
 }
 
@@ -106,7 +109,8 @@ impl Layers {
         for key in schema.keys.iter().filter(|key| self.in_force(key) != self.wanted(key)) {
             copy(key, self.stored.previous.as_ref().unwrap_or(&self.stored.values), &mut proven);
         }
-        Self { stored: Stored::new(self.stored.values.clone(), proven), ..self.clone() }
+        let stored = Stored::new(self.stored.values.clone(), proven);
+        Self { stored: Stored { rolled_back: self.stored.rolled_back, ..stored }, ..self.clone() }
     }
 
     /// After a trial that failed: the proven values are in force, and those that were waiting for a
@@ -124,7 +128,7 @@ impl Layers {
         }
         layers.stored.values.clone_from(proven);
         layers.pin(schema);
-        layers.stored = Stored::new(values, proven.clone());
+        layers.stored = Stored { rolled_back: true, ..Stored::new(values, proven.clone()) };
         layers
     }
 

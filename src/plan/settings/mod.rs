@@ -30,6 +30,9 @@ pub struct Section {
     pub apply: Apply,
     /// Must succeed with new values, within the span.
     pub verify: Option<(Vec<String>, Span)>,
+    /// The terms of its trial, where they are not the usual ones.
+    pub settle: Option<Span>,
+    pub deadline: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,10 +1,9 @@
 //! The end of a trial: by the subscribers, then by `verify`; and keeping the values or going back.
 
-use super::trial::Verdict;
+use super::trial::{self, Trial, Verdict};
 use super::{Changer, Stage, Transaction};
-use crate::base::time::Time;
 use crate::plan::settings::as_text;
-use crate::policy::{Action, Core, Errand, Gate, Ran, Reply, Topic, Work};
+use crate::policy::{Action, Core, Errand, Gate, Job, Ran, Reply, Topic, Work};
 use crate::protocol::{Changes, JobState};
 
 impl Changer {
@@ -14,6 +13,13 @@ impl Changer {
             self.resume(core);
         }
         self.advance_transaction(core, loading);
+        // Also for a successor, which has no transaction to go by.
+        if core.current.is_rolling_back {
+            Trial::abandon_starts(core);
+            let is_behind = |job: &Job| job.is_coming_up() && job.has_other_settings();
+            core.current.is_rolling_back =
+                self.transaction.is_some() || core.jobs.iter().any(is_behind);
+        }
         if core.jobs.shutdown().is_none() && !loading {
             self.save_again(core);
         }
@@ -62,10 +68,8 @@ impl Changer {
 
     /// The last lines of the job that failed.
     pub fn quoted(&mut self, lines: &[String]) {
-        if let Some(Err(failure)) =
-            self.transaction.as_mut().map(|transaction| &mut transaction.answer)
-        {
-            failure.message += &format!("\nits last lines:\n  {}", lines.join("\n  "));
+        if let Some(transaction) = &mut self.transaction {
+            transaction.quote = format!("\nits last lines:\n  {}", lines.join("\n  "));
         }
     }
 }
@@ -73,13 +77,19 @@ impl Changer {
 impl Transaction {
     /// Says whether it is over.
     fn judge(&mut self, core: &mut Core, loading: bool) -> bool {
-        match (self.trial.verdict(&core.jobs, core.now), &self.stage) {
+        match (self.trial.verdict(core), &self.stage) {
             (_, Stage::Verifying) => {}
             // The survey's result would overwrite ours. Its end brings us back here.
             (_, Stage::Refuted(_)) if loading => {}
             (_, Stage::Refuted(cause)) => self.go_back(core, &cause.clone()),
-            (Verdict::Pending { job, wake }, _) => self.wait_for(core, &job, wake),
-            (_, Stage::Recovering) => return true,
+            (Verdict::Pending { job, is_settling }, _) => self.wait_for(core, &job, is_settling),
+            (Verdict::Failed { job, cause }, Stage::Recovering) => {
+                return self.recovered(core, &format!("stored again, but {job} fails ({cause})"));
+            }
+            (_, Stage::Recovering) if self.is_partial => {
+                return self.recovered(core, "back, for each subscriber from its next start");
+            }
+            (_, Stage::Recovering) => return self.recovered(core, "back"),
             (Verdict::Adjourned { job }, _) => self.adjourn(core, &job),
             _ if loading => {}
             (Verdict::Passed, _) => {
@@ -97,6 +107,10 @@ impl Transaction {
                     core.act(Action::Quote(id));
                 }
                 self.go_back(core, &format!("{job} failed on the new settings ({cause})"));
+                // Nothing else would bring it the old values of a `reboot` section.
+                if self.is_partial {
+                    trial::restart(core, &job);
+                }
             }
         }
         false
@@ -130,10 +144,11 @@ impl Transaction {
 
     fn go_back(&mut self, core: &mut Core, cause: &str) {
         let restored = core.current.layers.rolled_back(&core.current.plan.schema);
-        let summary = core.current.mask(&format!("{cause}; the old values are back"));
-        core.warn(Topic::Settings, &summary);
+        self.cause = core.current.mask(cause);
+        let summary = format!("{}; they are withdrawn", self.cause);
         core.log("rollback", &summary);
         self.answer = Err(summary.into());
+        self.is_partial = core.current.layers.boot != restored.boot;
         // The plan goes first. Once the stored values are the old ones, nothing would tell a
         // successor that those which this boot began with have failed.
         core.current.layers.boot.clone_from(&restored.boot);
@@ -141,12 +156,25 @@ impl Transaction {
         self.store(core, restored, Stage::Restoring);
     }
 
-    fn wait_for(&mut self, core: &mut Core, name: &str, wake: Time) {
-        core.is_due(wake);
+    /// Always true: the transaction is over.
+    fn recovered(&mut self, core: &mut Core, state: &str) -> bool {
+        let summary = core.current.mask(&format!("{}; the old values are {state}", self.cause));
+        core.warn(Topic::Settings, &summary);
+        core.log("rollback", &summary);
+        self.answer = Err((summary + &self.quote).into());
+        true
+    }
+
+    fn wait_for(&mut self, core: &mut Core, name: &str, is_settling: bool) {
         let state = core.jobs.find(name).map(|job| core.jobs.state_of(job)).unwrap_or_default();
+        let has_settings =
+            core.jobs.find(name).is_some_and(|job| job.record.revision == job.revision);
         let progress = match self.stage {
             Stage::Recovering => format!("going back to the old values: {name} is {state}"),
-            _ if wake != Time::NEVER => format!("{name} is ready; waiting to see that it stays up"),
+            _ if is_settling => format!("{name} is ready; waiting to see that it stays up"),
+            _ if state == JobState::Ready && has_settings => {
+                format!("{name} is ready; waiting for its health checks")
+            }
             _ if state == JobState::Ready => {
                 format!("waiting for {name} to take up the change, after what it depends on")
             }

@@ -6,6 +6,8 @@
 mod judge;
 mod trial;
 
+pub(super) use trial::shortest_deadline;
+
 use super::{Action, ClientId, Core, Errand, Gate, Job, Reply, Topic, Work};
 use crate::base::time::{Span, Time};
 use crate::plan::settings::{Key, Layers};
@@ -34,6 +36,11 @@ struct Transaction {
     /// What the client is told at the end.
     answer: Result<Changes, Failure>,
     progress: String,
+    /// Why the values are being withdrawn, and the last lines of the job that failed.
+    cause: String,
+    quote: String,
+    /// Some of them are of a `reboot` section, for which no subscriber is restarted.
+    is_partial: bool,
 }
 
 /// Each that holds layers waits for a helper to store them.
@@ -45,6 +52,7 @@ enum Stage {
     Refuted(String),
     Confirming(Layers),
     Restoring(Layers),
+    /// The subscribers are taking the old values up again.
     Recovering,
 }
 
@@ -55,8 +63,18 @@ impl Transaction {
         trial: Trial,
         answer: Changes,
     ) -> Box<Self> {
-        let (stage, progress) = (Stage::OnTrial, String::new());
-        Box::new(Self { client, sections, trial, stage, verified: 0, answer: Ok(answer), progress })
+        Box::new(Self {
+            client,
+            sections,
+            trial,
+            stage: Stage::OnTrial,
+            verified: 0,
+            answer: Ok(answer),
+            progress: String::new(),
+            cause: String::new(),
+            quote: String::new(),
+            is_partial: false,
+        })
     }
 
     fn store(&mut self, core: &mut Core, layers: Layers, stage: fn(Layers) -> Stage) {
@@ -188,10 +206,12 @@ impl Changer {
                 transaction.trial =
                     Trial::begin(&core.jobs, &transaction.sections, &sections_of(&unproven));
                 core.current.layers = layers;
+                core.current.is_rolling_back = false;
             }
             Stage::Restoring(layers) => {
                 transaction.trial = transaction.trial.again(&core.jobs);
                 transaction.stage = Stage::Recovering;
+                core.current.is_rolling_back = true;
                 core.current.layers = layers;
             }
             Stage::Confirming(layers) => {

@@ -1,12 +1,19 @@
-//! Judges new settings by how their subscribers fare. Being slow is never a failure.
+//! Judges new settings by how their subscribers fare. A start that makes progress is waited for.
 
-use crate::base::time::{Span, Time};
-use crate::policy::{Job, Jobs, Phase};
+use crate::base::time::Span;
+use crate::plan::{self, Plan, Ready};
+use crate::policy::clock::{Clock, Effort};
+use crate::policy::judge::{self, Ruling, Standing, Terms};
+use crate::policy::{Core, Job, Jobs, Phase};
 
 /// Failed attempts that condemn the new values.
 const STRIKES: u32 = 3;
-/// How long a subscriber must stay ready, unless its `backoff.reset` is shorter.
-const PROOF: Span = Span::seconds(2);
+/// The usual `settle`, unless the subscriber's `backoff.reset` is shorter.
+const SETTLE: Span = Span::seconds(2);
+/// The usual `deadline`: for a subscriber whose health check says no, and for any other.
+const DEADLINE: (Span, Span) = (Span::seconds(30), Span::seconds(600));
+/// A subscriber always has this many times as long as its last start took.
+const SLOWER: u64 = 4;
 
 #[derive(Default)]
 pub struct Trial {
@@ -20,6 +27,51 @@ struct Witness {
     reloads: u32,
     /// It was down, and not for the sake of a change.
     absent: bool,
+    clock: Clock,
+}
+
+/// The longest that any of the job's sections asks for.
+fn asked_for(
+    plan: &Plan,
+    job: &plan::Job,
+    key: fn(&plan::settings::Section) -> Option<Span>,
+) -> Option<Span> {
+    job.settings.iter().filter_map(|name| key(plan.schema.section(name)?)).max()
+}
+
+/// How closely the job's progress must be watched during a trial.
+pub fn shortest_deadline(plan: &Plan, job: &plan::Job) -> Span {
+    let usual = if job.settings.is_empty() { Span::NEVER } else { DEADLINE.0 };
+    asked_for(plan, job, |section| section.deadline).unwrap_or(usual)
+}
+
+fn terms(plan: &Plan, job: &Job) -> Terms {
+    let spec = &job.spec;
+    let usual = match job.record.took {
+        Some(_) if job.health.worry().is_none() => DEADLINE.1,
+        Some(_) if job.is_coming_up() || spec.ready == Ready::Health => DEADLINE.0,
+        // Ready does not mean warm, so it has as long as its checks would give it.
+        Some(_) => {
+            let allowed = |check: &plan::Check| {
+                Span(check.interval.0.saturating_mul(u64::from(check.failures) + 1))
+            };
+            spec.health.iter().map(allowed).max().unwrap_or_default().clamp(DEADLINE.0, DEADLINE.1)
+        }
+        None => DEADLINE.1,
+    };
+    let slowest = Span(job.record.took.unwrap_or_default().0.saturating_mul(SLOWER));
+    Terms {
+        settle: asked_for(plan, spec, |it| it.settle).unwrap_or(SETTLE.min(spec.backoff.reset)),
+        deadline: asked_for(plan, spec, |it| it.deadline).unwrap_or(usual.max(slowest)),
+    }
+}
+
+/// Asks for a restart, unless the job is down anyway.
+pub fn restart(core: &mut Core, name: &str) {
+    if let Some(id) = core.jobs.find(name).filter(|job| job.is_live()).map(|job| job.id) {
+        let (jobs, mut turn) = core.jobs_and_turn();
+        jobs.tell(id, &mut turn, &mut |job, _| job.record.restart = true);
+    }
 }
 
 impl Witness {
@@ -29,6 +81,7 @@ impl Witness {
             failed: job.record.failed,
             reloads: job.record.reloads,
             absent: !job.is_live() && !job.record.renewing,
+            clock: Clock::default(),
         }
     }
 
@@ -42,10 +95,10 @@ impl Witness {
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
-    /// Waiting for this job. Ask again after the next event, or at `wake`.
+    /// Waiting for this job.
     Pending {
         job: String,
-        wake: Time,
+        is_settling: bool,
     },
     /// The others have passed, but this job has not started yet. Nobody should wait for it: whoever
     /// made the change may be the step that it needs, or the script that has stopped it.
@@ -89,43 +142,80 @@ impl Trial {
 
     /// The same witnesses, with a clean sheet.
     pub fn again(&self, jobs: &Jobs) -> Self {
-        let again = self.witnesses.iter().filter_map(|witness| jobs.find(&witness.name));
-        Self { witnesses: again.map(Witness::of).collect() }
+        let again = |witness: &Witness| {
+            let job = jobs.find(&witness.name)?;
+            Some(Witness { absent: witness.is_away(job), ..Witness::of(job) })
+        };
+        Self { witnesses: self.witnesses.iter().filter_map(again).collect() }
     }
 
-    pub fn verdict(&self, jobs: &Jobs, now: Time) -> Verdict {
+    /// A start that hangs on the withdrawn values must not be left to finish first. One that makes
+    /// progress is.
+    pub fn abandon_starts(core: &mut Core) {
+        let is_stuck = |job: &&Job| {
+            let limit = shortest_deadline(&core.current.plan, &job.spec);
+            job.record.failures > 0 || core.now - job.record.progress_at >= Span(limit.0 / 2)
+        };
+        let has_them = |job: &&Job| job.has_other_settings() && !job.record.restart;
+        let starts = core.jobs.iter().filter(|job| job.is_coming_up() && !job.record.step);
+        let names: Vec<_> =
+            starts.filter(has_them).filter(is_stuck).map(|job| job.record.name.clone()).collect();
+        names.iter().for_each(|name| restart(core, name));
+    }
+
+    pub fn verdict(&mut self, core: &mut Core) -> Verdict {
         let mut verdict = Verdict::Passed;
-        for witness in self.witnesses.iter().rev() {
-            let Some(job) = jobs.find(&witness.name).filter(|job| job.is_expected()) else {
-                continue;
-            };
-            let name = witness.name.clone();
-            if job.record.failed.wrapping_sub(witness.failed) >= STRIKES {
-                return Verdict::Failed { job: name, cause: job.record.failure.clone() };
-            }
-            if let Some(cause) =
-                job.record.reload_failure.as_ref().filter(|_| job.record.reloads != witness.reloads)
-            {
-                return Verdict::Failed { job: name, cause: format!("reload: {cause}") };
-            }
-            if witness.is_away(job) {
-                if verdict == Verdict::Passed {
-                    verdict = Verdict::Adjourned { job: name };
+        for witness in self.witnesses.iter_mut().rev() {
+            match witness.verdict(core) {
+                failed @ Verdict::Failed { .. } => return failed,
+                pending @ Verdict::Pending { .. } => verdict = pending,
+                adjourned @ Verdict::Adjourned { .. } if verdict == Verdict::Passed => {
+                    verdict = adjourned;
                 }
-                continue;
-            }
-            let settled = job.record.phase == Phase::Ready
-                && job.record.revision == job.revision
-                && !job.is_reloading();
-            let wake = if settled {
-                job.steady_since + PROOF.min(job.spec.backoff.reset)
-            } else {
-                Time::NEVER
-            };
-            if now < wake {
-                verdict = Verdict::Pending { job: name, wake };
+                Verdict::Adjourned { .. } | Verdict::Passed => {}
             }
         }
         verdict
+    }
+}
+
+impl Witness {
+    fn verdict(&mut self, core: &mut Core) -> Verdict {
+        let has_settings = |job: &Job| job.record.revision == job.revision && !job.is_reloading();
+        if let Some(job) = core.jobs.find(&self.name).filter(|job| has_settings(job)) {
+            let (id, after) = (job.id, job.steady_since);
+            judge::examine(core, id, after);
+        }
+        let Some(job) = core.jobs.find(&self.name).filter(|job| job.is_expected()) else {
+            return Verdict::Passed;
+        };
+        let (name, record) = (self.name.clone(), &job.record);
+        if record.failed.wrapping_sub(self.failed) >= STRIKES {
+            return Verdict::Failed { job: name, cause: record.failure.clone() };
+        }
+        if let Some(cause) =
+            record.reload_failure.as_ref().filter(|_| record.reloads != self.reloads)
+        {
+            return Verdict::Failed { job: name, cause: format!("reload: {cause}") };
+        }
+        let is_up = record.phase == Phase::Ready && has_settings(job);
+        let standing =
+            if is_up { job.standing_of_checks(job.steady_since) } else { Standing::FAILING };
+        // Time that it spends on its old values, or in waiting for others, is not held against the new.
+        let is_trying = record.revision == job.revision && record.phase != Phase::Idle;
+        let is_away = self.is_away(job);
+        let effort = Effort { held: is_away || !is_trying, ..job.own_effort() };
+        let terms = terms(&core.current.plan, job);
+        let worry = job.health.worry().map(|miss| format!("; health check: {miss}"));
+        match terms.rule(standing, effort, &mut self.clock, core) {
+            _ if is_away => Verdict::Adjourned { job: name },
+            Ruling::Open => Verdict::Pending { job: name, is_settling: standing.is_sound() },
+            Ruling::Sound => Verdict::Passed,
+            Ruling::Overdue => {
+                let cause =
+                    format!("not sound within {}{}", terms.deadline, worry.unwrap_or_default());
+                Verdict::Failed { job: name, cause }
+            }
+        }
     }
 }

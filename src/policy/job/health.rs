@@ -3,10 +3,14 @@
 use super::Job;
 use crate::base::time::{Span, Time};
 use crate::plan::{Check, Probe};
+use crate::policy::judge::Standing;
 use crate::policy::{Action, Phase, Role, Task, Turn};
 
 /// While a service starts, the pause between probes grows from the first to the second.
 const EAGER_PAUSE: (Span, Span) = (Span(50), Span::seconds(2));
+
+/// How long a trial that is out of time still waits for the first answers of a service's probes.
+const FIRST_ANSWERS: Span = Span::seconds(30);
 
 /// For a service that asks for a watchdog by `WATCHDOG_USEC=`, and has none in its configuration.
 static OWN_WATCHDOG: Check = Check {
@@ -21,18 +25,38 @@ static OWN_WATCHDOG: Check = Check {
 pub struct Health {
     /// One for each entry of `health`. Empty until checking begins.
     checks: Vec<Tally>,
-    /// The check whose probe is running, and its deadline.
-    running: Option<(usize, Time)>,
+    running: Option<Running>,
     /// Why the service is to be restarted.
     verdict: Option<String>,
+    examination: Option<Examination>,
     /// Its pings may be going nowhere, so none is missed until a message comes.
     pub unheard: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Running {
+    index: usize,
+    began: Time,
+    /// It is ahead of its `interval`, for a trial's sake, so a miss brings no restart nearer.
+    is_early: bool,
+}
+
+/// A trial wants each check to have passed since `after`.
+#[derive(Clone, Copy)]
+struct Examination {
+    after: Time,
+    began: Time,
 }
 
 #[derive(Clone, Default)]
 struct Tally {
     due: Time,
     passed_at: Option<Time>,
+    /// The first pass since the last miss.
+    passing_since: Option<Time>,
+    /// When to probe early again, and how many such probes have missed.
+    early_due: Time,
+    early_misses: u32,
     misses: u32,
     forgiven: u32,
     io: u64,
@@ -78,6 +102,39 @@ impl Job {
         tallies.filter(|tally| tally.passed_at.is_some()).count() == self.spec.health.len()
     }
 
+    pub(in crate::policy) fn is_unexamined(&self, after: Time) -> bool {
+        self.record.phase == Phase::Ready
+            && !self.spec.health.is_empty()
+            && self.health.examination.is_none_or(|examination| examination.after < after)
+    }
+
+    pub(in crate::policy) fn examine(&mut self, after: Time, turn: &Turn<'_>) {
+        self.health.examination = Some(Examination { after, began: turn.now });
+    }
+
+    /// For a service that is ready. Only passes since `after` count.
+    pub(in crate::policy) fn standing_of_checks(&self, after: Time) -> Standing {
+        if self.health.worry().is_some() || self.record.leaving {
+            return Standing::FAILING;
+        }
+        let mut standing = Standing::sound(self.record.since.max(after));
+        for index in 0..self.check_count() {
+            let tally = self.health.checks.get(index).filter(|it| it.passed_at >= Some(after));
+            standing = standing.join(match tally.and_then(|tally| tally.passing_since) {
+                Some(since) => Standing::sound(since),
+                None if self.check(index).probe != Probe::Watchdog => {
+                    let began = self.health.examination.map(|examination| examination.began);
+                    Standing::undecided(began.unwrap_or(Time::NEVER) + FIRST_ANSWERS)
+                }
+                None if self.health.unheard => continue,
+                // It pings, or misses, within its period.
+                None => Standing::undecided(Time::NEVER),
+            });
+        }
+        standing.probing_since = self.health.running.map_or(Time::NEVER, |probe| probe.began);
+        standing
+    }
+
     /// Readiness by health: probes eagerly until each has passed once. Misses do not count.
     pub(super) fn passes_every_probe(&mut self, turn: &mut Turn<'_>) -> bool {
         self.health.checks.resize(self.spec.health.len(), Tally::default());
@@ -111,6 +168,7 @@ impl Job {
         for index in 0..self.health.checks.len() {
             let due = self.health.checks[index].due;
             if self.check(index).probe != Probe::Watchdog {
+                let due = due.min(self.early_due(index));
                 next = Some(next.map_or((due, index), |other| other.min((due, index))));
             } else if !self.health.unheard && self.is_due(due, turn) {
                 self.missed(index, format!("no WATCHDOG=1 for {}", self.interval(index)), turn);
@@ -125,10 +183,21 @@ impl Job {
         false
     }
 
+    fn early_due(&self, index: usize) -> Time {
+        let tally = &self.health.checks[index];
+        let is_wanted = |examination: Examination| tally.passed_at < Some(examination.after);
+        let has_missed = tally.misses + tally.forgiven > 0;
+        if self.health.examination.is_some_and(is_wanted) && !has_missed {
+            tally.early_due
+        } else {
+            Time::NEVER
+        }
+    }
+
     /// Whether a probe is in the way. One that is past its deadline is killed, and is a miss.
     fn is_probing(&mut self, turn: &mut Turn<'_>) -> bool {
-        if let Some((index, deadline)) = self.health.running
-            && self.is_due(deadline, turn)
+        if let Some(Running { index, began, .. }) = self.health.running
+            && self.is_due(began + self.spec.health[index].timeout, turn)
         {
             self.probe_ended(
                 Some(format!("no answer in {}", self.spec.health[index].timeout)),
@@ -142,7 +211,8 @@ impl Job {
     }
 
     fn probe(&mut self, index: usize, turn: &mut Turn<'_>) {
-        self.health.running = Some((index, turn.now + self.spec.health[index].timeout));
+        let is_early = turn.now < self.health.checks[index].due;
+        self.health.running = Some(Running { index, began: turn.now, is_early });
         self.spawn(Task::Probe(index), turn);
     }
 
@@ -151,15 +221,26 @@ impl Job {
     }
 
     pub(super) fn probe_skipped(&mut self, turn: &Turn<'_>) {
-        if let Some((index, _)) = self.health.running.take() {
-            self.health.checks[index].due = turn.now + self.interval(index).min(EAGER_PAUSE.1);
+        if let Some(Running { index, .. }) = self.health.running.take() {
+            let again = turn.now + self.interval(index).min(EAGER_PAUSE.1);
+            let tally = &mut self.health.checks[index];
+            tally.due = tally.due.max(again);
+            tally.early_due = again;
         }
     }
 
     pub(super) fn probe_ended(&mut self, failure: Option<String>, turn: &mut Turn<'_>) {
-        let Some((index, _)) = self.health.running.take() else { return };
+        let Some(Running { index, is_early, .. }) = self.health.running.take() else { return };
         match failure {
             None => self.passed(index, turn),
+            Some(cause) if is_early => {
+                let tally = &mut self.health.checks[index];
+                let pause = EAGER_PAUSE.0.doubled(tally.early_misses).min(EAGER_PAUSE.1);
+                tally.early_due = turn.now + pause;
+                tally.early_misses = tally.early_misses.saturating_add(1);
+                tally.passing_since = None;
+                tally.last_miss = cause;
+            }
             Some(cause) if self.record.phase == Phase::Ready => self.missed(index, cause, turn),
             Some(cause) => {
                 let longest = self.interval(index).min(EAGER_PAUSE.1);
@@ -182,13 +263,17 @@ impl Job {
 
     fn passed(&mut self, index: usize, turn: &Turn<'_>) {
         let due = turn.now + self.interval(index);
-        self.health.checks[index] = Tally { due, passed_at: Some(turn.now), ..Tally::default() };
+        let tally = &mut self.health.checks[index];
+        let passing_since = tally.passing_since.or(Some(turn.now));
+        *tally = Tally { due, passed_at: Some(turn.now), passing_since, ..Tally::default() };
     }
 
     /// The miss is judged in `measured`, once it is known whether the process was busy.
     fn missed(&mut self, index: usize, cause: String, turn: &mut Turn<'_>) {
         self.health.checks[index].due = turn.now + self.interval(index);
         self.health.checks[index].last_miss = cause;
+        self.health.checks[index].passing_since = None;
+        self.record.steady = None;
         self.measure(index, true, turn);
     }
 

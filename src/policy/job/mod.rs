@@ -8,6 +8,7 @@
 
 mod facts;
 mod health;
+mod intent;
 mod orders;
 mod progress;
 mod reload;
@@ -18,6 +19,7 @@ mod stop;
 mod succession;
 mod triggers;
 
+pub(super) use intent::Intent;
 pub use repair::loss_of;
 pub(super) use stop::sweep_pause;
 pub use succession::Voice;
@@ -28,8 +30,7 @@ use super::{Action, JobId, Mark, Phase, Record, Revision, Role, Task, Turn};
 use crate::base::process::Process;
 use crate::base::time::{Span, Time};
 use crate::plan;
-use crate::plan::Run;
-use crate::protocol::{ReasonCode, Switch};
+use crate::protocol::ReasonCode;
 use health::Health;
 use nix::sys::signal::Signal;
 use std::rc::Rc;
@@ -49,6 +50,8 @@ pub struct Job {
     pub(super) steady_since: Time,
     /// The version that the journal has as done.
     pub(super) recorded: Option<u32>,
+    /// `[boot] requires` names it.
+    pub(super) is_required: bool,
     pub(super) links: Links,
     pub(super) outlook: Outlook,
     pub(super) wake: Time,
@@ -101,6 +104,7 @@ impl Job {
             retired: true,
             steady_since: record.since,
             recorded: None,
+            is_required: false,
             links: Links::default(),
             outlook: Outlook::default(),
             wake: Time::NEVER,
@@ -193,36 +197,6 @@ impl Job {
 
     pub(super) fn is_satisfied(&self) -> bool {
         matches!(self.record.phase, Phase::Ready | Phase::Done)
-    }
-
-    /// Wanted for its own sake; a repair's step may also be called for.
-    pub(super) fn is_wanted(&self) -> bool {
-        self.record.hold.is_none() && self.is_expected()
-    }
-
-    /// Wanted, or will be when a stop has run out.
-    pub(super) fn is_expected(&self) -> bool {
-        !self.retired
-            && !self.record.hold.is_some_and(|hold| hold.forever)
-            && self.record.rest.is_none()
-            && self.record.switch != Some(Switch::Masked)
-            && (self.record.requested
-                || (self.is_enabled()
-                    && !self.spec.on_connection
-                    && !self.spec.runs(Run::OnDemand)))
-    }
-
-    /// In this boot it starts by itself: at once, at a connection, or by its schedule.
-    pub(super) fn is_enabled(&self) -> bool {
-        self.record.pinned.unwrap_or(self.is_enabled_at_boot())
-    }
-
-    pub(super) fn is_enabled_at_boot(&self) -> bool {
-        match self.record.switch.unwrap_or_default() {
-            Switch::AsConfigured => self.spec.autostart,
-            Switch::Enabled => true,
-            Switch::Disabled | Switch::Masked => false,
-        }
     }
 
     /// A long run forgives earlier failures.

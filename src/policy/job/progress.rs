@@ -1,7 +1,7 @@
 //! Whether a start is getting anywhere, and for how long a service has failed to stay ready.
 
 use super::{FLAPPING, Job};
-use crate::base::time::{Span, Time};
+use crate::base::time::Span;
 use crate::policy::clock::Effort;
 use crate::policy::jobs::Around;
 use crate::policy::{Action, Phase, Query, Turn};
@@ -11,7 +11,7 @@ const LOOKS: u64 = 8;
 const LOOK_PAUSE: (Span, Span) = (Span(25), Span::seconds(60));
 
 impl Job {
-    fn is_coming_up(&self) -> bool {
+    pub(in crate::policy) fn is_coming_up(&self) -> bool {
         self.is_live() && self.record.phase != Phase::Ready
     }
 
@@ -71,6 +71,7 @@ impl Job {
         self.overdue = false;
         if limit == Span::NEVER
             || !self.is_expected()
+            || around.stranded
             || (has_stayed && self.has_passed_every_check())
         {
             self.record.down = None;
@@ -80,16 +81,6 @@ impl Job {
             let clock = *clock;
             self.is_due(clock.due(limit), turn);
             self.overdue = clock.has_run_out(limit, around.effort, turn.now);
-        }
-    }
-
-    /// Since when it has been ready, or done, with nothing to worry about.
-    pub(in crate::policy) fn sound_since(&self) -> Time {
-        let sound = self.satisfies_needs() && self.health.worry().is_none();
-        match self.record.phase {
-            _ if !sound => Time::NEVER,
-            Phase::Ready => self.record.since,
-            _ => Time(0),
         }
     }
 }

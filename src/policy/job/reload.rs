@@ -18,6 +18,12 @@ impl Job {
         self.record.revision != self.record.revision.reloaded(self.revision)
     }
 
+    /// Its process has been started with other values than are in force now.
+    pub(in crate::policy) fn has_other_settings(&self) -> bool {
+        let (running, wanted) = (self.record.revision, self.revision);
+        self.record.spawned && (running.restart, running.reload) != (wanted.restart, wanted.reload)
+    }
+
     /// A reload has been asked for, and is not over.
     pub(in crate::policy) fn is_reloading(&self) -> bool {
         let under_way =

@@ -200,6 +200,7 @@ impl Job {
             return self.spawn(Task::Keep, turn);
         }
         self.log(turn, "ready", format!("ready after {}", turn.now - self.record.since));
+        self.record.took = Some(turn.now - self.record.since);
         self.record.renewing = false;
         self.steady_since = turn.now;
         self.kill(Role::Probe, turn);

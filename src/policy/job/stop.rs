@@ -74,6 +74,7 @@ impl Job {
     pub(super) fn stop_if_due(&mut self, around: &Around, turn: &mut Turn<'_>) -> bool {
         let Some(reason) = self.reason_to_stop(around, turn) else { return false };
         self.log(turn, "stopping", reason.into());
+        self.record.steady = None;
         // It is not failing when somebody stops it, whatever it did before.
         let is_held = self.record.hold.is_some() && self.record.phase == Phase::Ready;
         if is_held || self.is_good_run(turn.now) {
@@ -110,17 +111,23 @@ impl Job {
             self.spec.success.contains(&exit) || (exit == Exit::Unknown && self.record.leaving);
         let has_run =
             complaint.is_none() || (self.spec.ready == Ready::Fork && exit == Exit::SUCCESS);
+        let is_worried = self.health.worry().is_some() || self.record.phase != Phase::Ready;
+        let steady =
+            self.record.steady.or(Some(if is_worried { turn.now } else { self.record.since }));
         if self.record.outcome == Outcome::Finished {
             if self.record.phase == Phase::Starting && !self.spec.post_start.is_empty() {
                 return self.enter(Phase::PostStart, turn);
             }
         } else if !self.record.step && self.spec.restart != Restart::Always && meant && has_run {
             self.record.outcome = Outcome::Finished;
+            self.record.steady = steady;
         } else {
             let asked = self.signalled.filter(|(_, at)| turn.now - *at <= self.spec.stop_timeout);
             let asked = asked.map(|(signal, _)| format!(", after a {signal} sent on request"));
+            let is_idle = has_run && asked.is_none() && self.is_idle_exit(exit, turn);
             let cause = complaint.unwrap_or(exit.to_string() + &asked.unwrap_or_default());
             self.fail(&cause, turn.now, turn);
+            self.record.steady = steady.filter(|_| is_idle);
         }
         self.begin_stop(Phase::Ending, turn)
     }
@@ -145,6 +152,7 @@ impl Job {
         record.failed = record.failed.wrapping_add(1);
         record.outcome = Outcome::Failed;
         record.renewing = false;
+        record.steady = None;
         record.failure = one_line(cause, MAX_FAILURE_TEXT);
     }
 

@@ -4,6 +4,7 @@ use super::{Gate, JobId, Jobs, Shutdown};
 use crate::base::time::{Span, Time};
 use crate::plan::Run;
 use crate::policy::clock::Effort;
+use crate::policy::job::Intent;
 use crate::policy::{Job, Phase, Rest, Role};
 use crate::protocol::Switch;
 
@@ -40,6 +41,8 @@ pub struct Outlook {
     rolling: bool,
     /// During shutdown: it, or something that depends on it, still runs.
     occupied: bool,
+    /// It is down, and stays so because it, or a job that it needs, is switched off.
+    off: bool,
     at_rest: bool,
     held: bool,
     ended: u32,
@@ -62,6 +65,8 @@ pub struct Around {
     pub wanted: bool,
     /// A failing service waits for this step.
     pub called: bool,
+    /// It is down, and needs a job that stays off.
+    pub stranded: bool,
     pub gate_open: bool,
     /// The gate lets this job through.
     pub admitted: bool,
@@ -92,6 +97,7 @@ impl Jobs {
         Around {
             wanted: self.shutdown.is_none() && (job.is_wanted() || called),
             called,
+            stranded: self.is_stranded(job),
             gate_open: self.gate == Gate::Open,
             admitted: blocker != Some(Blocker::Gate),
             blocker,
@@ -132,6 +138,12 @@ impl Jobs {
 
     fn any(&self, mut ids: impl Iterator<Item = JobId>, test: fn(&Outlook) -> bool) -> bool {
         ids.any(|id| self.job(id).is_some_and(|job| test(&job.outlook)))
+    }
+
+    fn is_stranded(&self, job: &Job) -> bool {
+        !job.is_live()
+            && !job.is_satisfied()
+            && self.any(job.links.needs.iter().flatten().copied(), |outlook| outlook.off)
     }
 
     fn is_depended_on(&self, job: &Job) -> bool {
@@ -189,6 +201,8 @@ impl Jobs {
                 || job.record.renewing
                 || self.any(job.links.upstream(), |outlook| outlook.rolling),
             occupied: self.shutdown.is_some() && (!job.has_stopped() || self.is_depended_on(job)),
+            off: self.is_stranded(job)
+                || (job.intent() == Intent::SwitchedOff && !job.satisfies_needs()),
             at_rest: job.is_at_rest(),
             held: !job.may_be_called(),
             ended: job.record.ended,
@@ -203,6 +217,7 @@ impl Jobs {
         affected.extend(&job.links.repairs);
         if (outlook.satisfied, outlook.settled, outlook.rolling, outlook.effort)
             != (before.satisfied, before.settled, before.rolling, before.effort)
+            || outlook.off != before.off
         {
             affected.extend(&job.links.dependents);
         }
@@ -222,6 +237,11 @@ impl Job {
     /// By a repair.
     fn may_be_called(&self) -> bool {
         !self.retired && self.record.hold.is_none() && self.record.switch != Some(Switch::Masked)
+    }
+
+    /// That it does not run is this device's choice, and says nothing about an image.
+    pub(in crate::policy) fn is_excused(&self) -> bool {
+        self.outlook.off || self.intent() == Intent::SwitchedOff
     }
 
     pub(in crate::policy) fn effort(&self) -> Effort {

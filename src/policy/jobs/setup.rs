@@ -40,8 +40,10 @@ pub struct Wanted {
     /// The state folder says that it is stopped for ever.
     pub held: bool,
     pub switch: Option<Switch>,
-    /// The deadline of an image on trial, if that requires this job.
+    /// The shortest deadline of a trial that goes by this job.
     pub deadline: Option<Span>,
+    /// `[boot] requires` names it.
+    pub is_required: bool,
 }
 
 /// What a new setup means for a job.
@@ -260,6 +262,7 @@ impl Job {
             self.record.revision.routes = self.revision.routes;
         }
         self.recorded = wanted.recorded;
+        self.is_required = wanted.is_required;
         if self.record.unrevised {
             self.record.revision = self.revision;
             self.record.version = self.spec.step.as_ref().map_or(0, |step| step.version);

@@ -179,7 +179,7 @@ impl Job {
     pub fn trouble(&self, now: Time) -> Option<String> {
         let (record, name) = (&self.record, &self.record.name);
         let (failures, cause) = (self.failures_in_a_row(now), &record.failure);
-        if self.retired || record.hold.is_some() {
+        if self.retired || record.hold.is_some() || self.comes_and_goes(now) {
             None
         } else if record.phase == Phase::Ready {
             (failures >= FLAPPING).then(|| {
@@ -207,6 +207,7 @@ impl Job {
 
     /// It is wanted, and not yet ready or done. A run on demand is no part of starting up.
     pub fn is_on_its_way(&self) -> bool {
-        (self.record.trying.is_some() && !self.spec.runs(Run::OnDemand)) || self.is_stale()
+        let is_awaited = self.record.steady.is_none() && !self.spec.runs(Run::OnDemand);
+        (self.record.trying.is_some() && is_awaited) || self.is_stale()
     }
 }

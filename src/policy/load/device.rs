@@ -106,12 +106,15 @@ impl Loader {
         if read_stored {
             (current.marks, current.rebooted, current.has_stored) =
                 (survey.marks, survey.rebooted, !survey.unread);
+            current.images = survey.images;
+            current.root = survey.root;
             for loss in survey.losses {
                 losses::add(&mut current.losses, loss);
             }
         }
         (current.plan, current.tree) = (candidate.plan, candidate.tree);
         (current.layers, current.done) = (survey.layers, survey.done);
+        current.is_rolling_back |= candidate.resumed && current.layers.stored.rolled_back;
         current.gate = if was_open || errors.is_empty() { Gate::Open } else { Gate::Closed };
         // An open gate cannot shut again, but the jobs that depend on the bad files can wait.
         current.state_known = !was_open || errors.is_empty();

@@ -1,9 +1,12 @@
 //! Has a helper work out the calendars' next times, since that takes the date and the time zone.
 
+use crate::base::calendar::Zone;
 use crate::base::time::{Span, Time};
-use crate::policy::{Answer, Core, Errand, Job, Topic, Work};
+use crate::policy::{Almanac, Answer, Core, Errand, Job, PLAUSIBLE_DATE, Reckoning, Topic, Work};
 
 const RETRY: Span = Span::seconds(5);
+/// A time that has come does not come again when the date is set back by less than this.
+const DAY: u64 = 86_400;
 
 #[derive(Default)]
 pub struct Calendars {
@@ -45,5 +48,34 @@ impl Calendars {
                 jobs.tell(id, &mut turn, &mut |job, turn| job.reckon(reckoning, turn));
             }
         }
+    }
+}
+
+impl Almanac {
+    /// The helper's part. `stored` is when the step was last due, by the state folder. Also returns
+    /// the time to store in its place, if that has changed.
+    pub fn reckon(
+        &self,
+        date_ms: u64,
+        zone: &Zone,
+        stored: Option<u64>,
+    ) -> (Reckoning, Option<u64>) {
+        let date = date_ms / 1000;
+        let next_after = |time: u64| {
+            let time = i64::try_from(time).ok()?;
+            let times = self.calendar.iter().filter_map(|calendar| calendar.next_after(time, zone));
+            u64::try_from(times.min()?).ok()
+        };
+        let believable = |time: &u64| *time < date + DAY;
+        let mut last = Some(self.fired).filter(believable).unwrap_or(0);
+        let stored = stored.filter(|_| self.catch_up && date >= PLAUSIBLE_DATE);
+        if let Some(stored) = stored {
+            let known = [stored, last].into_iter().filter(believable).max();
+            last = known.filter(|time| *time >= PLAUSIBLE_DATE).unwrap_or(date);
+        }
+        let missed = stored.is_some() && next_after(last).is_some_and(|next| next <= date);
+        let next = next_after(date.max(last));
+        let to_store = stored.is_some_and(|stored| stored != last).then_some(last);
+        (Reckoning { job: self.job.clone(), date_ms, next, missed }, to_store)
     }
 }

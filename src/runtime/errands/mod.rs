@@ -14,8 +14,8 @@ use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
 use crate::store::history::History;
 use crate::store::paths::RuntimeDir;
-use crate::store::{boots, losses, reboots};
-use crate::sys::clock;
+use crate::store::{boots, images, losses, reboots};
+use crate::sys::{clock, files, power};
 use serde_json::{Value, from_value};
 
 /// What a helper knows: all that the supervisor did when it was forked.
@@ -48,23 +48,31 @@ impl Scene<'_> {
             }
             Work::History => self.store_history()?.into(),
             Work::Upgrade => upgrade::try_new_binary(&current.program, self.dir)?.into(),
-            Work::CountReboot { rejected, max } => {
-                reboots::count(state_dir, *rejected, *max)?.into()
+            Work::CountReboot { rejected, max } => self.count_reboot(*rejected, *max)?.into(),
+            Work::UncountReboot { rejected } => {
+                files::remove(&self.counted_mark(*rejected));
+                reboots::lower(state_dir, *rejected, 1).map(|()| false)?.into()
             }
-            Work::ClearRejects => reboots::clear_rejects(state_dir).map(|()| false)?.into(),
+            Work::ClearRejects => reboots::lower(state_dir, true, u32::MAX).map(|()| false)?.into(),
+            Work::Images(record) => images::write(state_dir, record)?.into(),
+            Work::Flush => {
+                nix::unistd::sync();
+                Value::Null
+            }
+            Work::Restart(argument) => power::restart(Some(argument))?.into(),
             Work::ClearReboots => {
+                for rejected in [false, true] {
+                    files::remove(&self.counted_mark(rejected));
+                }
                 reboots::clear(state_dir);
                 Value::Null
             }
             Work::Run { errand, command, env, timeout } => {
                 let mut command = command.clone();
-                if *errand == Errand::Power {
-                    // The watchdog may not leave init the time for it.
-                    nix::unistd::sync();
-                    // The usual commands would only ask init, and that is us.
-                    if self.is_init && command.len() == 1 && Power::parse(&command[0]).is_some() {
-                        command.push("-f".into());
-                    }
+                // The usual commands would only ask init, and that is us.
+                let is_usual = command.len() == 1 && Power::parse(&command[0]).is_some();
+                if *errand == Errand::Power && self.is_init && is_usual {
+                    command.push("-f".into());
                 }
                 let secrets = current.layers.secrets(&current.plan.schema);
                 let run = command::Errand {
@@ -74,6 +82,7 @@ impl Scene<'_> {
                     state_dir,
                     timeout: *timeout,
                     is_tied: *errand == Errand::Verify,
+                    takes_turns: *errand == Errand::Boot,
                     mask: &|output| secrets.mask_excerpt(output, 0),
                 };
                 to_json(&run.run()?)
@@ -91,6 +100,21 @@ impl Scene<'_> {
                     .collect()
             }
         })
+    }
+
+    fn counted_mark(&self, rejected: bool) -> String {
+        self.dir.file(if rejected { "counted-reject" } else { "counted-reboot" })
+    }
+
+    /// A boot ends once, so it is counted once, even if an earlier answer was lost.
+    fn count_reboot(&self, rejected: bool, max: u32) -> Result<bool> {
+        let mark = self.counted_mark(rejected);
+        let is_counted =
+            files::exists(&mark) || reboots::count(self.current.state_dir(), rejected, max)?;
+        if is_counted {
+            let _ = files::open(&mark, libc::O_WRONLY | libc::O_CREAT);
+        }
+        Ok(is_counted)
     }
 
     /// Returns what was found damaged.
@@ -165,7 +189,12 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
             }))
         }
         Errand::Survey => Answer::Survey(Box::new(from_value(value).ok()?)),
-        Errand::Settings | Errand::Holds | Errand::Upgrade | Errand::Copies => Answer::Done,
+        Errand::Settings
+        | Errand::Holds
+        | Errand::Upgrade
+        | Errand::Copies
+        | Errand::Images
+        | Errand::Flush => Answer::Done,
         Errand::History => Answer::Flushed(texts(&value)),
         Errand::Reboots => value.as_bool().map_or(Answer::Done, Answer::Counted),
         Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_value(value).ok()?),

@@ -7,7 +7,8 @@ use crate::policy::{Scope, Survey};
 use crate::store::copies::Copies;
 use crate::store::journal::Journal;
 use crate::store::paths::RuntimeDir;
-use crate::store::{boots, device, losses, paths, reboots};
+use crate::store::{boots, device, images, losses, paths, reboots};
+use crate::sys::power;
 
 pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> Survey {
     let mut survey = Survey { layers: layers.clone(), ..Survey::default() };
@@ -36,6 +37,8 @@ pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> S
             Err(cause) => survey.problems.push(cause.into()),
         }
         survey.rebooted = reboots::are_counted(&state_dir);
+        survey.images = images::read(&state_dir, &mut survey.damage);
+        survey.root = power::booted_root();
         survey.losses = losses::read(&state_dir);
         survey.unread = !survey.problems.is_empty();
     }

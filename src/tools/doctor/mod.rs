@@ -1,5 +1,6 @@
 //! Says why an engine will not work on this board, and how to mend it. It only reads.
 
+mod boot;
 mod cgroups;
 mod daemon;
 mod limits;
@@ -70,6 +71,7 @@ pub fn examine(
         netfilter::check(&mut exam, &daemons);
     }
     daemon::check(&mut exam, &daemons);
+    boot::check(&mut exam, &loaded.plan, runtime_dir);
     exam.findings
 }
 

@@ -6,6 +6,7 @@ mod lists;
 mod options;
 mod orders;
 mod pattern;
+mod power;
 mod system;
 mod view;
 
@@ -42,15 +43,25 @@ const NOT_INSTALLED: u8 = 5;
 
 const STATUS_LINES: usize = 10;
 
+/// On Debian, all but the first are links to the first.
+const NAMES: [&str; 5] = ["systemctl", "reboot", "poweroff", "halt", "shutdown"];
+
+fn own_name() -> Option<&'static str> {
+    let program = std::env::args_os().next()?;
+    NAMES.into_iter().find(|name| std::path::Path::new(&program).ends_with(name))
+}
+
 pub fn is_called() -> bool {
-    std::env::args_os()
-        .next()
-        .is_some_and(|program| std::path::Path::new(&program).ends_with("systemctl"))
+    own_name().is_some()
 }
 
 /// Returns the exit status.
 pub fn main() -> u8 {
-    options::parse().map_err(Failure::from).and_then(run).map_or_else(report, |()| 0)
+    let outcome = match own_name() {
+        Some("systemctl") | None => options::parse().map_err(Failure::from).and_then(run),
+        Some(name) => power::run_as(name),
+    };
+    outcome.map_or_else(report, |()| 0)
 }
 
 fn report(failure: Failure) -> u8 {

@@ -30,6 +30,8 @@ pub struct Options {
     pub states: Vec<String>,
     /// The reason for a reboot.
     pub message: Option<String>,
+    /// For the kernel's reboot call.
+    pub argument: Option<String>,
     pub help: bool,
     pub version: bool,
     /// `kill` must find a main process.
@@ -71,6 +73,7 @@ pub fn parse() -> Result<Options, String> {
             "state" => options.states.extend(value()?.split(',').map(String::from)),
             "type" => options.types.extend(value()?.split(',').map(String::from)),
             "message" => options.message = Some(value()?),
+            "reboot-argument" => options.argument = Some(value()?),
             "job-mode" => drop(value()?),
             "now" => options.now = true,
             "value" => options.value = true,

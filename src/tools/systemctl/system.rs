@@ -1,7 +1,8 @@
 //! The verbs that name no unit.
 
+use super::power::Order;
 use super::{Session, plain};
-use crate::client::{Subject, end, own_job, source, until};
+use crate::client::{Subject, until};
 use crate::protocol::{Done, FAILURE, NOT_RUNNING, Outcome, Power, Request, SystemState};
 
 impl Session<'_> {
@@ -13,9 +14,9 @@ impl Session<'_> {
             "poweroff" => Power::Off,
             _ => return self.is_running(),
         };
-        let reason = self.options.message.clone().unwrap_or_default();
-        let request = Request::End { power, reason, by: own_job(&self.client.dir) };
-        end(&mut self.client, source(None, None), &request, false).map(drop).map_err(plain)
+        let (reason, argument) = (self.options.message.clone(), self.options.argument.clone());
+        let order = Order { power, reason: reason.unwrap_or_default(), argument, is_forced: false };
+        order.carry_out(&mut self.client)
     }
 
     fn ask(&mut self, request: &Request) -> Outcome {

@@ -32,8 +32,10 @@ impl Machine {
         assert!(!self.procs_of(name).any(is_twin), "two instances of {name} {task:?}");
         if is_part_of_start(task) {
             self.check_permission(spec);
-            let is_safe = task == Task::Test || !spec.is_irreversible() || !self.image.on_trial;
+            let is_safe =
+                task == Task::Test || !spec.is_irreversible() || !self.loader.is_on_trial();
             assert!(is_safe, "{name} cannot be undone, and starts before the image is confirmed");
+            self.loader.image_mut().is_final |= task != Task::Test && spec.is_irreversible();
             if self.life(name).attempt != Some(attempt) {
                 self.check_attempt(spec);
             }

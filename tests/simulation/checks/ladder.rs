@@ -1,10 +1,10 @@
-//! The promises of the ladder: repairs, reboots, and images on trial.
+//! The promises of the ladder: repairs and reboots.
 
 use crate::base::time::{Span, Time};
 use crate::census;
 use crate::machine::{HOUR, Machine};
 use crate::plan;
-use crate::policy::{Errand, Memo, Task, Work};
+use crate::policy::{Errand, Task, Work};
 use crate::processes::Proc;
 
 /// A look for progress may be this old when it is acted on.
@@ -29,7 +29,7 @@ impl Machine {
     }
 
     /// It, or a step that it waits for, is writing in its first attempt.
-    fn is_at_work(&self, spec: &plan::Job) -> bool {
+    pub(super) fn is_at_work(&self, spec: &plan::Job) -> bool {
         let is_first = |name: &str| self.ram.lives.get(name).is_some_and(|it| !it.has_failed);
         let works = |name: &String| {
             let is_busy = |proc: &Proc| {
@@ -42,7 +42,7 @@ impl Machine {
                 && spec.needs.iter().any(works))
     }
 
-    fn is_surely_held(&self, name: &str) -> bool {
+    pub(super) fn is_surely_held(&self, name: &str) -> bool {
         self.wishes.get(name).is_some_and(|wishes| self.now < wishes.held_until)
     }
 
@@ -75,6 +75,8 @@ impl Machine {
         let plan = self.plan();
         let mut watched = plan.jobs.iter().filter(|job| job.reboot_after != Span::NEVER);
         match work {
+            // Init has followed a command that seemed to fail, so it is counted after all.
+            Work::CountReboot { max: u32::MAX, .. } => {}
             Work::CountReboot { rejected: false, max } => {
                 assert_eq!(
                     *max, plan.supervisor.reboots.max,
@@ -86,6 +88,7 @@ impl Machine {
                 let down = self.now - self.life(&spec.name).good_until;
                 assert!(down >= spec.reboot_after, "a reboot after only {down}");
                 assert!(!self.is_at_work(spec), "a reboot during progress");
+                self.check_slot_before_reboot();
                 assert!(!self.is_surely_held(&spec.name), "a reboot during a stop on request");
             }
             Work::ClearReboots => {
@@ -100,10 +103,15 @@ impl Machine {
                     );
                 }
             }
-            Work::Run { errand: Errand::Power, .. } => {
-                let evidence = &self.ram.evidence;
-                let has_cause = evidence.end_was_asked || self.image.rejected;
-                assert!(has_cause || evidence.counted_reboots > 0, "a reboot that was not counted");
+            Work::Flush => {
+                self.check_all_has_stopped();
+                self.ram.evidence.has_flushed = true;
+            }
+            Work::Run { errand: Errand::Power, .. } | Work::Restart(_) => {
+                let evidence = &mut self.ram.evidence;
+                let has_cause = evidence.end_was_asked || evidence.is_leaving;
+                assert!(has_cause || !self.ram.counted.is_empty(), "a reboot that was not counted");
+                assert!(std::mem::take(&mut evidence.has_flushed), "a reboot with no flush");
                 self.check_all_has_stopped();
                 // Should it fail, the schedules begin anew.
                 self.ram.evidence.clock_jumps += 1;
@@ -119,40 +127,7 @@ impl Machine {
     pub fn witness_power_command(&mut self) {
         let evidence = &mut self.ram.evidence;
         let is_news = !std::mem::replace(&mut evidence.is_going_down, true);
-        let is_automatic = !evidence.end_was_asked && !self.image.rejected;
+        let is_automatic = !evidence.end_was_asked && !evidence.is_leaving;
         self.tally.automatic_reboots += u32::from(is_news && is_automatic);
-    }
-
-    /// A decision about the image is judged when it is stored.
-    pub fn check_memo(&mut self, memo: &Memo) {
-        let stage = |memo: &Memo| serde_json::to_value(memo.image).unwrap()["stage"].take();
-        if memo.image == self.ram.memo.image || stage(memo) == stage(&self.ram.memo) {
-            return;
-        }
-        let (plan, evidence) = (self.plan(), &self.ram.evidence);
-        let Some(boot) = &plan.boot else { return };
-        let mut required = plan.jobs.iter().filter(|job| boot.requires.contains(&job.name));
-        if stage(memo) == "confirming" && !evidence.confirm_was_asked {
-            let has_settled = required.all(|job| {
-                // By its attempt, since the main process may be an heir.
-                let life = self.ram.lives.get(&job.name);
-                self.main_of(&job.name).is_some_and(|it| it.seems_up)
-                    && life.is_some_and(|life| self.now - life.began >= boot.settle)
-            });
-            let is_forced = plan.jobs.iter().any(|job| {
-                let was_called = self.ram.lives.get(&job.name).is_some_and(|life| life.calls > 0);
-                job.is_irreversible() && (was_called || !self.is_done_for_good(job))
-            });
-            assert!(has_settled || is_forced, "an image is confirmed that has not stayed ready");
-        } else if stage(memo) == "rejecting" && !evidence.reject_was_asked {
-            assert!(
-                self.now >= Time(0) + boot.deadline,
-                "an image is rejected before its deadline"
-            );
-            for job in required {
-                assert!(!self.is_at_work(job), "an image is rejected during progress");
-                assert!(!self.is_surely_held(&job.name), "an image is rejected during a stop");
-            }
-        }
     }
 }

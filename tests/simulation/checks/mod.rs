@@ -1,5 +1,6 @@
 //! The promises. They are judged by what the machine has seen, not by what the policy believes.
 
+mod images;
 mod jobs;
 mod ladder;
 mod outcome;
@@ -37,6 +38,9 @@ pub struct Life {
     may_be_undone: bool,
     /// When a long run last ended.
     good_until: Time,
+    /// When each of its probes last passed, and when any last missed.
+    passed_at: BTreeMap<usize, Time>,
+    missed_at: Time,
     /// For each repair, the attempts after which it has run.
     pub repairs: BTreeMap<usize, BTreeSet<Option<Attempt>>>,
 }
@@ -52,10 +56,18 @@ pub struct Evidence {
     pub end_was_asked: bool,
     pub confirm_was_asked: bool,
     pub reject_was_asked: bool,
-    pub counted_reboots: u32,
+    /// It has been decided to leave the image.
+    is_leaving: bool,
+    has_flushed: bool,
     pub clock_jumps: u32,
     is_going_down: bool,
     pub answers: BTreeMap<ClientId, Result<Reply, Failure>>,
+}
+
+impl Life {
+    pub fn has_passed_last_probe(&self) -> bool {
+        self.passed_at.values().any(|at| *at > self.missed_at)
+    }
 }
 
 fn is_part_of_start(task: Task) -> bool {
@@ -93,6 +105,10 @@ impl Machine {
                 life.has_passed_test = exit == Exit::SUCCESS;
                 life.was_skipped |= found_nothing;
             }
+            Some(Task::Probe(index)) if exit == Exit::SUCCESS => {
+                life.passed_at.insert(index, now);
+            }
+            Some(Task::Probe(_)) => life.missed_at = now,
             Some(Task::Repair(index)) if found_nothing => {
                 life.repairs.entry(index).or_default().remove(&life.attempt);
             }

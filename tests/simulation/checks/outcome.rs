@@ -70,8 +70,8 @@ impl Machine {
         }
         let current = policy.current();
         let state = policy.status(None, self.now, 0);
-        if self.image.on_trial {
-            Some("the image is still on trial".into())
+        if !self.loader.is_marked_good() || self.loader.image().is_rejected {
+            Some("the image is not marked good".into())
         } else if !current.layers.on_trial(&current.plan.schema).is_empty() {
             Some("a setting is still on trial".into())
         } else if state.losses != self.flash.losses {
@@ -93,11 +93,6 @@ impl Machine {
             let Some(shortfall) = self.shortfall() else { break };
             assert!(self.age() < end, "faults have stopped, and still {shortfall}");
             pause = pause.doubled(1);
-            // With the count spent, a rejected image is left only at the next boot.
-            let max = self.files.plan.supervisor.reboots.max;
-            if self.image.rejected && self.flash.reboots[1] >= max {
-                self.power_cycle();
-            }
             for name in self.jobs_that_gave_up() {
                 self.request(Request::Start(name));
             }
@@ -108,7 +103,7 @@ impl Machine {
     pub fn expect_quiet(&mut self) {
         self.run_for(Span::seconds(3 * HOUR));
         self.check_all_are_answered(None);
-        assert_eq!(self.flash.reboots, [0; 2], "the count of reboots is never cleared");
+        assert_eq!(self.flash.reboots, Default::default(), "the count of reboots is never cleared");
         self.ask(Request::Acknowledge).unwrap();
         assert_eq!(self.flash.losses, [], "a loss outlasts its acknowledgement");
         let is_timed =

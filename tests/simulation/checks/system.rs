@@ -4,13 +4,14 @@ use crate::base::time::Span;
 use crate::census;
 use crate::machine::Machine;
 use crate::plan::settings::Stored;
-use crate::policy::{ClientId, Record, Reply, Task};
+use crate::policy::{ClientId, Errand, Record, Reply, Task};
 use crate::protocol::{Failure, Request};
 use crate::store::records::{RECORD, Records};
 
 impl Machine {
     /// After each turn of the loop.
-    pub fn check_at_rest(&self) {
+    pub fn check_at_rest(&mut self) {
+        self.witness_confirmation();
         let supervisor = self.ram.supervisor.as_ref().unwrap();
         for proc in self.ram.procs.values().filter(|proc| !proc.is_heir) {
             if let Some(role) = proc.task.map(Task::role) {
@@ -21,6 +22,9 @@ impl Machine {
         if let Some(began) = self.ram.memo.shutdown {
             let deadline = began + supervisor.policy.current().plan.supervisor.shutdown_timeout;
             let is_late = self.now > deadline.max(supervisor.since) + Span(3 * census::PATIENCE.0);
+            // The flush before a reboot has a limit of its own.
+            let is_late =
+                is_late && !(self.ram.memo.ending.is_some() && self.has_helper(Errand::Flush));
             assert!(
                 !is_late || supervisor.policy.has_stopped(),
                 "the shutdown has outrun its timeout"

@@ -1,0 +1,64 @@
+//! The images that this device has run. Only one that is new to it is on trial.
+
+use super::answer::{Identity, OtherSlot};
+use serde::{Deserialize, Serialize};
+
+/// A stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Images {
+    /// The image that was last confirmed, and the last in another slot.
+    pub good: Option<Identity>,
+    pub before: Option<Identity>,
+    /// The root of an image whose trial has begun and not ended.
+    pub tried: Option<String>,
+    /// Why the last new image was not kept.
+    pub rejected: Option<String>,
+}
+
+impl Identity {
+    fn shares_slot_with(&self, other: &Self) -> bool {
+        if self.slot.is_empty() || other.slot.is_empty() {
+            self.root == other.root
+        } else {
+            self.slot == other.slot
+        }
+    }
+}
+
+impl Images {
+    /// Whether the last confirmed image is elsewhere. That needs no word from the updater.
+    pub(super) fn has_moved_to(&self, root: &str) -> bool {
+        let is_elsewhere = |good: &Identity| !good.root.is_empty() && good.root != root;
+        !root.is_empty() && self.good.as_ref().is_some_and(is_elsewhere)
+    }
+
+    /// Whether the image is new, and has a slot to fall back to that is known to boot.
+    pub(super) fn is_on_trial(&self, image: &Identity, other: OtherSlot) -> bool {
+        let has_install = |image: &Identity| !image.install.is_empty();
+        // Where the updater records no installs, an image looks like the last one in its slot.
+        let can_tell = has_install(image) || self.good.as_ref().is_some_and(has_install);
+        let is_same =
+            |known: &Identity| known.shares_slot_with(image) && known.install == image.install;
+        let has_moved = self.good.as_ref().map(|good| !good.shares_slot_with(image));
+        match other {
+            _ if can_tell && self.good.iter().chain(&self.before).any(is_same) => false,
+            OtherSlot::None => false,
+            OtherSlot::Unproven => has_moved == Some(true),
+            OtherSlot::Good => has_install(image) || has_moved != Some(false),
+        }
+    }
+
+    pub(super) fn confirm(&mut self, image: Identity, was_on_trial: bool) {
+        if self.tried.take().is_some_and(|root| root != image.root) {
+            self.rejected.get_or_insert("the boot loader left it during its trial".into());
+        }
+        if was_on_trial {
+            self.rejected = None;
+        }
+        if self.good.as_ref().is_some_and(|good| !good.shares_slot_with(&image)) {
+            self.before = self.good.take();
+        }
+        self.good = Some(image);
+    }
+}

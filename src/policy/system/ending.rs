@@ -1,0 +1,135 @@
+//! What follows a shutdown: the last flush, and the command that takes the device down. A device
+//! that idles for good is lost, so if it does not go down the jobs start again.
+
+use super::System;
+use crate::base::text::one_line;
+use crate::base::time::{Span, Time};
+use crate::plan::Command;
+use crate::policy::record::is_blank;
+use crate::policy::{Action, Core, Errand, Ran, Topic, Work};
+use crate::protocol::Power;
+use serde::{Deserialize, Serialize};
+
+const MAX_REASON: usize = 200;
+/// For the flush, for a reboot's command, and for init to act on it: what systemd allows.
+const PATIENCE: Span = Span::seconds(600);
+/// Init kills the command along with everything else. If that was the cause, we are next.
+const AFTER_KILL: Span = Span::seconds(5);
+
+/// It is stored: add fields, with defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ending {
+    pub power: Power,
+    pub reason: String,
+    /// The job that has asked for it.
+    pub by: Option<String>,
+    /// Kept here, since a successor may have no plan. `None` is the usual one.
+    pub command: Option<Command>,
+    /// For the kernel's reboot call, which then takes the place of the command.
+    #[serde(skip_serializing_if = "is_blank")]
+    pub argument: Option<String>,
+    /// The command has succeeded, or was killed.
+    pub done: bool,
+    #[serde(skip_serializing_if = "is_blank")]
+    pub killed: bool,
+    /// If the device is still up then, the jobs start again.
+    #[serde(skip_serializing_if = "is_blank")]
+    pub expires: Option<Time>,
+    /// Init has begun its own shutdown.
+    #[serde(skip_serializing_if = "is_blank")]
+    pub followed: bool,
+    /// It has been counted; as one that follows a reject, if `rejected`.
+    #[serde(skip_serializing_if = "is_blank")]
+    pub counted: bool,
+    #[serde(skip_serializing_if = "is_blank")]
+    pub rejected: bool,
+}
+
+impl Ending {
+    pub(in crate::policy) fn new(core: &Core, power: Power, reason: &str) -> Self {
+        let supervisor = &core.current.plan.supervisor;
+        let command = match power {
+            Power::Reboot => supervisor.reboot_command.clone(),
+            Power::Off => supervisor.poweroff_command.clone(),
+        };
+        let reason = one_line(&core.current.mask(reason), MAX_REASON);
+        Self { power, reason, command, ..Self::default() }
+    }
+
+    fn work(&self) -> Work {
+        if let Some(argument) = &self.argument {
+            return Work::Restart(argument.clone());
+        }
+        Work::Run {
+            errand: Errand::Power,
+            command: self.command.clone().unwrap_or(vec![self.power.word().into()]),
+            env: vec![("STOKER_REASON".into(), self.reason.clone())],
+            timeout: if self.power == Power::Reboot { PATIENCE } else { Span::NEVER },
+        }
+    }
+}
+
+impl System {
+    pub(super) fn finish(&mut self, core: &mut Core, deadline: Time) {
+        if core.is_running(Errand::Flush) && core.is_due(self.flush_until) {
+            core.cancel(Errand::Flush);
+        }
+        if !core.has_stopped() {
+            return;
+        }
+        if !std::mem::replace(&mut self.sockets_closed, true) {
+            core.act(Action::Unlisten(None));
+        }
+        // The watchdog is fed until this is over, and may leave init no time for it.
+        let needs_flush = match &self.ending {
+            Some(ending) => !ending.done,
+            None => core.current.plan.supervisor.watchdog.is_some(),
+        };
+        if needs_flush && !std::mem::replace(&mut self.has_flushed, true) {
+            self.flush_until = if self.ending.is_some() { core.now + PATIENCE } else { deadline };
+            if !core.is_due(self.flush_until) {
+                return core.send(Work::Flush);
+            }
+        }
+        let Some(ending) = self.ending.as_ref().filter(|_| !core.is_running(Errand::Power)) else {
+            return;
+        };
+        if !ending.done {
+            core.send(ending.work());
+        } else if !ending.followed && core.is_due(ending.expires.unwrap_or(Time::NEVER)) {
+            let (killed, end) = (ending.killed, "and the device is still up");
+            self.call_off(
+                core,
+                &format!("it {} {end}", if killed { "was killed," } else { "ran," }),
+            );
+        }
+    }
+
+    pub fn power_ran(&mut self, core: &mut Core, ran: Ran) {
+        let Some(ending) = &mut self.ending else { return };
+        if ran.code != Some(0) && !ran.killed {
+            return self.call_off(core, &ran.summary);
+        }
+        ending.done = true;
+        ending.killed = ran.killed;
+        ending.expires = match ending.power {
+            _ if ran.killed => Some(core.now + AFTER_KILL),
+            Power::Reboot => Some(core.now + PATIENCE),
+            // It may have told a power supply to wait.
+            Power::Off => None,
+        };
+    }
+
+    fn call_off(&mut self, core: &mut Core, cause: &str) {
+        let Some(ending) = self.ending.take() else { return };
+        core.warnings.clear(Topic::Power);
+        core.warn(Topic::Power, &format!("no {0}: {0}_command failed: {cause}", ending.power));
+        self.sockets_closed = false;
+        self.has_flushed = false;
+        self.reboots.called_off(core, &ending);
+        core.look_again = true;
+        let (jobs, mut turn) = core.jobs_and_turn();
+        jobs.call_off_shutdown(&mut turn);
+    }
+}
