@@ -68,6 +68,8 @@ mod switches;
 mod syslog;
 mod times;
 mod trials;
+mod updaters;
 mod upgrade;
+mod verdicts;
 mod verify;
 mod watchdog;

@@ -75,6 +75,7 @@ fn a_hook_may_ask_and_so_may_one_that_runs_at_the_shutdown() {
 #[rstest]
 #[case::fails(&shell("echo no init >&2; exit 1"), "no init")]
 #[case::is_missing("['~/absent']", "absent")]
+#[case::is_killed(&shell("kill -9 $$$$"), "killed")]
 fn the_jobs_come_back_if_the_command(#[case] command: &str, #[case] cause: &str) {
     let s = start(&[
         &format!("supervisor.reboot_command = {command}"),
@@ -165,4 +166,28 @@ fn a_job_may_ask_for_a_reboot_with_no_supervisor() {
     s.touch("go");
     assert_eq!(s.wait_power(1), "reboot: agent");
     assert_eq!(s.count("a", "exit 0"), 1);
+}
+
+/// Nothing here may give a valid argument or `-f`: those go to the kernel. The board scenario
+/// `tryboot` has them.
+#[rstest]
+#[case("reboot", "", "reboot")]
+#[case("poweroff", "", "poweroff")]
+#[case("halt", "-p", "poweroff")]
+#[case("shutdown", "-r now", "reboot")]
+#[case("shutdown", "-h now", "poweroff")]
+fn the_links_to_systemctl_ask_stoker(#[case] name: &str, #[case] words: &str, #[case] verb: &str) {
+    let s = start(&[&plain()]);
+    s.ready("a");
+    std::os::unix::fs::symlink(programs::binary(), s.path(name)).unwrap();
+    let mut argv = programs::runner();
+    argv.push(s.path(name).display().to_string());
+    argv.extend(words.split_whitespace().map(String::from));
+    s.execute(&argv).exits(0);
+    assert!(s.wait_power(1).starts_with(verb));
+}
+
+#[test]
+fn a_poweroff_takes_no_argument() {
+    sandbox(&[]).stoker("poweroff --argument x").exits(2).says("takes no --argument");
 }

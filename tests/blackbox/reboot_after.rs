@@ -161,3 +161,15 @@ fn a_service_that_is_not_meant_to_run_causes_no_reboot() {
     s.wait_age("manual", "stopped", PAST_THE_LIMIT);
     assert_eq!(s.status()["state"], "ok");
 }
+
+#[test]
+fn a_reboot_whose_command_fails_is_not_counted() {
+    let s = sandbox(&["supervisor.reboots.max = 1", &broken()]);
+    s.write("etc/60-broken.toml", "supervisor.reboot_command = ['false']");
+    s.run();
+    s.wait_complaint("reboot_command failed");
+    until("the count to go back", || s.read_json("state/reboots.json")["count"] == 0);
+    s.remove("etc/60-broken.toml");
+    s.reboot();
+    s.wait_power(1);
+}

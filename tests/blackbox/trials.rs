@@ -207,3 +207,63 @@ fn a_change_does_not_wait_for_a_step_though_an_earlier_one_is_on_trial() {
     let env = env_of(&s, "engine");
     assert_eq!([&env["FLEET"], &env["PORT"], &env["NOTE"]], ["north", "1", "two"]);
 }
+
+/// A service whose check fails while its `NOTE` is "sick".
+fn checked_device(keys: &str, actions: &str) -> Sandbox {
+    let check = shell("! grep -q sick ~/run/daemon.json");
+    let health = format!("health = [{{ command = {check}, interval = '1h' }}]");
+    let a = service("a", &format!("dump {actions}"), &["settings = ['proxy']", &health, keys]);
+    let s = sandbox(&[&a, "[settings.proxy]\ndeadline = '1s'"]);
+    s.write("etc/20-schema.toml", SCHEMA);
+    s.run();
+    s.ready("a");
+    s
+}
+
+#[rstest]
+fn a_change_that_fails_a_health_check_is_rolled_back(#[values("", "ready = 'health'")] keys: &str) {
+    let s = checked_device(keys, "");
+    s.stoker("set proxy.note=sick").exits(1).says("health check").says("the old values are back");
+    assert_eq!(s.job("a")["state"], "ready");
+    assert!(s.reports("a", "dump").pop().unwrap()["env"]["NOTE"].is_null());
+}
+
+#[test]
+fn a_start_that_makes_progress_is_not_rolled_back_at_the_deadline() {
+    let s = checked_device("", "ready");
+    s.write("etc/60-slow.toml", &service("a", "repeat=STATUS=# await=go ready", &[]));
+    s.touch("go");
+    s.ok("reload-config");
+    s.ok("wait");
+    s.remove("go");
+    let set = s.background("set proxy.note=fine");
+    s.wait_age("a", "starting", 3000);
+    s.touch("go");
+    assert_eq!(set.wait(), 0);
+}
+
+#[test]
+fn the_old_values_are_said_to_be_back_only_when_they_are_in_force() {
+    let s = device_with("await=go");
+    s.write("etc/60-verify.toml", "[settings.proxy]\nverify = ['sh', '-c', 'rm ~/go; false']");
+    s.touch("go");
+    s.run();
+    s.ready("engine");
+    let set = s.background("set proxy.port=1");
+    s.wait_trace("engine", "await go", 3);
+    assert_lacks(s.ok("events") + &s.stoker("status").text(), "are back");
+    s.touch("go");
+    assert_eq!(set.wait(), 1);
+    s.wait_complaint("the old values are back");
+}
+
+#[test]
+fn metrics_show_a_rollback_until_the_next_change() {
+    let s = running_device();
+    s.stoker("set proxy.note=poison").exits(1);
+    s.reboot();
+    s.ready("engine");
+    assert_has(s.ok("metrics"), "\nstoker_settings_rolled_back 1\n");
+    s.ok("set proxy.note=good");
+    assert_has(s.ok("metrics"), "\nstoker_settings_rolled_back 0\n");
+}

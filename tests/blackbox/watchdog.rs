@@ -92,3 +92,21 @@ fn a_missing_hardware_watchdog_is_reported_and_stops_nothing() {
     s.wait_complaint("/dog");
     assert!(!s.exists("dog"));
 }
+
+#[test]
+fn it_is_fed_during_the_last_flush() {
+    let mut s = sandbox(&[DEVICE, &plain()]);
+    s.launch.kernel = Kernel::Faulty;
+    s.touch("dog");
+    s.run();
+    s.ready("a");
+    // So that nothing else is left to write.
+    s.ok("shutdown");
+    s.touch(STALL_FLUSHES);
+    s.ok("reboot");
+    until("a flush", || !s.read(STALL_FLUSHES).is_empty());
+    wait_feeds(&s);
+    assert!(s.power().is_empty());
+    s.remove(STALL_FLUSHES);
+    s.wait_power(1);
+}
