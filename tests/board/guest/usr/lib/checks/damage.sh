@@ -89,8 +89,7 @@ set_aside() { find "$root" $containerd -name '*.damaged*' -prune | wc -l; }
 # repaired NAME...: status names each of these repairs.
 repaired() {
     local name
-    must stoker status --json
-    output=$(echo "$output" | tr -d ' \n')
+    output=$(stoker status --json | tr -d ' \n')
     for name; do
         shows "\"name\":\"$name\""
     done
