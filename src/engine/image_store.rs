@@ -61,6 +61,10 @@ fn varint(bytes: &[u8]) -> u64 {
 impl Store {
     /// `None` unless `meta.db` is sound. `folder` is containerd's root.
     pub fn read(folder: &str) -> Option<Self> {
+        if cfg!(feature = "image-store") { Self::read_databases(folder) } else { None }
+    }
+
+    fn read_databases(folder: &str) -> Option<Self> {
         let mut store = Self { folder: folder.into(), ..Self::default() };
         let mut walk = |database: &str, add: fn(&mut Self, &[&str], &[u8])| {
             bolt::walk_file(&format!("{folder}/{database}"), &mut |path, value| {

@@ -40,6 +40,11 @@ impl Mender<'_> {
             Remedy::DisableVolume { name } => self.disable_volume(name)?,
             Remedy::DropDatabases { name } => self.drop_databases(name)?,
             Remedy::Discard { names } => self.discard(names)?,
+            Remedy::Rewrite { .. } | Remedy::Evict | Remedy::Report { .. }
+                if !cfg!(feature = "image-store") =>
+            {
+                return Ok(false);
+            }
             Remedy::Rewrite { folder, archive } => self.rewrite(folder, archive)?,
             Remedy::Evict => self.evict()?,
             Remedy::Report { image, archive } => {
