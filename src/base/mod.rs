@@ -1,6 +1,7 @@
 //! Time, names, errors and small text formats. Nothing here imports the rest of stoker.
 
 pub mod calendar;
+pub mod decode;
 pub mod duration;
 pub mod error;
 pub mod fingerprint;

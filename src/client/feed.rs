@@ -2,6 +2,7 @@
 //! a slow reader costs the supervisor nothing.
 
 use super::{Client, locate};
+use crate::base::decode::from_json;
 use crate::base::print::{self, remark};
 use crate::config::Source;
 use crate::protocol::{EventEntry, Failure, NOT_RUNNING, Outcome, Places, Request};
@@ -29,7 +30,7 @@ impl Item<'_> {
 
     pub fn event(&self) -> Option<EventEntry> {
         let json = self.job.is_empty().then(|| serde_json::from_slice(&self.text).ok())??;
-        serde_json::from_value(json).ok()
+        from_json(&json)
     }
 }
 

@@ -18,6 +18,7 @@ pub use order::{await_result, order};
 pub use places::configured_places;
 pub use places::{locate, own_job, runtime_dir, source};
 
+use crate::base::decode::from_json;
 use crate::base::error::Explain;
 use crate::base::print::remark;
 use crate::base::time::{Span, Time};
@@ -72,7 +73,7 @@ impl Client {
 
     /// `T` is the request's own kind of answer.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
-        serde_json::from_value(self.ask_for_json(request)?).map_err(|_| UNREADABLE.into())
+        Ok(from_json(&self.ask_for_json(request)?).ok_or(UNREADABLE)?)
     }
 
     /// Of one job, or of all.
@@ -89,8 +90,7 @@ impl Client {
         let Value::Object(table) = self.ask_for_json(&Request::Get(wanted))? else {
             return Err(UNREADABLE.into());
         };
-        let decode =
-            |(key, setting)| Ok((key, serde_json::from_value(setting).map_err(|_| UNREADABLE)?));
+        let decode = |(key, setting)| Ok((key, from_json(&setting).ok_or(UNREADABLE)?));
         table.into_iter().map(decode).collect()
     }
 

@@ -92,8 +92,9 @@ fn likely_slip(line: &str, message: &str) -> Option<&'static str> {
         "letter case matters: write true or false in lower case"
     } else if bare.is_some_and(|value| value.contains("://")) {
         "an unquoted URL; put it in quotes, as in \"http://example.com\""
-    } else if bare.is_some_and(|value| value.contains(|c: char| c.is_alphabetic() || c == '/'))
-        && !line.contains(['"', '\''])
+    } else if bare.is_some_and(|value| {
+        value.contains(|c: char| c.is_ascii_alphabetic() || !c.is_ascii() || c == '/')
+    }) && !line.contains(['"', '\''])
     {
         "unquoted text; put the value in quotes (\")"
     } else if message.contains("escape") {

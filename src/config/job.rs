@@ -224,7 +224,7 @@ fn control(field: &Field<'_>) -> Option<Control> {
 fn exit(field: &Field<'_>) -> Option<Exit> {
     let Some(name) = field.value.as_str() else { return field.integer(0, 255).map(Exit::Code) };
     let signal =
-        signal::parse(name).filter(|_| !name.starts_with(|first: char| first.is_numeric()));
+        signal::parse(name).filter(|_| !name.starts_with(|first: char| first.is_ascii_digit()));
     let what = "an exit status without quotes, or a signal such as \"SIGTERM\"";
     field.expect(signal.map(|signal| Exit::Signal(signal as i32)), what)
 }

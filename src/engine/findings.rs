@@ -244,11 +244,7 @@ impl Inspection {
         for layer in layers::all(root) {
             // balenaEngine flushes each layer before it lists it.
             let check = || {
-                if root.engine == "balena-engine" {
-                    Ok(())
-                } else {
-                    layer::verdict(&layer.differences(root)?)
-                }
+                if root.engine == "balena-engine" { Ok(()) } else { layer.check_content(root) }
             };
             let id = layer.folder.as_deref().unwrap_or_default();
             if let Err(fault) =

@@ -61,7 +61,7 @@ fn varint(bytes: &[u8]) -> u64 {
 impl Store {
     /// `None` unless `meta.db` is sound. `folder` is containerd's root.
     pub fn read(folder: &str) -> Option<Self> {
-        if cfg!(feature = "image-store") { Self::read_databases(folder) } else { None }
+        if cfg!(feature = "layers") { Self::read_databases(folder) } else { None }
     }
 
     fn read_databases(folder: &str) -> Option<Self> {

@@ -76,6 +76,10 @@ pub fn tags(root: &DataRoot, id: &str) -> Vec<String> {
     tags
 }
 
+fn lacks_parent(root: &DataRoot, records: &str) -> bool {
+    parent(root, records).is_some_and(|chain| is_absent(&root.path(&format!("{LAYERS}/{chain}"))))
+}
+
 /// Whether the records at `records`, the folder that one of them names, and the parent are there.
 fn is_complete(root: &DataRoot, records: &str, naming: &str, others: &[&str]) -> Verdict {
     let lacks = |name: String| is_absent(&root.path(&name));
@@ -87,9 +91,7 @@ fn is_complete(root: &DataRoot, records: &str, naming: &str, others: &[&str]) ->
             ["link", "diff"].iter().any(|name| lacks(format!("overlay2/{folder}/{name}")));
         verify::require(!lacks_folder, "its folder is missing")?;
     }
-    let lacks_parent =
-        parent(root, records).is_some_and(|chain| lacks(format!("{LAYERS}/{chain}")));
-    verify::require(!lacks_parent, "the layer below it is missing")
+    verify::require(!lacks_parent(root, records), "the layer below it is missing")
 }
 
 impl Layer {
@@ -101,16 +103,39 @@ impl Layer {
         is_complete(root, &self.records(), "cache-id", &["diff", "size"])
     }
 
-    pub fn differences(&self, root: &DataRoot) -> Verdict<layer::Differences> {
-        // A layer that BuildKit made was never unpacked, and its record need not describe its folder.
+    /// The folder of its files. A layer that BuildKit made was never unpacked, and its records need
+    /// not describe that folder.
+    fn unpacked(&self, root: &DataRoot) -> Verdict<String> {
         let folder = self.folder.as_ref().filter(|folder| verify::is_id(folder.as_bytes()));
-        let folder = folder.ok_or(Fault::NotChecked("it was built here"))?;
+        Ok(root.path(&format!(
+            "overlay2/{}/diff",
+            folder.ok_or(Fault::NotChecked("it was built here"))?
+        )))
+    }
+
+    pub fn check_content(&self, root: &DataRoot) -> Verdict {
+        if cfg!(feature = "layers") {
+            layer::verdict(&self.differences(root)?)
+        } else {
+            self.check_size(root)
+        }
+    }
+
+    /// Whether it holds as many bytes as Docker has counted.
+    pub fn check_size(&self, root: &DataRoot) -> Verdict {
+        let counted = verify::text(&root.path(&format!("{}/size", self.records())), Format::Word)?;
+        let is_whole =
+            layer::bytes_below(self.unpacked(root)?.as_ref())? >= counted.parse().unwrap_or(0);
+        verify::require(is_whole, "it is short of bytes")
+    }
+
+    pub fn differences(&self, root: &DataRoot) -> Verdict<layer::Differences> {
+        let files = self.unpacked(root)?;
         let list = root.path(&format!("{}/tar-split.json.gz", self.records()));
         let mut list = match verify::open(&list, u64::MAX) {
             Err(Fault::Missing) => return Err(Fault::NotChecked("it has no list of its files")),
             opened => opened?,
         };
-        let files = root.path(&format!("overlay2/{folder}/diff"));
         layer::against_tar_split(&files, &mut BufReader::new(&mut list as &mut dyn Read))
     }
 }
@@ -118,10 +143,11 @@ impl Layer {
 /// Whether a container has its own layer, and that one's parent. The engine passes over one that
 /// has not, and takes it up again as soon as a pull brings a layer of the same name.
 pub fn check_container(root: &DataRoot, id: &str) -> Verdict {
-    is_complete(root, &format!("{MOUNTS}/{id}"), "mount-id", &[]).or_else(|fault| {
+    let records = format!("{MOUNTS}/{id}");
+    is_complete(root, &records, "mount-id", &[]).or_else(|fault| {
         let config = containers::config(root, id);
-        let is_ours = config["Driver"] == "overlay2" && !containers::is_being_removed(&config);
-        if is_ours { Err(fault) } else { Ok(()) }
+        let is_gone = containers::is_being_removed(&config) && !lacks_parent(root, &records);
+        if config["Driver"] == "overlay2" && !is_gone { Err(fault) } else { Ok(()) }
     })
 }
 

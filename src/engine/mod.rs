@@ -14,6 +14,10 @@ pub mod image_store;
 pub mod layers;
 pub mod layout;
 pub mod ledger;
+#[cfg_attr(
+    not(feature = "import"),
+    allow(dead_code, reason = "`doctor` and `import` use the rest")
+)]
 pub mod options;
 pub mod repair;
 pub mod reserve;

@@ -27,7 +27,9 @@ pub const NO_RELOAD: &str = "has no reload key in its configuration";
 
 /// Our types are plain data with text keys, which always serialise.
 pub fn to_json(value: &impl Serialize) -> Value {
-    serde_json::to_value(value).unwrap_or_default()
+    // By way of its text, so that each type has one encoder in the binary and not two.
+    serde_json::from_slice(serde_json::to_string(value).unwrap_or_default().as_bytes())
+        .unwrap_or_default()
 }
 
 /// A JSON object. Unlike `json!`, it compiles to one loop however often it is used.

@@ -1,6 +1,7 @@
 //! The answers, other than the status. A field that an older supervisor lacks reads as blank.
 
 use super::Failure;
+use crate::base::decode::from_json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,9 +21,9 @@ impl Line {
     pub fn decode(line: &[u8]) -> Option<Self> {
         let json: Value = serde_json::from_slice(line).ok()?;
         Some(if json.get("progress").is_some() {
-            Self::Progress(serde_json::from_value::<Progress>(json).ok()?.progress)
+            Self::Progress(from_json::<Progress>(&json)?.progress)
         } else if json.get("error").is_some() {
-            Self::Last(Err(serde_json::from_value(json).ok()?))
+            Self::Last(Err(from_json(&json)?))
         } else {
             Self::Last(Ok(json))
         })

@@ -1,6 +1,7 @@
 //! The status. A field that an older supervisor lacks reads as blank.
 
 use super::{Switch, to_json};
+use crate::base::decode::from_json;
 use crate::base::names::words;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -280,12 +281,12 @@ impl Status {
     }
 
     pub fn decode(mut json: Value) -> Option<Self> {
-        let mut tables = TABLES.map(|key| json.get_mut(key).map(Value::take).unwrap_or_default());
-        let mut status: Self = serde_json::from_value(json).ok()?;
+        let tables = TABLES.map(|key| json.get_mut(key).map(Value::take).unwrap_or_default());
+        let mut status: Self = from_json(&json)?;
         for name in &status.order {
             let is_step = tables[1].get(name).is_some();
-            let job = serde_json::from_value(tables[usize::from(is_step)].get_mut(name)?.take());
-            status.jobs.push(JobStatus { name: name.clone(), is_step, ..job.ok()? });
+            let job = from_json(tables[usize::from(is_step)].get(name)?);
+            status.jobs.push(JobStatus { name: name.clone(), is_step, ..job? });
         }
         Some(status)
     }

@@ -6,6 +6,7 @@
 
 use super::helpers::{Chore, HELPER_NAME, Helpers};
 use super::reactor::{Reactor, Timer};
+use crate::base::decode::from_json;
 use crate::base::process::Process;
 use crate::base::text::expand::lookup;
 use crate::base::time::Span;
@@ -62,7 +63,7 @@ impl Census {
     ) -> Vec<(Query, Count)> {
         reactor.cancel(Timer::Census);
         let queries = std::mem::take(&mut self.out);
-        let counts = answer.and_then(|counts| serde_json::from_value(counts).ok());
+        let counts = answer.and_then(|counts| from_json(&counts));
         let counts: Vec<Count> = counts.unwrap_or_else(|| scene.count(&queries, false));
         let answers: Vec<_> = queries.into_iter().zip(counts).collect();
         answers

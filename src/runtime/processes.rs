@@ -10,7 +10,6 @@ use crate::sys::descriptors::{self, Child};
 use crate::sys::{pidfd, process, sockets, spawn};
 use nix::poll::PollFlags;
 use nix::sys::signal::Signal;
-use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 
 /// How often adopted processes are looked at where there is no pidfd.
@@ -19,7 +18,7 @@ const POLL_INTERVAL: Span = Span(250);
 #[derive(Default)]
 pub struct Processes {
     /// Our own children, until they are reaped.
-    children: BTreeMap<i32, (JobId, Role)>,
+    children: Vec<(i32, JobId, Role)>,
     /// The processes that we watch and did not fork. Those without a pidfd are polled.
     adopted: Vec<(JobId, Role, Process, Option<OwnedFd>)>,
     jobs: Vec<Handles>,
@@ -68,7 +67,7 @@ impl Processes {
         let pid = spawn::fork(&mut |child| body(child, &theirs))?;
         // Its start time takes a descriptor to read, and the pair may have been the last two.
         drop(theirs);
-        self.children.insert(pid, (id, role));
+        self.children.push((pid, id, role));
         let handles = self.of(id);
         handles.channels[role as usize] = Some(ours);
         if role == Role::Main {
@@ -86,7 +85,7 @@ impl Processes {
 
     /// Gives the start times of all children, now that /proc is there.
     pub fn identify(&self, reactor: &mut Reactor) {
-        for (pid, (id, role)) in &self.children {
+        for (pid, id, role) in &self.children {
             process::stat(*pid)
                 .into_iter()
                 .for_each(|stat| reactor.tell_job(*id, JobEvent::Identified(*role, stat.process)));
@@ -126,7 +125,7 @@ impl Processes {
     }
 
     pub fn signal(&self, role: Role, target: Process, signal: Signal) {
-        let is_child = self.children.contains_key(&target.pid);
+        let is_child = self.children.iter().any(|(pid, ..)| *pid == target.pid);
         let whole_group = role != Role::Main && (is_child || process::stat_of(target).is_some());
         // A child that has only just been forked has no group of its own yet.
         if whole_group && process::signal_pid(-target.pid, signal) {
@@ -142,8 +141,10 @@ impl Processes {
     /// Whose the reaped process was. An adopted one comes to us when its parent dies.
     pub fn reaped(&mut self, pid: i32) -> Option<(JobId, Role)> {
         let adopted = self.adopted.iter().find(|(_, _, process, _)| process.pid == pid);
+        let child = self.children.iter().position(|(child, ..)| *child == pid);
+        let child = child.map(|index| self.children.swap_remove(index));
         let (id, role) =
-            self.children.remove(&pid).or(adopted.map(|(id, role, ..)| (*id, *role)))?;
+            child.map(|(_, id, role)| (id, role)).or(adopted.map(|(id, role, ..)| (*id, *role)))?;
         // A check leaves nothing behind. While its group has members, no stranger can have that number.
         if role == Role::Probe {
             process::signal_pid(-pid, Signal::SIGKILL);
@@ -175,7 +176,7 @@ impl Processes {
 
     /// Watches `main` in place of the job's main process.
     pub fn follow(&mut self, reactor: &mut Reactor, id: JobId, main: Process) -> Option<Exit> {
-        self.children.retain(|_, owner| *owner != (id, Role::Main));
+        self.children.retain(|(_, job, role)| (*job, *role) != (id, Role::Main));
         self.drop_role(id, Role::Main);
         self.adopt(reactor, id, Role::Main, main)
     }
@@ -193,7 +194,8 @@ impl Processes {
         let stat = process::stat_of(adopted);
         // Across a re-exec, children stay children; and a daemon that has forked becomes one.
         if stat.as_ref().is_some_and(|stat| stat.parent == process::own_pid()) {
-            self.children.insert(adopted.pid, (id, role));
+            self.children.retain(|(pid, ..)| *pid != adopted.pid);
+            self.children.push((adopted.pid, id, role));
         } else if let Some(exit) = process::exit_of(adopted) {
             return Some(exit);
         } else {

@@ -5,6 +5,7 @@
 
 use super::paths::RuntimeDir;
 use super::versioned::{self, Found};
+use crate::base::decode::from_json;
 use crate::base::error::Result;
 use crate::config::{self, Source};
 use crate::plan::Plan;
@@ -45,11 +46,7 @@ pub fn decode(bytes: &[u8]) -> Option<Accepted> {
     let (_, facts) =
         versioned::envelope(facts.as_bytes()).filter(|(version, _)| *version <= VERSION)?;
     let (plan, whole) = config::decode(&serde_json::from_slice(tree.as_bytes()).ok()?);
-    whole.then_some(Accepted {
-        facts: serde_json::from_value(facts).ok()?,
-        tree: tree.trim_end().into(),
-        plan,
-    })
+    whole.then_some(Accepted { facts: from_json(&facts)?, tree: tree.trim_end().into(), plan })
 }
 
 pub fn encode(facts: &Facts, tree: &str) -> String {

@@ -4,6 +4,7 @@
 use super::boots::Finding;
 use super::paths::RuntimeDir;
 use super::{log, versioned};
+use crate::base::decode::from_json;
 use crate::base::error::Result;
 use crate::protocol::{Ended, ExitEntry, Kind, corrected, date_of, to_json};
 use crate::sys::{clock, files};
@@ -26,7 +27,7 @@ fn path(state_dir: &str) -> String {
 }
 
 pub fn typed(entry: &Value) -> ExitEntry {
-    serde_json::from_value(entry.clone()).unwrap_or_default()
+    from_json(entry).unwrap_or_default()
 }
 
 /// Its time may have been corrected since.

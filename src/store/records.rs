@@ -6,6 +6,7 @@
 
 use super::paths::RuntimeDir;
 use super::versioned;
+use crate::base::decode::{from_json, from_json_in_place};
 use crate::base::error::Explain;
 use crate::base::error::Result;
 use crate::base::process::{Exit, Process};
@@ -31,7 +32,7 @@ pub struct Header {
 impl Header {
     fn decode(object: Value) -> Option<Self> {
         let boot_id = object.get("boot_id")?.as_str()?.into();
-        Some(Self { boot_id, memo: serde_json::from_value(object).ok()? })
+        Some(Self { boot_id, memo: from_json(&object)? })
     }
 }
 
@@ -56,9 +57,9 @@ pub fn decode(bytes: &[u8]) -> Contents {
             contents.damaged |= contents.header.is_none();
             continue;
         };
-        match serde_json::from_slice(line).and_then(serde_json::from_value::<Record>) {
-            Ok(record) if is_plausible(&record) => contents.records.push((id, record)),
-            Ok(_) | Err(_) => contents.damaged = true,
+        match from_json_in_place::<Record>(&serde_json::from_slice(line).unwrap_or_default()) {
+            Some(record) if is_plausible(&record) => contents.records.push((id, record)),
+            Some(_) | None => contents.damaged = true,
         }
     }
     contents
@@ -139,8 +140,6 @@ impl Records {
         let mut line = [0; RESULT];
         self.0.read_exact_at(&mut line, ((id + 1) * SLOT + RECORD) as u64).ok()?;
         let result: serde_json::Value = serde_json::from_slice(&line).ok()?;
-        serde_json::from_value(result["exit"].clone())
-            .ok()
-            .filter(|_| result["runner"] == runner.pid)
+        from_json(&result["exit"]).filter(|_| result["runner"] == runner.pid)
     }
 }

@@ -4,6 +4,7 @@
 //! it. It never changes what a field means. So a device that falls back to an older image still
 //! reads its journal and settings, whatever version they carry.
 
+use crate::base::decode::from_json;
 use crate::base::error::Explain;
 use crate::base::error::Result;
 use crate::sys::files;
@@ -27,7 +28,7 @@ pub fn envelope(bytes: &[u8]) -> Option<(u64, Value)> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    serde_json::from_value(envelope(bytes)?.1).ok()
+    from_json(&envelope(bytes)?.1)
 }
 
 pub enum Found<T> {

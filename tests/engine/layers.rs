@@ -6,8 +6,8 @@ use std::path::Path;
 use rstest::rstest;
 use stokerd::internals::base::time::Time;
 use stokerd::internals::engine::layout::{Repair, expand};
-use stokerd::internals::engine::ledger;
 use stokerd::internals::engine::scrub::scrub;
+use stokerd::internals::engine::{layers, ledger};
 
 use crate::device::*;
 
@@ -74,10 +74,15 @@ fn a_link_in_a_layer_is_never_followed() {
     assert_eq!(device.boot(), []);
 }
 
-#[test]
-fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back() {
+#[rstest]
+fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back(
+    #[values("false", "true")] is_dead: &str,
+) {
     let device = Device::bare(Store::Overlay2);
     let container = device.container("beside");
+    let config = container.clone() + "/config.v2.json";
+    let text = fs::read_to_string(&config).unwrap();
+    fs::write(config, text.replace("\"Dead\":false", &format!("\"Dead\":{is_dead}"))).unwrap();
     let parent = container.replace("containers", "image/overlay2/layerdb/mounts") + "/parent";
     let layer =
         fs::read_to_string(parent).unwrap().replace("sha256:", "image/overlay2/layerdb/sha256/");
@@ -113,4 +118,18 @@ fn an_old_layer_that_the_card_has_ruined_is_named_and_one_that_was_edited_is_not
     assert!(named().is_empty());
     fs::File::open(&path).unwrap().set_modified(modified).unwrap();
     assert_eq!(named(), ["base:latest", "upper:latest"]);
+}
+
+#[test]
+fn a_build_that_reads_no_content_still_finds_a_layer_that_is_short() {
+    let device = Device::bare(Store::Overlay2);
+    let short = || {
+        layers::all(&device.docker)
+            .iter()
+            .filter(|it| it.check_size(&device.docker).is_err())
+            .count()
+    };
+    assert_eq!(short(), 0);
+    fs::write(find(&device.docker, TOOL), "").unwrap();
+    assert_eq!(short(), 1);
 }

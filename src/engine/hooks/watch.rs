@@ -74,7 +74,7 @@ fn started(call: &Call<'_>, root: &DataRoot) -> Result<()> {
     }
     disk::remember(root, call.state_dir, &call.job.name);
     let last_boot = boots::Finding::read(call.dir).unwrap_or_default().end.ended;
-    if cfg!(feature = "image-store")
+    if cfg!(feature = "layers")
         && last_boot == Some(Ended::Unclean)
         && notes.get(SCRUBBED).is_none()
         && notes.set(SCRUBBED, "")

@@ -18,7 +18,7 @@ const VERSION: u64 = 1;
 const FILE: &str = "evictions.json";
 
 pub fn is_pending(root: &DataRoot) -> bool {
-    cfg!(feature = "image-store") && files::exists(&root.own(FILE))
+    cfg!(feature = "layers") && files::exists(&root.own(FILE))
 }
 
 /// What containerd refuses is found again at its next start.

@@ -41,7 +41,7 @@ impl Mender<'_> {
             Remedy::DropDatabases { name } => self.drop_databases(name)?,
             Remedy::Discard { names } => self.discard(names)?,
             Remedy::Rewrite { .. } | Remedy::Evict | Remedy::Report { .. }
-                if !cfg!(feature = "image-store") =>
+                if !cfg!(feature = "layers") =>
             {
                 return Ok(false);
             }

@@ -137,3 +137,13 @@ pub fn against_archive(folder: &str, archive: &str) -> Verdict<Differences> {
     })?;
     Ok(found)
 }
+
+pub fn bytes_below(folder: &std::path::Path) -> Verdict<u64> {
+    let mut total = 0;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let file = fs::symlink_metadata(&path)?;
+        total += if file.is_dir() { bytes_below(&path)? } else { file.len() };
+    }
+    Ok(total)
+}

@@ -4,6 +4,7 @@ mod reckon;
 mod survey;
 pub mod upgrade;
 
+use crate::base::decode::from_json;
 use crate::base::error::Result;
 use crate::child::command;
 use crate::config::{self, Source, render};
@@ -16,7 +17,7 @@ use crate::store::history::History;
 use crate::store::paths::RuntimeDir;
 use crate::store::{boots, images, losses, reboots};
 use crate::sys::{clock, files, power};
-use serde_json::{Value, from_value};
+use serde_json::Value;
 
 /// What a helper knows: all that the supervisor did when it was forked.
 pub struct Scene<'a> {
@@ -188,7 +189,7 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
                 copies_missed: missed.as_bool()?,
             }))
         }
-        Errand::Survey => Answer::Survey(Box::new(from_value(value).ok()?)),
+        Errand::Survey => Answer::Survey(Box::new(from_json(&value)?)),
         Errand::Settings
         | Errand::Holds
         | Errand::Upgrade
@@ -197,8 +198,8 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
         | Errand::Flush => Answer::Done,
         Errand::History => Answer::Flushed(texts(&value)),
         Errand::Reboots => value.as_bool().map_or(Answer::Done, Answer::Counted),
-        Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_value(value).ok()?),
-        Errand::Losses => Answer::Losses(from_value(value).ok()?),
-        Errand::Reckon => Answer::Reckoned(from_value(value).ok()?),
+        Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_json(&value)?),
+        Errand::Losses => Answer::Losses(from_json(&value)?),
+        Errand::Reckon => Answer::Reckoned(from_json(&value)?),
     })
 }

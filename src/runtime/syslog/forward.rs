@@ -3,6 +3,7 @@
 
 use super::{STATUS_FILE, status};
 use crate::base::calendar::{Zone, short_date};
+use crate::base::decode::from_json;
 use crate::base::error::{Explain, Result};
 use crate::base::text::{among, one_line};
 use crate::plan::settings::Secrets;
@@ -123,9 +124,9 @@ impl Forwarder<'_> {
         let (priority, text) = match job {
             Some(_) => (INFO, line.masked(self.secrets)),
             None => {
-                let Ok(entry) = serde_json::from_slice(&line.text)
-                    .and_then(serde_json::from_value::<EventEntry>)
-                else {
+                let Some(entry) = from_json::<EventEntry>(
+                    &serde_json::from_slice(&line.text).unwrap_or_default(),
+                ) else {
                     return Ok(());
                 };
                 let job = entry.job.map(|job| job + ": ").unwrap_or_default();

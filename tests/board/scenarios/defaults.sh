@@ -57,5 +57,5 @@ must mount --bind /etc /etc
 must mount -o remount,bind,ro /etc
 must stoker restart docker
 same "$(docker info -f '{{.DockerRootDir}} {{.LiveRestoreEnabled}}')" '/var/lib/other true'
-must test -e /var/lib/other/stoker/reserve/100
+await test -e /var/lib/other/stoker/reserve/100
 finish

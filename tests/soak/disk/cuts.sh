@@ -39,6 +39,7 @@ show_state() {
 abandon() {
     fact "$@"
     show_state
+    api GET '/containers/json?all=1' && echo "# $(cat $reply)"
     exit 1
 }
 
