@@ -181,13 +181,17 @@ impl Inspection {
         let mut this = Self::default();
         let has_layers = layers::are_in_use(root);
         for finding in records(root, &copies, circumstances.is_first_start) {
-            let is_beyond_mending =
-                finding.subject == Subject::Record(Spare::None) && finding.fault.is_proven();
+            let has_no_copy = finding.subject == Subject::Record(Spare::None);
+            let is_beyond_mending = has_no_copy && finding.fault.is_proven();
+            // The copies could be read, so the error is this record's, and not the whole disk's.
+            let is_bad_sector = has_no_copy
+                && copies.names().next().is_some()
+                && !finding.name.contains("/mounts/");
             let owner = match finding.repair {
                 Repair::Containers if is_beyond_mending => {
                     Some(files::parent(&finding.name).into())
                 }
-                Repair::Layers if is_beyond_mending => {
+                Repair::Layers if is_beyond_mending || is_bad_sector => {
                     layers::owner(root, &finding.name).filter(|_| has_layers)
                 }
                 _ => {

@@ -63,9 +63,11 @@ fn damage(path: &str, format: Format, random: &mut Rng) -> &'static str {
     kind
 }
 
-fn entries(path: &str) -> Option<Vec<(Vec<Vec<u8>>, Vec<u8>)>> {
+/// Each entry's keys, and then its value.
+fn entries(path: &str) -> Option<Vec<Vec<Vec<u8>>>> {
     let mut entries = Vec::new();
-    bolt::walk_file(path, &mut |keys, value| entries.push((keys.to_vec(), value.to_vec()))).ok()?;
+    bolt::walk_file(path, &mut |keys, value| entries.push([keys, &[value.to_vec()]].concat()))
+        .ok()?;
     Some(entries)
 }
 

@@ -133,3 +133,25 @@ fn a_build_that_reads_no_content_still_finds_a_layer_that_is_short() {
     fs::write(find(&device.docker, TOOL), "").unwrap();
     assert_eq!(short(), 1);
 }
+
+#[rstest]
+fn a_layer_that_stays_unreadable_goes_only_if_no_container_is_made_of_it(
+    #[values(false, true)] has_container: bool,
+) {
+    let device = Device::bare(Store::Overlay2);
+    let (root, container) = (&device.docker, device.container("beside"));
+    let parent = container.replace("containers", "image/overlay2/layerdb/mounts") + "/parent";
+    let layer =
+        fs::read_to_string(parent).unwrap().replace("sha256:", "image/overlay2/layerdb/sha256/");
+    let record = root.path(&format!("{layer}/diff"));
+    fs::remove_file(&record)
+        .and_then(|()| std::os::unix::fs::symlink("/proc/self/mem", &record))
+        .unwrap();
+    if !has_container {
+        fs::remove_dir_all(container).unwrap();
+    }
+    take(root).unwrap();
+    assert!(!device.repair(root, Repair::Layers, false));
+    assert_eq!(device.repair(root, Repair::Layers, true), !has_container);
+    assert_eq!(Path::new(&root.path(&layer)).exists(), has_container);
+}

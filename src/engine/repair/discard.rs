@@ -1,7 +1,7 @@
 //! Takes unusable layers, images and containers from Docker's own store. A pull brings a layer
 //! back, so its folder is freed. Nothing brings back what a container has written, so that is kept.
 
-use super::{Mender, list};
+use super::{Mender, free_name, list};
 use crate::base::error::{Explain, Result};
 use crate::engine::layers::{self, IMAGES, LAYERS, Layer, MOUNTS};
 use crate::engine::layout::{DataRoot, Format, expand};
@@ -11,7 +11,7 @@ use crate::sys::{files, mounts};
 use std::fs;
 
 #[derive(Default)]
-struct Victims {
+pub struct Victims {
     /// Each after the layer below it.
     layers: Vec<Layer>,
     images: Vec<String>,
@@ -19,7 +19,7 @@ struct Victims {
 }
 
 impl Victims {
-    fn of(root: &DataRoot, names: &[String]) -> Self {
+    pub fn of(root: &DataRoot, names: &[String]) -> Self {
         let mut this = Self::default();
         let mut rest = layers::all(root);
         while let Some(index) = rest.iter().position(|layer| {
@@ -45,6 +45,10 @@ impl Victims {
         this
     }
 
+    pub fn has_containers(&self) -> bool {
+        !self.containers.is_empty()
+    }
+
     fn holds(&self, chain: &str) -> bool {
         self.layers.iter().any(|layer| layer.chain == chain)
     }
@@ -56,9 +60,8 @@ impl Victims {
 }
 
 impl Mender<'_> {
-    pub(super) fn discard(&self, names: &[String]) -> Result<()> {
+    pub(super) fn discard(&self, victims: &Victims) -> Result<()> {
         let (root, mut what) = (self.root, String::new());
-        let victims = Victims::of(root, names);
         let labels = |ids: &[String], label: fn(&DataRoot, &str) -> String| -> Vec<String> {
             ids.iter().map(|id| label(root, id)).collect()
         };
@@ -124,9 +127,10 @@ impl Mender<'_> {
     fn remove(&self, name: &str) -> Result<()> {
         let path = self.root.path(name);
         if !is_absent(&path) {
-            fs::remove_file(&path)
-                .or_else(|_| fs::remove_dir_all(&path))
-                .cannot("remove", &path)?;
+            // Under this name the engine takes no notice of what a bad sector keeps from going.
+            let doomed = free_name(&format!("{path}-removing"));
+            fs::rename(&path, &doomed).cannot("remove", &path)?;
+            let _ = fs::remove_file(&doomed).or_else(|_| fs::remove_dir_all(&doomed));
             (self.on_change)(&format!("{path} is removed"));
         }
         Ok(())

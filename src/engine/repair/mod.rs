@@ -15,6 +15,7 @@ use crate::base::error::{Explain, Result};
 use crate::base::text::one_line;
 use crate::store::losses::KEPT_FOLDER;
 use crate::sys::files;
+use discard::Victims;
 
 /// The longest text of a loss, and the most things that it lists by name.
 const MAX_LOSS: usize = 600;
@@ -39,7 +40,11 @@ impl Mender<'_> {
             Remedy::SetAside { name } => self.set_aside(name)?,
             Remedy::DisableVolume { name } => self.disable_volume(name)?,
             Remedy::DropDatabases { name } => self.drop_databases(name)?,
-            Remedy::Discard { names } => self.discard(names)?,
+            Remedy::Discard { names } => self.discard(&Victims::of(self.root, names))?,
+            Remedy::DiscardIfUnused { names } => match Victims::of(self.root, names) {
+                victims if victims.has_containers() => return Ok(false),
+                victims => self.discard(&victims)?,
+            },
             Remedy::Rewrite { .. } | Remedy::Evict | Remedy::Report { .. }
                 if !cfg!(feature = "layers") =>
             {

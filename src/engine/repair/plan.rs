@@ -18,6 +18,8 @@ pub enum Remedy {
     DropDatabases { name: String },
     /// Takes layers, images and containers from the engine, with all that is made of them.
     Discard { names: Vec<String> },
+    /// The same for layers and images that cannot be read, unless a container is made of them.
+    DiscardIfUnused { names: Vec<String> },
     /// Writes the files of a snapshot again.
     Rewrite { folder: String, archive: String },
     /// Has containerd forget what it lists and does not have.
@@ -30,11 +32,15 @@ pub enum Remedy {
 ///
 /// A read error proves nothing. But a sector can stay unreadable until it is written again, so one
 /// that `has_lasted` gets a copy, or an empty cache, in its place. The file itself is kept.
+/// A new layer that cannot be read would keep its image from being pulled again, so that may go too.
 fn is_actionable(finding: &Finding, has_lasted: bool) -> bool {
     let is_replaceable = matches!(finding.subject, Subject::Record(spare)
         if spare != Spare::None || finding.repair == Repair::Caches);
+    let is_layer = finding.subject == Subject::Unusable && finding.repair == Repair::Layers;
     finding.fault.is_proven()
-        || (has_lasted && is_replaceable && finding.fault == Fault::Unreadable(nix::Error::EIO))
+        || (has_lasted
+            && (is_replaceable || is_layer)
+            && finding.fault == Fault::Unreadable(nix::Error::EIO))
 }
 
 fn from_copies(findings: &[&Finding]) -> Vec<Remedy> {
@@ -66,6 +72,9 @@ pub fn plan(findings: &[Finding], repair: Repair, has_lasted: bool) -> Vec<Remed
     for finding in findings.into_iter().filter(|finding| finding.repair == repair) {
         let name = finding.name.clone();
         match (&finding.subject, repair) {
+            (Subject::Unusable, _) if !finding.fault.is_proven() => {
+                remedies.push(Remedy::DiscardIfUnused { names: vec![name] })
+            }
             (Subject::Unusable, _) => unusable.push(name),
             (Subject::Listing, _) => remedies.push(Remedy::Evict),
             (Subject::Snapshot { archive }, _) => {

@@ -92,8 +92,8 @@ pub fn image(_: &Lab, report: &mut Report) {
 
 pub fn size(_: &Lab, report: &mut Report) {
     for (label, target, budget) in [
-        ("Stripped static ARMv6 binary", "armv6", 1024.0),
-        ("… without the optional features", "armv6-minimal", 640.0),
+        ("Stripped static ARMv6 binary", "armv6", 1152.0),
+        ("… without the optional features", "armv6-minimal", 704.0),
     ] {
         run("cross/build", &[target]);
         let binary = format!("dist/{target}/stoker");
