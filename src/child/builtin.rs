@@ -2,7 +2,9 @@
 
 use super::{Launch, Report};
 use crate::base::process::Exit;
+use crate::config::builtin::is_builtin;
 use crate::engine::hooks::{Call, Message};
+use crate::plan::{Remedy, Repair};
 use crate::policy::{Outcome, Role, Task};
 use crate::protocol::Loss;
 use crate::store::copies::Copies;
@@ -35,6 +37,8 @@ impl Launch<'_> {
             has_stopped_cleanly: record.outcome == Outcome::Asked
                 && record.last_exit.is_some_and(|exit| !is_crash(exit)),
             is_shutdown: self.is_shutdown,
+            follows_own_repair: (self.job.repairs_made().last())
+                .is_some_and(|(repair, _)| is_users_own(repair)),
             plan: self.plan,
             reader: &Copies::of(&self.plan.supervisor, self.dir),
             dir: self.dir,
@@ -51,4 +55,13 @@ impl Launch<'_> {
 /// How an adopted process has ended is seldom known.
 fn is_crash(exit: Exit) -> bool {
     ![Exit::SUCCESS, Exit::Signal(libc::SIGTERM), Exit::Unknown].contains(&exit)
+}
+
+/// Whether it may remove a file that the presets' own repairs know nothing of.
+fn is_users_own(repair: &Repair) -> bool {
+    match &repair.remedy {
+        Remedy::Command(command) => !is_builtin(&command[0]),
+        Remedy::MoveAside(_) | Remedy::Step(_) => true,
+        Remedy::Restore(_) | Remedy::Restart(_) => false,
+    }
 }

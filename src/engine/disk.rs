@@ -79,7 +79,12 @@ pub fn missing_mount(root: &DataRoot, state_dir: &str, job: &str) -> Option<Stri
         expected.extend(last["mount"].as_str().map(String::from));
     }
     let holder = holder(&table, &folder).unwrap_or("/");
-    expected.into_iter().find(|point| point.len() > holder.len() && below(&folder, point).is_some())
+    // The volumes, say, may have a disk of their own.
+    let is_inside = |point: &String| below(point, &folder).is_some_and(|rest| !rest.is_empty());
+    expected.into_iter().find(|point| match is_inside(point) {
+        true => table.iter().all(|mount| mount.point != *point),
+        false => point.len() > holder.len() && below(&folder, point).is_some(),
+    })
 }
 
 /// For when the engine is ready. It writes only if something has changed.

@@ -28,6 +28,8 @@ pub enum Subject {
     Unusable,
     /// containerd lists snapshots or blobs that are not there, or has folders that it does not list.
     Listing,
+    /// A folder is empty in which the engine lists files. Its disk may not be mounted, so nothing is done.
+    EmptyFolder,
     /// The files of a snapshot differ from this archive, which is sound.
     Snapshot { archive: String },
     /// The archive of a new layer is damaged, so nothing says whether its snapshot is whole.
@@ -49,6 +51,8 @@ pub struct Finding {
 pub struct Circumstances {
     /// No start has passed its check in this boot, so a power cut and fsck may have been at work.
     pub is_first_start: bool,
+    /// A repair of the user's own has run last, and may have removed a file on purpose.
+    pub follows_own_repair: bool,
     /// containerd's configuration puts its snapshots in another place.
     pub has_moved_snapshots: bool,
     /// For Docker: the root of the containerd that it uses, unless it runs its own.
@@ -122,11 +126,11 @@ fn is_half_removed(root: &DataRoot, name: &str, copies: &Generation) -> bool {
     let naming =
         ["mount-id", "cache-id"].iter().find_map(|it| copies.entry(&format!("{records}/{it}")));
     let files = match naming.and_then(Entry::text) {
-        Some(id) => format!("overlay2/{id}/diff"),
+        Some(id) if records.starts_with("image/overlay2/") => format!("overlay2/{id}/diff"),
         None if folder.starts_with("overlay2/") => format!("{folder}/diff"),
-        None => return false,
+        Some(_) | None => return false,
     };
-    layers::are_in_use(root) && is_absent(&root.path(&files))
+    is_absent(&root.path(&files))
 }
 
 /// The records that have a copy, and are gone without the engine having removed them.
@@ -149,7 +153,7 @@ fn missing_records(root: &DataRoot, copies: &Generation, is_first_start: bool) -
     copies.names().filter(is_missing).cloned().collect()
 }
 
-fn records(root: &DataRoot, copies: &Generation, is_first_start: bool) -> Vec<Finding> {
+fn records(root: &DataRoot, copies: &Generation, circumstances: &Circumstances) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |name: String, record: &Record, fault| {
         let subject = Subject::Record(spare(root, &name, record, copies));
@@ -164,7 +168,8 @@ fn records(root: &DataRoot, copies: &Generation, is_first_start: bool) -> Vec<Fi
             Err(fault) => add(name, record, fault),
         }
     }
-    for name in missing_records(root, copies, is_first_start) {
+    let missing = missing_records(root, copies, circumstances.is_first_start);
+    for name in missing.into_iter().filter(|_| !circumstances.follows_own_repair) {
         root.record(&name).into_iter().for_each(|record| add(name.clone(), record, Fault::Missing));
     }
     findings
@@ -175,12 +180,17 @@ fn unusable(name: String, fault: Fault) -> Finding {
     Finding { name, subject: Subject::Unusable, fault, repair }
 }
 
+fn empty_folder(name: String) -> Finding {
+    let fault = Fault::Damaged("it is empty, and the engine lists files in it");
+    Finding { name, subject: Subject::EmptyFolder, fault, repair: Repair::Layers }
+}
+
 impl Inspection {
     pub fn of(root: &DataRoot, circumstances: &Circumstances) -> Self {
         let copies = Generation::newest(root);
         let mut this = Self::default();
         let has_layers = layers::are_in_use(root);
-        for finding in records(root, &copies, circumstances.is_first_start) {
+        for finding in records(root, &copies, circumstances) {
             let has_no_copy = finding.subject == Subject::Record(Spare::None);
             let is_beyond_mending = has_no_copy && finding.fault.is_proven();
             // The copies could be read, so the error is this record's, and not the whole disk's.
@@ -213,6 +223,8 @@ impl Inspection {
         this.whole_layers = known.as_ref().map(|_| Vec::new());
         if has_layers {
             this.overlay2(root, known.as_deref());
+        } else if layers::are_all_gone(root) {
+            this.findings.push(empty_folder("overlay2".into()));
         }
         if !circumstances.has_moved_snapshots && !repair::eviction::is_pending(root) {
             Store::read(&root.containerd_folder())
@@ -267,6 +279,7 @@ impl Inspection {
     fn image_store(&mut self, root: &DataRoot, store: &Store, known: Option<&[String]>) {
         let finding =
             |name, subject, fault| Finding { name, subject, fault, repair: Repair::Layers };
+        self.findings.extend(store.empty_folders().into_iter().map(empty_folder));
         let missing = store.missing_snapshots();
         if !(missing.is_empty()
             && store.missing_blobs().is_empty()
@@ -280,7 +293,8 @@ impl Inspection {
         let (old, new): (Vec<String>, Vec<String>) =
             store.layer_ids().into_iter().partition(|id| known.contains(id));
         self.whole_layers.get_or_insert_default().extend(old);
-        for image in store.images().filter(|_| !new.is_empty()) {
+        let has_new = !new.is_empty() && store.empty_folders().is_empty();
+        for image in store.images().filter(|_| has_new) {
             for layer in
                 store.unpacked_layers(image).iter().filter(|it| !missing.contains(&it.snapshot))
             {

@@ -137,6 +137,13 @@ impl Store {
         format!("{}/{BLOBS}/{}", self.folder, hex.unwrap_or_default())
     }
 
+    pub fn empty_folders(&self) -> Vec<String> {
+        let lists_snapshots = self.last_number.is_some() && !self.snapshots.is_empty();
+        let snapshots = lists_snapshots.then(|| self.snapshots_folder());
+        let blobs = (!self.blobs.is_empty()).then(|| format!("{}/{BLOBS}", self.folder));
+        snapshots.into_iter().chain(blobs).filter(|folder| files::list(folder).is_empty()).collect()
+    }
+
     /// Snapshots that are listed and not there. An empty folder may be a disk that is not mounted.
     pub fn missing_snapshots(&self) -> Vec<&Snapshot> {
         let is_there =

@@ -21,7 +21,17 @@ pub struct Layer {
 /// Whether the layers are there to be judged. While balenaEngine moves them from aufs, they are
 /// half made.
 pub fn are_in_use(root: &DataRoot) -> bool {
-    files::exists(&root.path("overlay2/l")) && !files::exists(&root.path("aufs"))
+    has_folders(root) && !files::exists(&root.path("aufs"))
+}
+
+fn has_folders(root: &DataRoot) -> bool {
+    files::list(&root.path("overlay2")).iter().any(|name| name != "l")
+}
+
+pub fn are_all_gone(root: &DataRoot) -> bool {
+    !has_folders(root)
+        && !files::exists(&root.path("aufs"))
+        && !expand(&root.path(LAYERS), "#").is_empty()
 }
 
 /// The folder in `overlay2` that a record names. Never a path.

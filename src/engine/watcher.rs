@@ -104,11 +104,15 @@ impl Watcher<'_> {
         }
     }
 
-    fn note_change(&mut self, name: &str) {
+    fn note_change(&mut self, name: &str, is_removal: bool) {
         let now = clock::now();
         self.changes = Some((self.changes.map_or(now, |(first, _)| first), now));
         // Where nothing can be written, the engine cannot have changed much either.
-        let _ = copies::mark_changed(self.root, name);
+        let _ = if is_removal {
+            copies::mark_removed(self.root, name)
+        } else {
+            copies::mark_changed(self.root, name)
+        };
     }
 
     fn read_events(&mut self) {
@@ -146,7 +150,7 @@ impl Watcher<'_> {
                     }
                 };
                 if is_change {
-                    self.note_change(&name);
+                    self.note_change(&name, is_removal);
                 }
             }
         }

@@ -17,6 +17,8 @@ pub struct Losses {
     /// The helper that is running removes those.
     is_removing: bool,
     compared_at: u32,
+    /// The last write failed, and the next has not been brought forward for a shutdown.
+    may_hurry: bool,
 }
 
 /// Adds the loss to the list, unless it is there already. Returns true if it was added.
@@ -60,6 +62,9 @@ impl Losses {
         {
             self.due = Some(core.now);
         }
+        if core.jobs.shutdown().is_some() && std::mem::take(&mut self.may_hurry) {
+            self.due = Some(core.now);
+        }
         let may_write = core.current.state_known && !core.is_running(Errand::Losses);
         if may_write && self.due.take_if(|due| core.is_due(*due)).is_some() {
             self.is_removing = self.acknowledgement.is_some();
@@ -88,6 +93,7 @@ impl Losses {
                 if let Some((client, _)) = acknowledgement {
                     core.reply(client, Err(cause.into()));
                 }
+                self.may_hurry = core.jobs.shutdown().is_none();
                 self.due.get_or_insert(core.now + RETRY);
             }
         }

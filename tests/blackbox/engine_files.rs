@@ -134,6 +134,30 @@ fn copies_follow_a_change_also_after_their_process_was_killed() {
 }
 
 #[test]
+fn a_volume_that_is_made_anew_with_no_options_stays_so() {
+    let s = or_skip!(watched_device());
+    s.write(NAMES, r#"{"second":1}"#);
+    until("the watcher is at work", || s.read(COPIES).contains("second"));
+    s.remove("é root/volumes/v");
+    s.touch("é root/volumes/v/_data/file");
+    until("the copy follows", || !s.read(COPIES).contains("opts.json"));
+    s.ok("restart a");
+    assert!(!s.exists(OPTIONS));
+}
+
+#[test]
+fn what_a_repair_of_the_users_has_moved_aside_is_not_put_back() {
+    let s = stopped_device();
+    s.write("answer", &format!("[ ! -e '~/{NAMES}' ] && exec ~/engine"));
+    s.write("etc/60-own.toml", &format!("[repair.own]\nservice = 'a'\nmove_aside = ['~/{NAMES}']"));
+    s.ok("reload-config");
+    s.ok("start a --no-wait");
+    s.wait_event("a", "repair");
+    s.wait_trace("a", "start", 2);
+    assert!(!s.exists(NAMES));
+}
+
+#[test]
 fn no_copy_is_taken_after_a_crash() {
     let s = or_skip!(watched_device());
     let watcher = eventually("a watcher", || watchers(&s).pop());

@@ -59,6 +59,11 @@ fn a_loss_that_the_state_folder_does_not_take_is_still_shown() {
     s.wait_complaint("the losses cannot be stored");
     s.crash_and_respawn();
     s.stoker("status").exits(3).says("lost: the index");
+    s.wait_complaint("the losses cannot be stored");
+    s.remove("state/losses");
+    s.ok("shutdown");
+    s.reboot();
+    s.wait_complaint("lost: the index");
 }
 
 #[test]

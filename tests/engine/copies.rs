@@ -137,3 +137,35 @@ fn a_data_root_that_somebody_has_emptied_stays_empty() {
     }
     assert_eq!(device.boot(), []);
 }
+
+#[test]
+fn a_new_volume_does_not_get_the_options_of_one_that_had_its_name() {
+    let device = Device::with_copies(Store::Overlay2);
+    fs::remove_file(device.docker.path(OPTIONS)).unwrap();
+    copies::mark_removed(&device.docker, "volumes/bound").unwrap();
+    assert_eq!(device.boot(), []);
+    take(&device.docker).unwrap();
+    assert_eq!(device.boot(), []);
+}
+
+#[test]
+fn the_very_first_generation_has_a_spare() {
+    let device = Device::with_copies(Store::Overlay2);
+    zero(&device.docker.own("copies/current"));
+    fs::remove_file(device.docker.path(OPTIONS)).unwrap();
+    assert_eq!(device.boot(), [Repair::Copy]);
+}
+
+#[rstest]
+#[case::layers(Store::Overlay2, "docker/overlay2")]
+#[case::snapshots(Store::Containerd, "containerd/io.containerd.snapshotter.v1.overlayfs/snapshots")]
+#[case::blobs(Store::Containerd, "containerd/io.containerd.content.v1.content/blobs")]
+fn a_store_with_none_of_its_files_is_found_and_left_alone(
+    #[case] store: Store,
+    #[case] folder: &str,
+) {
+    let device = Device::with_copies(store);
+    fs::remove_dir_all(device.docker.path(&format!("../{folder}"))).unwrap();
+    assert_eq!(device.boot(), []);
+    assert_eq!(device.roots().iter().flat_map(|root| device.findings(root)).count(), 1);
+}

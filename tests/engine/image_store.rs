@@ -86,6 +86,7 @@ fn containerd_is_to_forget_a_snapshot_that_is_gone_after_those_above_it() {
     assert!(
         matches!(names[..], [own, init, layer] if own == id && init == id.clone() + "-init" && layer.starts_with("sha256:80dc"))
     );
+    assert!(device.lost().contains(&id[..12]));
     find(&device.containerd, "stoker/lost/*/8/fs/kept");
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A generation is one file that holds all the small records and names a copy of each database, so
 //! one rename replaces the copies of all stores together. Beside them, the file `changed` names the
-//! records that the engine has written since. A copy that it does not name is current.
+//! records that the engine has written or removed since. A copy that it does not name is current.
 
 mod take;
 mod tree;
@@ -27,6 +27,8 @@ const VERSION: u64 = 2;
 const CURRENT: &str = "copies/current";
 const PREVIOUS: &str = "copies/previous";
 const CHANGED: &str = "copies/changed";
+/// In that file, it comes before the name of what the engine has removed.
+const REMOVED: char = '-';
 const MAX_GENERATION: u64 = 32 << 20;
 
 /// The copy of one record.
@@ -123,8 +125,14 @@ impl Generation {
     }
 
     pub fn newest(root: &DataRoot) -> Self {
-        let current = Self::read(root, CURRENT).map(|it| Self { changed: changed(root), ..it });
-        current.or_else(|| Self::older(root)).unwrap_or_default()
+        let changed = changed(root);
+        let current = Self::read(root, CURRENT).map(|it| Self { changed: changed.clone(), ..it });
+        let mut newest = current.or_else(|| Self::older(root)).unwrap_or_default();
+        // Something new may have the same name, and must not get the old one's records.
+        for removed in changed.iter().flatten().filter_map(|line| line.strip_prefix(REMOVED)) {
+            newest.entries.retain(|name, _| !covers(removed, name));
+        }
+        newest
     }
 
     /// For when the newest has no sound copy of a record.
@@ -142,9 +150,14 @@ impl Generation {
 
     /// Whether the engine may have written or removed the record since its copy was made.
     pub fn is_behind(&self, name: &str) -> bool {
-        let covers = |changed: &String| name.starts_with(changed.as_str());
-        self.changed.as_ref().is_none_or(|changed| changed.iter().any(covers))
+        self.changed.as_ref().is_none_or(|changed| changed.iter().any(|it| covers(it, name)))
     }
+}
+
+/// Whether `name` is `place`, or is in that folder.
+fn covers(place: &str, name: &str) -> bool {
+    place.is_empty()
+        || name.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 fn changed(root: &DataRoot) -> Option<Vec<String>> {
@@ -168,6 +181,10 @@ pub fn mark_changed(root: &DataRoot, name: &str) -> Result<()> {
     file.and_then(|mut file| file.write_all(format!("{name}\n").as_bytes()))
         .cannot("write", &path)?;
     files::flush(&path)
+}
+
+pub fn mark_removed(root: &DataRoot, name: &str) -> Result<()> {
+    mark_changed(root, &format!("{REMOVED}{name}"))
 }
 
 /// For when a generation has been taken, and nothing has changed since it was begun.

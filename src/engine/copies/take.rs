@@ -54,7 +54,9 @@ pub fn take(root: &DataRoot, may_commit: &dyn Fn() -> bool) -> Result<()> {
             return Err(busy(&root.path(name)));
         }
     }
-    if !has_copied && entries == old.entries && Generation::read(root, CURRENT).is_some() {
+    if !has_copied
+        && Generation::read(root, CURRENT).is_some_and(|stored| stored.entries == entries)
+    {
         return Ok(());
     }
     commit(root, &entries, may_commit)
@@ -99,13 +101,14 @@ fn commit(root: &DataRoot, entries: &Values, may_commit: &dyn Fn() -> bool) -> R
     if !may_commit() {
         return Err("the engine has ended".into());
     }
-    if (has_settled(&current) || !files::exists(&previous))
-        && Generation::read(root, CURRENT).is_some()
-    {
+    if has_settled(&current) && Generation::read(root, CURRENT).is_some() {
         files::remove(&previous);
         fs::hard_link(&current, &previous).cannot("keep", &previous)?;
     }
     files::replace_durably(&current, text.as_bytes())?;
+    if !files::exists(&previous) {
+        files::replace_durably(&previous, text.as_bytes())?;
+    }
     remove_unused(root, entries);
     Ok(())
 }

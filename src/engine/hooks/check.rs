@@ -46,6 +46,7 @@ fn inspect(call: &Call<'_>, setup: &Setup<'_>, root: &DataRoot) -> Inspection {
     let needed = call.job.needs.iter().map(|job| Notes::of(call.dir, job));
     let circumstances = Circumstances {
         is_first_start: call.notes().get(PASSED).as_ref() != Some(&root.folder),
+        follows_own_repair: call.follows_own_repair,
         has_moved_snapshots: setup.has_moved_snapshots(),
         containerd: needed.filter(|it| it.get(watch::SOCKET) == socket).find_map(|it| it.root()),
     };

@@ -39,6 +39,8 @@ pub struct Call<'a> {
     /// That process was asked to stop, and did so by itself.
     pub has_stopped_cleanly: bool,
     pub is_shutdown: bool,
+    /// The job's latest repair is one that the user has written.
+    pub follows_own_repair: bool,
     pub plan: &'a Plan,
     /// For the files that people edit.
     pub reader: &'a dyn Reader,

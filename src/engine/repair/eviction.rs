@@ -9,6 +9,7 @@ use crate::base::error::Result;
 use crate::engine::api;
 use crate::engine::image_store::{Name, Snapshot, Store};
 use crate::engine::layout::DataRoot;
+use crate::engine::verify::is_id;
 use crate::protocol::object;
 use crate::store::versioned;
 use crate::sys::files;
@@ -92,6 +93,8 @@ impl Mender<'_> {
             "image",
             &images.iter().map(|image| image.name.clone()).collect::<Vec<_>>(),
         );
+        let keys = snapshots.iter().map(|it| &it.key.name).filter(|key| is_id(key.as_bytes()));
+        list(&mut what, "container", &keys.map(|id| id[..12].into()).collect::<Vec<_>>());
         let numbers =
             folders.iter().filter(|it| holds_files(it)).filter_map(|it| it.rsplit('/').next());
         let numbers: Vec<String> = numbers.map(String::from).collect();

@@ -76,6 +76,7 @@ pub fn plan(findings: &[Finding], repair: Repair, has_lasted: bool) -> Vec<Remed
                 remedies.push(Remedy::DiscardIfUnused { names: vec![name] })
             }
             (Subject::Unusable, _) => unusable.push(name),
+            (Subject::EmptyFolder, _) => {}
             (Subject::Listing, _) => remedies.push(Remedy::Evict),
             (Subject::Snapshot { archive }, _) => {
                 remedies.push(Remedy::Rewrite { folder: name, archive: archive.clone() });

@@ -40,7 +40,7 @@ impl Job {
     }
 
     /// The latest repairs, each with its second of this boot.
-    pub(in crate::policy) fn repairs_made(&self) -> impl Iterator<Item = (&Repair, u32)> {
+    pub fn repairs_made(&self) -> impl Iterator<Item = (&Repair, u32)> {
         self.record.repaired.iter().filter_map(|[key, at]| Some((self.repair_with(*key)?.1, *at)))
     }
 
