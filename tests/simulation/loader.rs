@@ -24,7 +24,7 @@ pub struct Image {
     pub engine: Option<Fate>,
     pub checks: Option<Checks>,
     pub lacks_updater: bool,
-    /// `confirm` has run; and `status` has said that it is confirmed, with no reservation.
+    /// `confirm` has run; and `status` has said that it is confirmed.
     pub is_confirmed: bool,
     pub is_final: bool,
     pub is_rejected: bool,

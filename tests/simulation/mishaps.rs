@@ -221,3 +221,13 @@ fn a_step_is_not_done_until_it_is_on_record() {
     machine.expect_all_well();
     assert_eq!(machine.flash.journal["move"], 1);
 }
+
+#[test]
+fn a_ready_that_nobody_has_heard_is_not_waited_for() {
+    let mut machine = machine(vec![service("engine", "ready = 'notify'")], "");
+    machine.nature.insert("engine".into(), Fate::ComesUp(Span(2)));
+    assert!(machine.run_until(A_WHILE, |it| it.main_of("engine").is_some()));
+    machine.kill_supervisor();
+    machine.run_for(A_WHILE);
+    assert_eq!(progress(&machine, "engine"), ("ready", 1));
+}

@@ -83,7 +83,7 @@ impl Transaction {
             (_, Stage::Refuted(_)) if loading => {}
             (_, Stage::Refuted(cause)) => self.go_back(core, &cause.clone()),
             (Verdict::Pending { job, is_settling }, _) => self.wait_for(core, &job, is_settling),
-            (Verdict::Failed { job, cause }, Stage::Recovering) => {
+            (Verdict::Failed { job, cause, .. }, Stage::Recovering) => {
                 return self.recovered(core, &format!("stored again, but {job} fails ({cause})"));
             }
             (_, Stage::Recovering) if self.is_partial => {
@@ -102,13 +102,13 @@ impl Transaction {
                 }
                 self.store(core, confirmed, Stage::Confirming);
             }
-            (Verdict::Failed { job, cause }, _) => {
+            (Verdict::Failed { job, cause, is_overdue }, _) => {
                 if let Some(id) = core.jobs.find(&job).map(|job| job.id) {
                     core.act(Action::Quote(id));
                 }
                 self.go_back(core, &format!("{job} failed on the new settings ({cause})"));
                 // Nothing else would bring it the old values of a `reboot` section.
-                if self.is_partial {
+                if self.is_partial && is_overdue {
                     trial::restart(core, &job);
                 }
             }

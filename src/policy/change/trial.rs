@@ -109,6 +109,8 @@ pub enum Verdict {
     Failed {
         job: String,
         cause: String,
+        /// It has run out of time, and may still be running.
+        is_overdue: bool,
     },
 }
 
@@ -154,7 +156,7 @@ impl Trial {
     pub fn abandon_starts(core: &mut Core) {
         let is_stuck = |job: &&Job| {
             let limit = shortest_deadline(&core.current.plan, &job.spec);
-            job.record.failures > 0 || core.now - job.record.progress_at >= Span(limit.0 / 2)
+            job.is_quiet_for(Span(limit.0 / 2))
         };
         let has_them = |job: &&Job| job.has_other_settings() && !job.record.restart;
         let starts = core.jobs.iter().filter(|job| job.is_coming_up() && !job.record.step);
@@ -191,20 +193,25 @@ impl Witness {
         };
         let (name, record) = (self.name.clone(), &job.record);
         if record.failed.wrapping_sub(self.failed) >= STRIKES {
-            return Verdict::Failed { job: name, cause: record.failure.clone() };
+            return Verdict::Failed { job: name, cause: record.failure.clone(), is_overdue: false };
         }
         if let Some(cause) =
             record.reload_failure.as_ref().filter(|_| record.reloads != self.reloads)
         {
-            return Verdict::Failed { job: name, cause: format!("reload: {cause}") };
+            return Verdict::Failed {
+                job: name,
+                cause: format!("reload: {cause}"),
+                is_overdue: false,
+            };
         }
         let is_up = record.phase == Phase::Ready && has_settings(job);
         let standing =
             if is_up { job.standing_of_checks(job.steady_since) } else { Standing::FAILING };
         // Time that it spends on its old values, or in waiting for others, is not held against the new.
+        // Progress counts in any attempt, since the strikes bound those.
         let is_trying = record.revision == job.revision && record.phase != Phase::Idle;
         let is_away = self.is_away(job);
-        let effort = Effort { held: is_away || !is_trying, ..job.own_effort() };
+        let effort = Effort { held: is_away || !is_trying, ..job.effort_if(true) };
         let terms = terms(&core.current.plan, job);
         let worry = job.health.worry().map(|miss| format!("; health check: {miss}"));
         match terms.rule(standing, effort, &mut self.clock, core) {
@@ -214,7 +221,7 @@ impl Witness {
             Ruling::Overdue => {
                 let cause =
                     format!("not sound within {}{}", terms.deadline, worry.unwrap_or_default());
-                Verdict::Failed { job: name, cause }
+                Verdict::Failed { job: name, cause, is_overdue: true }
             }
         }
     }

@@ -49,11 +49,21 @@ impl Job {
         false
     }
 
+    /// A look has shown that its start has made no progress for this long.
+    pub(in crate::policy) fn is_quiet_for(&self, span: Span) -> bool {
+        self.gauged_at >= self.record.progress_at + span
+    }
+
+    /// Only a first attempt counts, or a service could work hard at each new failure.
     pub(in crate::policy) fn own_effort(&self) -> Effort {
+        self.effort_if(self.record.failures == 0)
+    }
+
+    pub(in crate::policy) fn effort_if(&self, attempt_counts: bool) -> Effort {
         let record = &self.record;
         let held = record.hold.is_some() && !self.is_satisfied();
         let effort = Effort { failed_at: record.failed_at, held, ..Effort::default() };
-        if !self.is_coming_up() || record.failures > 0 {
+        if !self.is_coming_up() || !attempt_counts {
             return effort;
         }
         let gauged_at = self.gauged_at.max(record.progress_at);

@@ -57,22 +57,25 @@ impl Machine {
         }
         if is_automatic_reject && stage(memo) == "rejecting" {
             for job in required() {
+                // A stop for ever holds no clock, and excuses no other fault.
+                let is_for_ever = self.wishes.get(&job.name).is_some_and(|it| it.held_for_ever);
+                let has_other_fault =
+                    self.loader.image().lacks_updater || !self.ram.evidence.has_valid_user_data;
                 let is_excused =
-                    self.is_surely_held(&job.name) && !self.loader.image().lacks_updater;
+                    self.is_surely_held(&job.name) && !(is_for_ever && has_other_fault);
                 assert!(!self.is_at_work(job), "an image is rejected during progress");
                 assert!(!is_excused, "an image is rejected during a stop");
             }
         }
     }
 
-    /// Once `status` says so, and names no trouble with the record, it must hold in later boots.
+    /// Once `status` says so, it must hold in later boots.
     pub(super) fn witness_confirmation(&mut self) {
         let image = self.loader.image();
         if image.is_confirmed && !image.is_final {
             let status = self.policy().status(None, self.now, 0);
             self.loader.image_mut().is_final = self.ram.evidence.has_read_state
-                && status.boot.is_some_and(|boot| boot.state == BootState::Confirmed)
-                && !status.reasons.iter().any(|reason| reason.contains("on record"));
+                && status.boot.is_some_and(|boot| boot.state == BootState::Confirmed);
         }
     }
 

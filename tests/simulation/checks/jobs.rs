@@ -139,9 +139,18 @@ impl Machine {
         let is_renewed = self.ram.records[&proc.job].renewing;
         let is_off = self.wishes.get(name).is_some_and(|it| it.may_be_held || it.may_be_switched);
         let is_stuck = self.now >= self.last_progress(name) + spec.stuck_after;
+        // One that hangs on values which have been withdrawn is not waited for.
+        let is_abandoned = proc.values != self.values_for(spec)
+            && self.now >= self.last_progress(name) + Span::seconds(15);
         let is_late = spec.step.as_ref().is_some_and(|step| self.now >= proc.born + step.timeout);
         assert!(
-            is_reconfigured || is_renewed || is_off || is_stuck || is_late || name == "rescue",
+            is_reconfigured
+                || is_renewed
+                || is_off
+                || is_stuck
+                || is_abandoned
+                || is_late
+                || name == "rescue",
             "{name} gets {signal} while it starts, and nobody asked"
         );
         self.life(name).was_asked = true;

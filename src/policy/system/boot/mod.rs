@@ -56,6 +56,9 @@ pub struct Image {
     /// It is rejected, and the boot loader has not been told. Each reboot costs it one attempt.
     #[serde(skip_serializing_if = "is_blank")]
     is_untold: bool,
+    /// The state folder has it as confirmed.
+    #[serde(skip_serializing_if = "is_blank")]
+    is_on_record: bool,
     /// When it was first found sound.
     #[serde(skip_serializing_if = "is_blank")]
     sound_at: Option<Time>,

@@ -24,7 +24,13 @@ impl Recorder {
 impl Boot {
     /// A named image that is not on record would be on trial again at the next boot.
     pub(super) fn is_recorded(&self) -> bool {
-        self.image.named.is_none() || (self.recorder.is_current && self.recorder.writing.is_none())
+        self.image.named.is_none() || self.image.is_on_record
+    }
+
+    /// It has passed a trial, which is not over until that is on record.
+    pub(super) fn awaits_record(&self, core: &Core) -> bool {
+        let was_judged = self.image.is_new || self.image.sound_at.is_some();
+        self.is_being_recorded(core) || (was_judged && !self.is_recorded())
     }
 
     pub(super) fn is_being_recorded(&self, core: &Core) -> bool {
@@ -64,7 +70,9 @@ impl Boot {
             | Stage::Rejecting => {}
         }
         self.recorder.is_current = true;
-        if images != known {
+        if images == known {
+            self.image.is_on_record = self.image.stage == Stage::Confirmed && self.image.answered;
+        } else {
             self.recorder.writing = Some(Box::new(images.clone()));
             core.send(Work::Images(Box::new(images)));
         }
@@ -74,6 +82,7 @@ impl Boot {
         let written = self.recorder.writing.take();
         if failure.is_none() {
             core.current.images = written.map(|images| *images);
+            self.recorder.is_current = false;
         }
         // Other schemes have a flag, and lose only their guard against a broken updater.
         let failure = failure.filter(|_| self.image.named.is_some());

@@ -15,8 +15,8 @@ impl Boot {
             Stage::Asking => (BootState::Trial, said(BootStatus::ASKING)),
             Stage::Trial => (BootState::Trial, Some(self.outlook(core, boot, now))),
             Stage::Confirming => (BootState::Sound, self.awaited.clone().or(said("confirming it"))),
-            Stage::Confirmed if self.is_being_recorded(core) => {
-                (BootState::Sound, said("confirming it"))
+            Stage::Confirmed if self.awaits_record(core) => {
+                (BootState::Sound, said("putting it on record"))
             }
             Stage::Confirmed if self.image.problem.is_some() => {
                 (BootState::Unprotected, self.image.problem.clone())
