@@ -196,6 +196,34 @@ fn menders_daemon_is_let_through_once_the_image_is_sound() {
 }
 
 #[test]
+fn mender_3_is_not_told_to_commit_while_its_daemon_runs() {
+    let s = or_skip!(device("mender", "settle = '200ms'"));
+    s.remove("bin/mender-update");
+    s.write("bin/mender", "#!/bin/sh\necho $1 >>~/calls; [ $1 != daemon ] || sleep 999; exit");
+    s.execute(&["chmod", "+x", "bin/mender"]).exits(0);
+    s.spawn(&["~/bin/mender", "daemon"]);
+    until("the daemon", || s.exists("calls"));
+    set(&s, COUNTED);
+    s.touch("online");
+    s.run();
+    s.wait_status("the daemon's turn", |status| status["boot"].to_string().contains("daemon"));
+    assert_eq!(s.read("calls"), "daemon\n");
+}
+
+#[rstest]
+fn an_update_that_is_taken_back_is_not_called_confirmed(
+    #[values("mender", "u-boot")] scheme: &str,
+) {
+    let s = or_skip!(device(scheme, "settle = '200ms'"));
+    set(&s, &format!("{COUNTED} mender_boot_part=2"));
+    s.run();
+    until("the trial", || !s.events(None, "boot").is_empty());
+    set(&s, "upgrade_available=0 mender_boot_part=1");
+    s.touch("online");
+    s.wait_status("a reason", |status| status["boot"].to_string().contains("taken back"));
+}
+
+#[test]
 fn an_image_that_mender_has_committed_too_soon_is_not_called_rejected() {
     let s = or_skip!(device("mender", "settle = '1h'"));
     set(&s, COUNTED);

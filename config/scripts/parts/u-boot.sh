@@ -3,8 +3,13 @@ program=fw_printenv
 command -v grub-mender-grubenv-print >/dev/null && program=grub-mender-grubenv-print
 variables=$($program) || exit 75
 variable() { printf '%s\n' "$variables" | sed -n "s/^$1=//p"; }
-flag=$(variable upgrade_available) count=$(variable bootcount) limit=$(variable bootlimit)
+flag=$(variable upgrade_available) count=$(variable bootcount) limit=$(variable bootlimit) noted=$STOKER_RUNTIME_DIR/boot-slot
 is_flagged() { [ "${flag:-0}" != 0 ]; }
+# The variables that seem to choose the slot are noted when the trial begins.
+slot() { printf '%s\n' "$variables" | grep -iE '^[^=]*(slot|part|root|bank|side|bootset)[^=]*=' | sort; }
+[ "$1" != on-trial ] || [ -e "$noted" ] || { slot >"$noted"; } 2>/dev/null
+is_switched() { [ -e "$noted" ] && [ "$(slot)" != "$(cat "$noted")" ]; }
+not_taken_back() { ! is_switched || ! echo "waiting: for a reboot, since the update has been taken back"; }
 problem() { echo "problem: $2" && exit "$1"; }
 # Only an environment with a bootcmd is whole, and shows what is missing.
 lacks() { [ -n "$(variable bootcmd)" ] && [ -z "$(variable "$1")" ]; }

@@ -2,12 +2,10 @@
 # config/examples/mender.toml, with Debian's Mender and U-Boot, and a mock of its server.
 . /usr/lib/checks/common.sh
 . /usr/lib/checks/updater.sh
-patience=${PAT:-90}
 
 pack() {
-    set -- --script /examples/ArtifactCommit_Enter_10_stoker
-    [ "$name" != unguarded ] || set --
-    must mender-artifact write rootfs-image --no-progress -t board -n "$name" -f /data/image.ext4 -o /data/update.mender "$@"
+    must mender-artifact write rootfs-image --no-progress -t board -n "$name" -f /data/image.ext4 -o /data/update.mender \
+        --script /examples/ArtifactCommit_Enter_10_stoker
 }
 # The daemon would reboot at once. Its `reboot` is a stand-in that leaves that to the scenario.
 unpack() {
@@ -25,4 +23,19 @@ after_keeping() { await reported success; }
 after_leaving() { await reported failure; }
 
 common_stages
+case $stage in
+last)
+    # The cut came before the daemon had noted its commit, so it may report either.
+    await reported '\(success\|failure\)'
+    check 'an update is installed by hand, beside the daemon'
+    make_update good-3
+    must mender install /data/update.mender
+    go_on by-hand reboot
+    ;;
+by-hand)
+    check 'stoker commits that one itself'
+    settles_in good-3
+    must prints '^good-3$' mender show-artifact
+    ;;
+esac
 finish

@@ -15,9 +15,9 @@ case $BOOT in
     same "$(tr -d '\r' </boot/autoboot.txt | xargs)" '[all] tryboot_a_b=1 boot_partition=3 [tryboot] boot_partition=2'
     check 'an argument that the kernel would cut short is refused'
     exits 2 stoker reboot --argument "$(seq -s '' 200)"
-    next_boot stoker reboot --argument '0 tryboot'
+    next_boot must stoker reboot --argument '0 tryboot'
     ;;
-2) next_boot stoker reboot ;;
+2) next_boot must stoker reboot ;;
 3)
     ln -s stoker /usr/bin/systemctl
     next_boot systemctl reboot --reboot-argument='by systemctl'
