@@ -14,7 +14,7 @@ fn checked(script: &str, keys: &str) -> String {
 #[case::would_first_fail_in_an_hour("false", "interval = '1h'")]
 #[case::hangs("sleep 999", "interval = '20ms', timeout = '3s'")]
 fn an_image_is_rejected_whose_check(#[case] script: &str, #[case] keys: &str) {
-    let s = on_trial(&["settle = '2s'", DEADLINE], &[&checked(script, keys)]);
+    let s = on_trial(&["settle = '2s'", "deadline = '4s'"], &[&checked(script, keys)]);
     until("a verdict", || verdicts(&s) != [0, 0]);
     assert_eq!(verdicts(&s), [0, 1]);
 }

@@ -95,16 +95,16 @@ fn a_missing_hardware_watchdog_is_reported_and_stops_nothing() {
 
 #[test]
 fn it_is_fed_during_the_last_flush() {
-    let mut s = sandbox(&[DEVICE, &plain()]);
+    let mut s = sandbox(&[DEVICE, "shutdown_timeout = '500ms'", &plain()]);
     s.launch.kernel = Kernel::Faulty;
     s.touch("dog");
     s.run();
     s.ready("a");
-    // So that nothing else is left to write.
-    s.ok("shutdown");
     s.touch(STALL_FLUSHES);
     s.ok("reboot");
     until("a flush", || !s.read(STALL_FLUSHES).is_empty());
+    // By then the shutdown has stopped waiting for its own files.
+    let_pass(&s, "a", "stopped", 1000);
     wait_feeds(&s);
     assert!(s.power().is_empty());
     s.remove(STALL_FLUSHES);

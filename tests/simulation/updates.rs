@@ -262,7 +262,8 @@ fn no_death_leaves_a_start_hanging_on_a_withdrawn_value(
     #[values("restart", "reboot")] section: &str,
 ) {
     with_any_death(|calls| {
-        let keys = "slow_after = '5s'\nready = 'health'\nhealth = [{ command = ['a'], interval = '1h' }]";
+        let keys =
+            "slow_after = '5s'\nready = 'health'\nhealth = [{ command = ['a'], interval = '1h' }]";
         let mut machine = machine(vec![service("engine", &format!("{SUBSCRIBES}\n{keys}"))], "");
         machine.trace = false;
         machine.run_for(A_WHILE);
