@@ -184,3 +184,16 @@ pub fn owner(root: &DataRoot, name: &str) -> Option<String> {
         |id: &&String| folder_in(root, &format!("{MOUNTS}/{id}/mount-id")).as_deref() == folder;
     container(containers::ids(root).iter().find(is_owner)?)
 }
+
+/// The short name by which mounts refer to a folder of `overlay2`, as a name below the data root.
+pub fn link_of(root: &DataRoot, folder: &str) -> Option<String> {
+    let link = verify::text(&root.path(&format!("overlay2/{folder}/link")), Format::Links).ok()?;
+    (!link.contains('/')).then(|| format!("overlay2/l/{link}"))
+}
+
+/// What a mount needs of a folder of `overlay2`, and holds no data: its link, and these folders.
+pub fn lacks_scaffolding(root: &DataRoot, folder: &str, empty_folders: &[&str]) -> bool {
+    let folders = empty_folders.iter().map(|name| format!("overlay2/{folder}/{name}"));
+    link_of(root, folder)
+        .is_some_and(|link| folders.chain([link]).any(|name| is_absent(&root.path(&name))))
+}

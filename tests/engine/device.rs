@@ -56,7 +56,7 @@ impl Device {
             "-xzf",
             &format!("tests/engine/roots/{name}.tar.gz"),
             "--exclude=backingFsBlockDev",
-            "--exclude=work",
+            "--exclude=work/work",
             "-C",
         ]);
         assert!(tar.arg(folder.path()).status().unwrap().success());

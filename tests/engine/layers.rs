@@ -155,3 +155,18 @@ fn a_layer_that_stays_unreadable_goes_only_if_no_container_is_made_of_it(
     assert_eq!(device.repair(root, Repair::Layers, true), !has_container);
     assert_eq!(Path::new(&root.path(&layer)).exists(), has_container);
 }
+
+#[test]
+fn the_links_and_empty_folders_that_mounts_need_are_made_again() {
+    let device = Device::with_copies(Store::Overlay2);
+    let root = &device.docker;
+    let targets = || {
+        let mut links = expand(&root.folder, "overlay2/l/*");
+        links.sort();
+        links.iter().map(|link| fs::read_link(root.path(link)).unwrap()).collect::<Vec<_>>()
+    };
+    let (before, work) = (targets(), find(root, "overlay2/af74*-init").replace("-init", "/work"));
+    fs::remove_dir_all(root.path("overlay2/l")).and_then(|()| fs::remove_dir(&work)).unwrap();
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Layers], String::new()));
+    assert!(targets() == before && Path::new(&work).is_dir());
+}

@@ -30,6 +30,8 @@ pub enum Subject {
     Record(Spare),
     /// An overlay2 layer's records, an image's file or a container's folder, which the engine cannot use.
     Unusable,
+    /// A folder of `overlay2` has its files, but not the link or an empty folder that a mount needs.
+    Scaffolding,
     /// containerd lists snapshots or blobs that are not there, or has folders that it does not list.
     Listing,
     /// A folder is empty in which the engine lists files. Its disk may not be mounted, so nothing is done.

@@ -38,12 +38,32 @@ impl Inspection {
                 layer.check_structure(root).and_then(|()| self.check_if_new(id, known, &check))
             {
                 self.findings.push(unusable(layer.records(), fault));
+            } else {
+                self.scaffolding(root, id, &[]);
             }
         }
         for id in containers::ids(root) {
             if let Err(fault) = layers::check_container(root, &id) {
                 self.findings.push(unusable(format!("containers/{id}"), fault));
+            } else if let Some(own) =
+                layers::folder_in(root, &format!("{}/{id}/mount-id", layers::MOUNTS))
+            {
+                self.scaffolding(root, &own, &["work"]);
+                self.scaffolding(root, &format!("{own}-init"), &["diff"]);
             }
+        }
+    }
+
+    fn scaffolding(&mut self, root: &DataRoot, folder: &str, empty_folders: &[&str]) {
+        if layers::lacks_scaffolding(root, folder, empty_folders) {
+            let (name, fault) =
+                (format!("overlay2/{folder}"), Fault::Damaged("it cannot be mounted"));
+            self.findings.push(Finding {
+                name,
+                subject: Subject::Scaffolding,
+                fault,
+                repair: Repair::Layers,
+            });
         }
     }
 

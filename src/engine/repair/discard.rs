@@ -4,7 +4,7 @@
 use super::{Mender, free_name, list};
 use crate::base::error::{Explain, Result};
 use crate::engine::layers::{self, IMAGES, LAYERS, Layer, MOUNTS};
-use crate::engine::layout::{DataRoot, Format, expand};
+use crate::engine::layout::{DataRoot, expand};
 use crate::engine::verify::{self, is_absent, json};
 use crate::engine::{containers, copies};
 use crate::sys::{files, mounts};
@@ -111,9 +111,8 @@ impl Mender<'_> {
 
     /// Removes a folder of `overlay2`, unless a container that still runs may be using it.
     fn free(&self, folder: Option<&str>) -> Result<()> {
-        let Some(folder) = folder.map(|folder| format!("overlay2/{folder}")) else { return Ok(()) };
-        let link = verify::text(&self.root.path(&format!("{folder}/link")), Format::Links).ok();
-        let link = link.filter(|link| !link.contains('/')).map(|link| format!("overlay2/l/{link}"));
+        let Some(folder) = folder else { return Ok(()) };
+        let (link, folder) = (layers::link_of(self.root, folder), format!("overlay2/{folder}"));
         let is_in = |options: &str| {
             options.contains(&folder)
                 || link.iter().any(|link| options.contains(&link["overlay2/".len()..]))

@@ -40,6 +40,7 @@ impl Mender<'_> {
             Remedy::SetAside { name } => self.set_aside(name)?,
             Remedy::DisableVolume { name } => self.disable_volume(name)?,
             Remedy::DropDatabases { name } => self.drop_databases(name)?,
+            Remedy::Rebuild { name } => self.rebuild(name)?,
             Remedy::Discard { names } => self.discard(&Victims::of(self.root, names))?,
             Remedy::DiscardIfUnused { names } => match Victims::of(self.root, names) {
                 victims if victims.has_containers() => return Ok(false),

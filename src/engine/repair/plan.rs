@@ -20,6 +20,8 @@ pub enum Remedy {
     Discard { names: Vec<String> },
     /// The same for layers and images that cannot be read, unless a container is made of them.
     DiscardIfUnused { names: Vec<String> },
+    /// Makes the link and the empty folders of a folder of `overlay2` again.
+    Rebuild { name: String },
     /// Writes the files of a snapshot again.
     Rewrite { folder: String, archive: String },
     /// Has containerd forget what it lists and does not have.
@@ -76,6 +78,7 @@ pub fn plan(findings: &[Finding], repair: Repair, has_lasted: bool) -> Vec<Remed
                 remedies.push(Remedy::DiscardIfUnused { names: vec![name] })
             }
             (Subject::Unusable, _) => unusable.push(name),
+            (Subject::Scaffolding, _) => remedies.push(Remedy::Rebuild { name }),
             (Subject::EmptyFolder, _) => {}
             (Subject::Listing, _) => remedies.push(Remedy::Evict),
             (Subject::Snapshot { archive }, _) => {

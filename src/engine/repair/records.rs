@@ -2,11 +2,11 @@
 
 use super::{Mender, free_name};
 use crate::base::error::{Explain, Result};
-use crate::engine::containers;
 use crate::engine::copies::{self, Entry, Generation};
 use crate::engine::findings::Spare;
 use crate::engine::layout::Repair;
 use crate::engine::verify;
+use crate::engine::{containers, layers};
 use crate::sys::files;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -88,6 +88,20 @@ impl Mender<'_> {
         }
         fs::rename(&draft, &path).cannot("replace", &path)?;
         files::flush(folder)
+    }
+
+    pub(super) fn rebuild(&self, name: &str) -> Result<()> {
+        let (path, folder) = (self.root.path(name), name.trim_start_matches("overlay2/"));
+        files::make_folders(&format!("{path}/diff"), 0o755)?;
+        files::make_folders(&format!("{path}/work"), 0o700)?;
+        let link = layers::link_of(self.root, folder).map(|link| self.root.path(&link));
+        if let Some(link) = link.filter(|link| verify::is_absent(link)) {
+            files::make_folders(files::parent(&link), 0o700)?;
+            std::os::unix::fs::symlink(format!("../{folder}/diff"), &link)
+                .cannot("create", &link)?;
+        }
+        (self.on_change)(&format!("{path} can be mounted again"));
+        Ok(())
     }
 
     pub(super) fn set_aside(&self, name: &str) -> Result<()> {
