@@ -62,7 +62,9 @@ impl Machine {
         if section == "reboot" || self.random.u8(..3) == 0 {
             self.power_cycle();
         }
-        self.run_for(Span::seconds(20 * MINUTE));
+        // A trial waits for a watchdog's next ping, which may take half an hour.
+        let has_watchdog = self.files.plan.jobs.iter().any(|job| job.watchdog().is_some());
+        self.run_for(if has_watchdog { hours(3) } else { Span::seconds(20 * MINUTE) });
     }
 
     pub fn reboot(&mut self) {

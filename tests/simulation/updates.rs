@@ -309,3 +309,12 @@ fn a_reject_whose_answer_is_lost_is_not_taken_back() {
     machine.run_for(hours(1));
     assert_eq!((machine.loader.confirms, machine.loader.image().install), (0, 0));
 }
+
+#[test]
+fn not_even_a_user_gives_up_the_only_image() {
+    let mut machine = machine(vec![service("engine", "")], &format!("{BOOT}{ATTEMPTS}"));
+    machine.loader.image_mut().lacks_updater = true;
+    machine.run_for(A_WHILE);
+    machine.loader.mend();
+    assert!(machine.ask(Request::Reject).unwrap_err().message.contains("no other slot"));
+}

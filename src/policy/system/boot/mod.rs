@@ -142,6 +142,13 @@ impl Boot {
             && !self.image.is_new
     }
 
+    /// The updater may take an empty slot for good, and nothing shows yet that this image is new.
+    fn may_be_alone(&self, core: &Core) -> bool {
+        (self.forbids_reboots(core) || self.image.named.is_some())
+            && self.image.other != OtherSlot::Good
+            && self.is_on_trial(core) != Some(true)
+    }
+
     pub(super) fn rejection(&self) -> Option<Rejection> {
         let kind = match (self.image.on_request, self.image.answered) {
             (true, _) => Rejection::OnRequest,
@@ -184,6 +191,9 @@ impl Boot {
             }
             Stage::Trial if self.awaits_images(core) => {
                 return Err(Failure::busy("the state folder is being read"));
+            }
+            Stage::Asking | Stage::Trial if !confirm && self.may_be_alone(core) => {
+                return Err("no other slot is known to boot".into());
             }
             Stage::Asking | Stage::Trial | Stage::Confirming | Stage::Rejecting => {
                 self.enter(core, wanted, "on request");

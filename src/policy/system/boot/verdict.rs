@@ -51,7 +51,7 @@ impl Boot {
     }
 
     /// Whether the image is on trial. `None` if that cannot be told.
-    fn is_on_trial(&self, core: &Core) -> Option<bool> {
+    pub(super) fn is_on_trial(&self, core: &Core) -> Option<bool> {
         let (image, images) = (&self.image, core.current.images());
         match &image.named {
             _ if image.is_new => Some(true),
