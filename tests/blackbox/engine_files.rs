@@ -83,6 +83,15 @@ fn a_damaged_file_is_kept_and_its_copy_takes_its_place(#[case] bytes: Option<&[u
 }
 
 #[test]
+fn damage_is_also_found_by_the_quick_look_after_a_crash() {
+    let s = stopped_device();
+    s.ok("start a");
+    s.write(NAMES, "\0");
+    kill_and_await(&s, "a");
+    assert_eq!(s.read(NAMES), FIRST);
+}
+
+#[test]
 fn with_no_copy_each_repair_takes_its_own_file_and_names_its_loss() {
     let s = stopped_device();
     s.remove("é root/stoker/copies");

@@ -3,7 +3,7 @@
 mod records;
 mod stores;
 
-pub use records::{examine, is_missed};
+pub use records::{examine, is_missed, look_sound};
 
 use super::copies::Generation;
 use super::image_store::Store;

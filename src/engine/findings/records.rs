@@ -4,7 +4,7 @@ use super::{Circumstances, Finding, Spare, Subject};
 use crate::engine::copies::{Entry, Generation};
 use crate::engine::image_store::Store;
 use crate::engine::layers;
-use crate::engine::layout::{DataRoot, Format, Record, Repair};
+use crate::engine::layout::{DataRoot, Format, Record, Repair, expand};
 use crate::engine::verify::{self, Content, Fault, Verdict, bolt, is_absent};
 use crate::sys::files;
 use nix::errno::Errno;
@@ -116,4 +116,20 @@ pub fn of(root: &DataRoot, copies: &Generation, circumstances: &Circumstances) -
         root.record(&name).into_iter().for_each(|record| add(name.clone(), record, Fault::Missing));
     }
     findings
+}
+
+/// A quick look at the records that the engine rewrites. False means only that a full one is due.
+pub fn look_sound(root: &DataRoot) -> bool {
+    root.table().iter().filter(|record| !record.is_written_once()).all(|record| {
+        expand(&root.folder, record.pattern).iter().all(|name| {
+            match verify::record(&root.path(name), record.format) {
+                Err(Fault::Missing) => !matches!(
+                    record.repair,
+                    Repair::Containers | Repair::Networks | Repair::VolumeIndex
+                ),
+                Ok(_) | Err(Fault::NotChecked(_) | Fault::Unreadable(Errno::ENOTDIR)) => true,
+                Err(Fault::Damaged(_) | Fault::Unreadable(_)) => false,
+            }
+        })
+    })
 }

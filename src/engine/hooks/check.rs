@@ -8,7 +8,7 @@ use super::{Call, Message, Notes, log, watch};
 use crate::base::error::Result;
 use crate::base::text::among;
 use crate::base::time::Span;
-use crate::engine::findings::{Circumstances, Finding, Inspection, Subject};
+use crate::engine::findings::{Circumstances, Finding, Inspection, Subject, look_sound};
 use crate::engine::layout::{DataRoot, Format, Repair};
 use crate::engine::repair::{Mender, plan};
 use crate::engine::verify::{self, Fault};
@@ -78,7 +78,8 @@ pub fn check(call: &Call<'_>) -> Result<()> {
     let notes = call.notes();
     watch::end_watcher(&notes);
     notes.remove(watch::READY);
-    notes.remove(watch::UNMENDED);
+    let has_crashed = notes.take(watch::CRASHED).is_some();
+    let was_whole = notes.take(watch::UNMENDED).is_some_and(|paths| paths.is_empty());
     notes.set(DUE, "");
     // The engine will say what is wrong with its configuration.
     let Ok(setup) = Setup::of(call).inspect_err(|cause| log(cause)) else { return Ok(()) };
@@ -88,6 +89,12 @@ pub fn check(call: &Call<'_>) -> Result<()> {
     notes.set_root(&root.folder);
     notes.set(watch::SOCKET, &setup.containerd_socket(call));
     remove_damaged_uuid(&root);
+    // An engine that was up a moment ago must be back soon, and a crash harms nothing that it wrote once.
+    let is_known = was_whole && notes.get(PASSED).as_ref() == Some(&root.folder);
+    if has_crashed && is_known && !root.is_containerd() && look_sound(&root) {
+        notes.set(watch::UNMENDED, "");
+        return Ok(());
+    }
 
     let Inspection { findings, whole_layers } = inspect(call, &setup, &root);
     whole_layers.into_iter().for_each(|whole| ledger::write(&root, whole));

@@ -34,6 +34,10 @@ impl Notes {
             .is_ok()
     }
 
+    pub(super) fn take(&self, name: &str) -> Option<String> {
+        self.get(name).inspect(|_| self.remove(name))
+    }
+
     pub(super) fn remove(&self, name: &str) {
         files::remove(&self.path(name));
     }

@@ -20,6 +20,8 @@ use std::time::Duration;
 
 /// The engine has become ready. It holds the pids of containers that were gone already then.
 pub const READY: &str = "ready";
+/// It was ready, and has ended without a clean stop.
+pub const CRASHED: &str = "crashed";
 /// The paths that the check has found fault with, and no repair has mended.
 pub const UNMENDED: &str = "unmended";
 /// That of containerd.
@@ -108,8 +110,10 @@ fn take_copies(call: &Call<'_>, root: &DataRoot) -> Result<()> {
 /// After a crash the files are not known to be good, so the copies stay as they are.
 fn stopped(call: &Call<'_>, root: &DataRoot) -> Result<()> {
     let notes = call.notes();
-    let was_ready = notes.get(READY).is_some();
-    notes.remove(READY);
+    let was_ready = notes.take(READY).is_some();
+    if was_ready && !call.has_stopped_cleanly {
+        notes.set(CRASHED, "");
+    }
     end_watcher(&notes);
     let mut outcome = Ok(());
     if was_ready && call.has_stopped_cleanly {
