@@ -3,10 +3,11 @@ if ! status=$(rauc status --detailed --output-format=shell 2>&1); then
     printf '%s\n' "$status"
     [ "$1" = reject ] || exit 75
     case $status in *'already processing'*) exit 1 ;; esac
-    # Without RAUC, a slot is left by using up its attempts.
+    # Without RAUC, a slot is left by using up its attempts, if another has some.
     left=$(sed -n 's/.*rauc\.slot=\([^ ]*\).*/BOOT_\1_LEFT/p' /proc/cmdline)
-    [ -n "$left" ] && fw_printenv "$left" | grep -q '=[0-9]' && fw_setenv "$left" 0 || exit 75
-    exit
+    [ -n "$left" ] && fw_printenv "$left" | grep -q '=[0-9]' || exit 75
+    fw_printenv | grep -v "^$left=" | grep -q '^BOOT_.*_LEFT=[1-9]' || { echo "no other slot has an attempt left" && exit 1; }
+    fw_setenv "$left" 0 && exit || exit 75
 fi
 field() { printf '%s\n' "$status" | sed -n "s/^RAUC_$1='*\([^']*\).*/\1/p"; }
 slots() { printf '%s\n' "$status" | sed -nE "s/^RAUC_SLOT_STATE_([0-9]+)='*($1).*/\1/p"; }

@@ -146,10 +146,22 @@ fn a_new_image_whose_rauc_does_not_answer_is_left_by_its_attempts() {
     let s = or_skip!(rauc_device(BRIEF));
     s.touch("no-bus");
     s.touch("online");
-    set(&s, "BOOT_B_LEFT=2");
+    set(&s, "BOOT_A_LEFT=0 BOOT_B_LEFT=2");
     boot_from(&s, "rauc.slot=B");
+    s.wait_complaint("no other slot has an attempt left");
+    assert_eq!((get(&s, "BOOT_B_LEFT").as_str(), s.power().len()), ("2", 0));
+    set(&s, "BOOT_A_LEFT=3");
     s.wait_power(1);
     assert_eq!(get(&s, "BOOT_B_LEFT"), "0");
+}
+
+#[test]
+fn a_bad_image_is_left_although_the_count_cannot_be_written() {
+    let s = or_skip!(device("u-boot", BRIEF));
+    set(&s, "upgrade_available=1 bootcount=1 bootlimit=3");
+    std::fs::write(s.path("bin/fw_setenv"), "#!/bin/sh\nexit 1\n").unwrap();
+    s.run();
+    assert_has(s.wait_power(1), "rejected");
 }
 
 #[test]

@@ -14,7 +14,7 @@ problem() { echo "problem: $2" && exit "$1"; }
 # Only an environment with a bootcmd is whole, and shows what is missing.
 lacks() { [ -n "$(variable bootcmd)" ] && [ -z "$(variable "$1")" ]; }
 # Lets the boot loader's count run out.
-give_up() { case $limit in '' | *[!0-9]*) ;; *) fw_setenv bootcount $((limit + 1)) ;; esac; }
+give_up() { case $limit in '' | *[!0-9]*) ;; *) fw_setenv bootcount $((limit + 1)) || exit 75 ;; esac; }
 
 # answer 0|1: for on-trial, where 0 says that an update is marked as pending.
 answer() {

@@ -212,7 +212,10 @@ impl Boot {
         }
         self.awaited = None;
         self.recorder.look_again();
-        core.report(Topic::Boot, None);
+        // An updater that is asked anew has not got better by that.
+        if stage != Stage::Asking {
+            core.report(Topic::Boot, None);
+        }
         let news = match stage {
             Stage::Asking | Stage::Trial if why.is_empty() => return,
             Stage::Asking | Stage::Trial => "this image is on trial: ",
