@@ -229,6 +229,54 @@ fn a_change_that_fails_a_health_check_is_rolled_back(#[values("", "ready = 'heal
 }
 
 #[test]
+fn a_change_is_rolled_back_whose_subscriber_is_not_tried_again() {
+    let s = device_with("");
+    s.write("etc/60-once.toml", "[service.engine]\nrestart = 'never'");
+    s.run();
+    s.ready("engine");
+    s.stoker("set proxy.note=poison").exits(1).says("cannot work with poison");
+    s.ready("engine");
+    assert!(env_of(&s, "engine")["NOTE"].is_null());
+}
+
+#[test]
+fn a_reload_that_takes_effect_late_is_judged_by_a_later_check() {
+    let reads = "sleep 0.3; cp ~/run/daemon.json ~/live";
+    let command = shell(&format!("trap '{reads}' HUP; {reads}; while sleep 0.05; do :; done"));
+    let check = shell("! grep -q sick ~/live");
+    let s = sandbox(&[&format!(
+        "[service.a]\ncommand = {command}\nreload = 'SIGHUP'\nsettings = ['late']
+health = [{{ command = {check}, interval = '1h' }}]
+[json.daemon]\npath = '~/run/daemon.json'
+[settings.late]\napply = 'reload'\ndeadline = '1s'
+keys.note = {{ type = 'string', json = {{ file = 'daemon', key = 'note' }} }}"
+    )]);
+    s.run();
+    until("the first reading", || s.exists("live"));
+    s.ok("set late.note=fine");
+    s.stoker("set late.note=sick").exits(1).says("health check");
+    assert_eq!(s.ok("get late.note"), "fine\n");
+}
+
+#[test]
+fn a_pending_value_that_keeps_a_step_failing_is_rolled_back() {
+    let command = shell("printenv NAME | grep -q good");
+    let s = sandbox(&[
+        &format!("[step.net]\ncommand = {command}\nrun = 'boot'\nsettings = ['net']\n{QUICK}"),
+        &service("a", "ready", &["needs = ['net']"]),
+        "[settings.net]\napply = 'reboot'\ndeadline = '1s'
+keys.name = { type = 'string', env = 'NAME', default = 'good' }",
+    ]);
+    s.run();
+    s.ready("a");
+    s.ok("set net.name=bad");
+    s.reboot();
+    s.wait_complaint("old values");
+    s.ready("a");
+    assert_eq!(s.ok("get net.name"), "good\n");
+}
+
+#[test]
 fn a_start_that_makes_progress_is_not_rolled_back_at_the_deadline() {
     let s = checked_device("", "ready");
     s.write("etc/60-slow.toml", &service("a", "repeat=STATUS=# await=go ready", &[]));

@@ -209,6 +209,7 @@ impl Changer {
                 core.current.is_rolling_back = false;
             }
             Stage::Restoring(layers) => {
+                transaction.trial.revive(core);
                 transaction.trial = transaction.trial.again(&core.jobs);
                 transaction.stage = Stage::Recovering;
                 core.current.is_rolling_back = true;

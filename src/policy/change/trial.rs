@@ -4,7 +4,7 @@ use crate::base::time::Span;
 use crate::plan::{self, Plan, Ready};
 use crate::policy::clock::{Clock, Effort};
 use crate::policy::judge::{self, Ruling, Standing, Terms};
-use crate::policy::{Core, Job, Jobs, Phase};
+use crate::policy::{Core, Job, JobId, Jobs, Phase, Rest};
 
 /// Failed attempts that condemn the new values.
 const STRIKES: u32 = 3;
@@ -85,6 +85,10 @@ impl Witness {
         }
     }
 
+    fn has_given_up(&self, job: &Job) -> bool {
+        job.record.rest == Some(Rest::GaveUp) && job.record.failed != self.failed
+    }
+
     /// It is stopped, or has yet to make its first attempt.
     fn is_away(&self, job: &Job) -> bool {
         let has_tried = job.is_live() || job.record.failed != self.failed;
@@ -123,9 +127,12 @@ impl Trial {
             let failing = job.record.failures > 0 && job.record.phase != Phase::Ready;
             let sound = job.record.renewing || !failing;
             let counts = |name| unproven.contains(name) || (sound && changed.contains(name));
-            !job.record.step && job.spec.settings.iter().any(counts)
+            job.spec.settings.iter().any(counts)
         };
-        let witnesses = jobs.iter().filter(is_witness);
+        let witnesses = jobs.iter().filter(is_witness).filter(|job| {
+            // A change does not run a step again. One that has yet to run meets what is unproven.
+            !job.record.step || job.spec.settings.iter().any(|name| unproven.contains(name))
+        });
         Self { witnesses: witnesses.map(Witness::of).collect() }
     }
 
@@ -140,6 +147,19 @@ impl Trial {
             }
         }
         trial
+    }
+
+    /// Those that gave up on the withdrawn values get an attempt with the old ones.
+    pub fn revive(&self, core: &mut Core) {
+        for witness in &self.witnesses {
+            let job = core.jobs.find(&witness.name).filter(|job| witness.has_given_up(job));
+            if let Some(id) = job.map(|job| job.id) {
+                let (jobs, mut turn) = core.jobs_and_turn();
+                jobs.tell(id, &mut turn, &mut |job, _| {
+                    (job.record.rest, job.record.requested) = (None, true);
+                });
+            }
+        }
     }
 
     /// The same witnesses, with a clean sheet.
@@ -188,12 +208,17 @@ impl Witness {
             let (id, after) = (job.id, job.steady_since);
             judge::examine(core, id, after);
         }
-        let Some(job) = core.jobs.find(&self.name).filter(|job| job.is_expected()) else {
-            return Verdict::Passed;
-        };
-        let (name, record) = (self.name.clone(), &job.record);
-        if record.failed.wrapping_sub(self.failed) >= STRIKES {
+        let Some(job) = core.jobs.find(&self.name) else { return Verdict::Passed };
+        let (id, name, record) = (job.id, self.name.clone(), &job.record);
+        let strikes = record.failed.wrapping_sub(self.failed);
+        if self.has_given_up(job) || (strikes >= STRIKES && job.is_expected() && !record.step) {
             return Verdict::Failed { job: name, cause: record.failure.clone(), is_overdue: false };
+        }
+        if !job.is_expected() || (record.step && job.is_satisfied()) {
+            return Verdict::Passed;
+        }
+        if record.step {
+            return self.verdict_on_step(core, id);
         }
         if let Some(cause) =
             record.reload_failure.as_ref().filter(|_| record.reloads != self.reloads)
@@ -214,15 +239,39 @@ impl Witness {
         let effort = Effort { held: is_away || !is_trying, ..job.effort_if(true) };
         let terms = terms(&core.current.plan, job);
         let worry = job.health.worry().map(|miss| format!("; health check: {miss}"));
+        // A signal has no answer, so the first checks may have met the old values.
+        let settled_at = standing.sound_since + terms.settle;
+        let needs_second_look = record.reloads != self.reloads
+            && !job.spec.health.is_empty()
+            && !job.standing_of_checks(settled_at).is_sound();
         match terms.rule(standing, effort, &mut self.clock, core) {
             _ if is_away => Verdict::Adjourned { job: name },
             Ruling::Open => Verdict::Pending { job: name, is_settling: standing.is_sound() },
+            Ruling::Sound if needs_second_look => {
+                judge::examine(core, id, settled_at);
+                Verdict::Pending { job: name, is_settling: true }
+            }
             Ruling::Sound => Verdict::Passed,
             Ruling::Overdue => {
                 let cause =
                     format!("not sound within {}{}", terms.deadline, worry.unwrap_or_default());
                 Verdict::Failed { job: name, cause, is_overdue: true }
             }
+        }
+    }
+
+    /// A step may fail until something else is there, and may itself call `set`. So it has the
+    /// deadline and no strikes, and nobody waits for it. Its first attempt has no limit.
+    fn verdict_on_step(&mut self, core: &mut Core, id: JobId) -> Verdict {
+        let Some(job) = core.jobs.job(id) else { return Verdict::Passed };
+        let held = job.record.failed == self.failed || job.record.hold.is_some();
+        let effort = Effort { held, ..job.effort_if(true) };
+        let deadline = asked_for(&core.current.plan, &job.spec, |it| it.deadline);
+        let terms = Terms { settle: Span(0), deadline: deadline.unwrap_or(DEADLINE.1) };
+        let (job, cause) = (self.name.clone(), job.record.failure.clone());
+        match terms.rule(Standing::FAILING, effort, &mut self.clock, core) {
+            Ruling::Overdue => Verdict::Failed { job, cause, is_overdue: false },
+            Ruling::Open | Ruling::Sound => Verdict::Adjourned { job },
         }
     }
 }
