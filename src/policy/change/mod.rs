@@ -190,6 +190,7 @@ impl Changer {
         }
         self.unsaved = failure.is_some().then_some(core.now + RETRY);
         core.report(Topic::Settings, failure);
+        let mut fallen = Vec::new();
         match stage {
             Stage::Storing(layers) => {
                 core.warnings.clear(Topic::Settings);
@@ -209,7 +210,7 @@ impl Changer {
                 core.current.is_rolling_back = false;
             }
             Stage::Restoring(layers) => {
-                transaction.trial.revive(core);
+                fallen = transaction.trial.fallen(&core.jobs);
                 transaction.trial = transaction.trial.again(&core.jobs);
                 transaction.stage = Stage::Recovering;
                 core.current.is_rolling_back = true;
@@ -225,5 +226,6 @@ impl Changer {
         }
         self.transaction = Some(transaction);
         core.apply();
+        fallen.into_iter().for_each(|id| trial::revive(core, id));
     }
 }

@@ -74,6 +74,12 @@ pub fn restart(core: &mut Core, name: &str) {
     }
 }
 
+/// Gives a job that gave up on the withdrawn values an attempt with the old ones.
+pub fn revive(core: &mut Core, id: JobId) {
+    let (jobs, mut turn) = core.jobs_and_turn();
+    jobs.tell(id, &mut turn, &mut |job, _| (job.record.rest, job.record.requested) = (None, true));
+}
+
 impl Witness {
     fn of(job: &Job) -> Self {
         Self {
@@ -149,17 +155,12 @@ impl Trial {
         trial
     }
 
-    /// Those that gave up on the withdrawn values get an attempt with the old ones.
-    pub fn revive(&self, core: &mut Core) {
-        for witness in &self.witnesses {
-            let job = core.jobs.find(&witness.name).filter(|job| witness.has_given_up(job));
-            if let Some(id) = job.map(|job| job.id) {
-                let (jobs, mut turn) = core.jobs_and_turn();
-                jobs.tell(id, &mut turn, &mut |job, _| {
-                    (job.record.rest, job.record.requested) = (None, true);
-                });
-            }
-        }
+    /// The witnesses that are not tried again.
+    pub fn fallen(&self, jobs: &Jobs) -> Vec<JobId> {
+        let id = |witness: &Witness| {
+            jobs.find(&witness.name).filter(|job| witness.has_given_up(job)).map(|job| job.id)
+        };
+        self.witnesses.iter().filter_map(id).collect()
     }
 
     /// The same witnesses, with a clean sheet.
