@@ -46,7 +46,7 @@ fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 fn holder<'a>(table: &'a [Mount], path: &str) -> Option<&'a str> {
     let is_bound_onto_itself = |mount: &Mount| {
         table.iter().any(|outer| {
-            let rest = below(&mount.point, &outer.point).filter(|rest| !rest.is_empty());
+            let rest = below(&mount.point, &outer.point).filter(|rest| rest.len() > 1);
             outer.device == mount.device
                 && rest.is_some()
                 && rest == below(&mount.root, &outer.root)
