@@ -44,7 +44,7 @@ first_boot() {
     shows 'on trial until docker has started'
     must stoker start docker --no-wait
     ready docker
-    must prints 'the old values are back' stoker status
+    await prints 'the old values are back' stoker status
     same "$(info '{{.Labels}}')" '[fleet=orchard]'
     container_untouched
 
