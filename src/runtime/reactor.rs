@@ -4,7 +4,7 @@ use super::helpers::Chore;
 use crate::base::error::{Explain, Result};
 use crate::base::time::{Span, Time};
 use crate::policy::{Event, JobEvent, JobId, Note, Role, Topic};
-use crate::sys::{clock, spawn};
+use crate::sys::{clock, spawn, stack};
 use mio::Interest;
 use mio::unix::SourceFd;
 use signal_hook_mio::v1_0::Signals;
@@ -175,6 +175,9 @@ impl Reactor {
     pub fn wait(&mut self, until: Time) -> Vec<Token> {
         let wake = self.timers.iter().fold(until, |wake, at| wake.min(*at));
         let wake = if self.backlog.is_empty() { wake } else { Time(0) };
+        if wake > self.now + Span::seconds(1) {
+            stack::shrink();
+        }
         // The only error is an interruption by a signal, whose own descriptor is then ready.
         let _ = self
             .poll

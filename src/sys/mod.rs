@@ -25,5 +25,6 @@ pub mod process;
 pub mod scheduling;
 pub mod sockets;
 pub mod spawn;
+pub mod stack;
 pub mod terminal;
 pub mod watchdog;
