@@ -194,6 +194,15 @@ pub fn link_of(root: &DataRoot, folder: &str) -> Option<String> {
 /// What a mount needs of a folder of `overlay2`, and holds no data: its link, and these folders.
 pub fn lacks_scaffolding(root: &DataRoot, folder: &str, empty_folders: &[&str]) -> bool {
     let folders = empty_folders.iter().map(|name| format!("overlay2/{folder}/{name}"));
-    link_of(root, folder)
-        .is_some_and(|link| folders.chain([link]).any(|name| is_absent(&root.path(&name))))
+    link_of(root, folder).is_some_and(|link| {
+        folders.chain([link]).any(|name| is_absent(&root.path(&name)))
+            || obstacle(root, folder).is_some()
+    })
+}
+
+/// A file where a mount needs an empty folder, as fsck can leave.
+pub fn obstacle(root: &DataRoot, folder: &str) -> Option<String> {
+    let path = |name: &&str| root.path(&format!("overlay2/{folder}/{name}"));
+    let is_file = |path: &String| std::fs::metadata(path).is_ok_and(|it| !it.is_dir());
+    ["merged", "work"].iter().map(path).find(is_file)
 }

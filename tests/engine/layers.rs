@@ -169,4 +169,11 @@ fn the_links_and_empty_folders_that_mounts_need_are_made_again() {
     fs::remove_dir_all(root.path("overlay2/l")).and_then(|()| fs::remove_dir(&work)).unwrap();
     assert_eq!((device.boot(), device.lost()), (vec![Repair::Layers], String::new()));
     assert!(targets() == before && Path::new(&work).is_dir());
+
+    let merged = work.replace("/work", "/merged");
+    let _ = fs::remove_dir(&merged);
+    fs::remove_dir(&work).unwrap();
+    [&work, &merged].into_iter().for_each(|path| fs::write(path, "").unwrap());
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Layers], String::new()));
+    assert!(Path::new(&work).is_dir() && !Path::new(&merged).exists());
 }

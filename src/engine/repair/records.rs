@@ -92,6 +92,9 @@ impl Mender<'_> {
 
     pub(super) fn rebuild(&self, name: &str) -> Result<()> {
         let (path, folder) = (self.root.path(name), name.trim_start_matches("overlay2/"));
+        while let Some(file) = layers::obstacle(self.root, folder) {
+            fs::remove_file(&file).cannot("remove", &file)?;
+        }
         files::make_folders(&format!("{path}/diff"), 0o755)?;
         files::make_folders(&format!("{path}/work"), 0o700)?;
         let link = layers::link_of(self.root, folder).map(|link| self.root.path(&link));
