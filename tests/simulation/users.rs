@@ -23,7 +23,7 @@ pub struct Wishes {
     pub masked: bool,
     /// These may be so.
     pub may_be_held: bool,
-    may_be_held_for_ever: bool,
+    pub may_be_held_for_ever: bool,
     pub may_be_switched: bool,
 }
 

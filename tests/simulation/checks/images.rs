@@ -15,7 +15,7 @@ impl Machine {
     /// A user may have switched it off, or something that it needs.
     fn may_be_off(&self, job: &plan::Job) -> bool {
         let mut wishes = job.needs.iter().chain([&job.name]).filter_map(|it| self.wishes.get(it));
-        wishes.any(|wishes| wishes.may_be_switched || wishes.may_be_held)
+        wishes.any(|wishes| wishes.may_be_switched || wishes.may_be_held_for_ever)
     }
 
     fn has_been_sound(&self, job: &plan::Job, boot: &plan::Boot) -> bool {

@@ -5,7 +5,7 @@ use crate::base::process::Process;
 use crate::base::time::{Span, Time};
 use crate::machine::{HOUR, Machine};
 use crate::plan::{self, Restart, Run};
-use crate::policy::{Outcome, Task};
+use crate::policy::{Errand, Outcome, Task};
 use crate::processes::Proc;
 use nix::sys::signal::Signal;
 
@@ -139,8 +139,11 @@ impl Machine {
         let is_renewed = self.ram.records[&proc.job].renewing;
         let is_off = self.wishes.get(name).is_some_and(|it| it.may_be_held || it.may_be_switched);
         let is_stuck = self.now >= self.last_progress(name) + spec.stuck_after;
-        // One that hangs on values which have been withdrawn is not waited for.
+        // One that hangs on values which have been withdrawn, or are being, is not waited for.
+        let is_going_back = self.policy().status(None, self.now, 0).settings_rolled_back
+            || self.has_helper(Errand::Settings);
         let is_abandoned = proc.values != self.values_for(spec)
+            && is_going_back
             && self.now >= self.last_progress(name) + Span::seconds(15);
         let is_late = spec.step.as_ref().is_some_and(|step| self.now >= proc.born + step.timeout);
         assert!(
