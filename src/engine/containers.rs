@@ -18,7 +18,7 @@ pub fn config(root: &DataRoot, id: &str) -> Value {
     json::decode(&record(root, id))
 }
 
-/// The engine removes such a container itself, at its next start.
+/// Somebody has asked for its removal, so it is no loss. The engine does not take that up again.
 pub fn is_being_removed(config: &Value) -> bool {
     ["Dead", "RemovalInProgress"].iter().any(|key| config["State"][key] == true)
 }

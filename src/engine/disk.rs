@@ -13,6 +13,8 @@ const VERSION: u64 = 1;
 const IDENTITY: &str = "identity";
 /// A user makes this file to have the engine start without its disk.
 pub const START_HERE: &str = "start-here";
+/// Says that `overlay2` was a plain folder on the root's own disk when the engine was last ready.
+const LAYERS_HERE: &str = "layers-here";
 const MAX_LINKS: usize = 40;
 
 /// Follows links as far as they lead. The rest of the path may be on the disk that is missing.
@@ -87,9 +89,26 @@ pub fn missing_mount(root: &DataRoot, state_dir: &str, job: &str) -> Option<Stri
     })
 }
 
+/// Whether an empty folder of layers cannot be the mount point of a disk that is late.
+pub fn held_the_layers(root: &DataRoot) -> bool {
+    files::exists(&root.own(LAYERS_HERE))
+}
+
+fn remember_layers(root: &DataRoot, folder: &str, table: &[Mount]) {
+    let (layers, marker) = (format!("{folder}/overlay2"), root.own(LAYERS_HERE));
+    let is_here = std::fs::symlink_metadata(&layers).is_ok_and(|it| it.is_dir())
+        && holder(table, &layers) == holder(table, folder);
+    if !is_here {
+        files::remove(&marker);
+    } else if !files::exists(&marker) {
+        let _ = files::replace_durably(&marker, b"");
+    }
+}
+
 /// For when the engine is ready. It writes only if something has changed.
 pub fn remember(root: &DataRoot, state_dir: &str, job: &str) {
     let (folder, table, path) = (resolve(&root.folder), mounts::table(), memory(state_dir, job));
+    remember_layers(root, &folder, &table);
     let Some(mount) = holder(&table, &folder).filter(|point| *point != "/") else {
         return files::remove(&path);
     };

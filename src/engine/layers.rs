@@ -155,9 +155,7 @@ impl Layer {
 pub fn check_container(root: &DataRoot, id: &str) -> Verdict {
     let records = format!("{MOUNTS}/{id}");
     is_complete(root, &records, "mount-id", &[]).or_else(|fault| {
-        let config = containers::config(root, id);
-        let is_gone = containers::is_being_removed(&config) && !lacks_parent(root, &records);
-        if config["Driver"] == "overlay2" && !is_gone { Err(fault) } else { Ok(()) }
+        if containers::config(root, id)["Driver"] == "overlay2" { Err(fault) } else { Ok(()) }
     })
 }
 

@@ -99,7 +99,12 @@ impl Device {
         let containerd = (!root.is_containerd()).then(|| self.containerd.folder.clone());
         Inspection::of(
             root,
-            &Circumstances { is_first_start: true, containerd, ..Default::default() },
+            &Circumstances {
+                is_first_start: true,
+                follows_power_cut: true,
+                containerd,
+                ..Default::default()
+            },
         )
         .findings
     }

@@ -7,7 +7,7 @@ use rstest::rstest;
 use stokerd::internals::base::time::Time;
 use stokerd::internals::engine::layout::{Repair, expand};
 use stokerd::internals::engine::scrub::scrub;
-use stokerd::internals::engine::{layers, ledger};
+use stokerd::internals::engine::{disk, layers, ledger};
 
 use crate::device::*;
 
@@ -76,7 +76,7 @@ fn a_link_in_a_layer_is_never_followed() {
 
 #[rstest]
 fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back(
-    #[values("false", "true")] is_dead: &str,
+    #[values(("false", "the container beside"), ("true", ""))] (is_dead, lost): (&str, &str),
 ) {
     let device = Device::bare(Store::Overlay2);
     let container = device.container("beside");
@@ -87,11 +87,52 @@ fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back(
     let layer =
         fs::read_to_string(parent).unwrap().replace("sha256:", "image/overlay2/layerdb/sha256/");
     fs::rename(device.docker.path(&layer), device.docker.path(&layer) + ".damaged").unwrap();
-    assert_eq!(
-        (device.boot(), device.lost()),
-        (vec![Repair::Containers], "the container beside".into())
-    );
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Containers], lost.into()));
     assert!(!Path::new(&container).exists());
+}
+
+#[rstest]
+#[case::with_its_records(&["image/overlay2/layerdb/mounts"])]
+#[case::with_only_its_copies(&["image/overlay2/layerdb/mounts", "containers"])]
+fn a_container_whose_removal_was_cut_does_not_keep_its_name(#[case] removed: &[&str]) {
+    let device = Device::bare(Store::Overlay2);
+    let container = device.container("beside");
+    let config = container.clone() + "/config.v2.json";
+    let text = fs::read_to_string(&config).unwrap();
+    fs::write(config, text.replace("\"Dead\":false", "\"Dead\":true")).unwrap();
+    fs::remove_dir_all(container.replace("containers", removed[0])).unwrap();
+    take(&device.docker).unwrap();
+    removed[1..].iter().for_each(|_| fs::remove_dir_all(&container).unwrap());
+    device.boot();
+    assert_eq!((device.container("beside"), device.lost()), ("".into(), "".into()));
+}
+
+#[rstest]
+fn layers_that_are_all_gone_are_given_up_only_if_they_were_on_this_disk(
+    #[values(true, false)] were_here: bool,
+) {
+    let device = Device::with_copies(Store::Overlay2);
+    let folder = device.docker.path("overlay2");
+    if were_here {
+        disk::remember(&device.docker, &device.docker.own("state"), "docker");
+    }
+    fs::remove_dir_all(&folder).unwrap();
+    fs::create_dir(&folder).unwrap();
+    device.boot();
+    let lost = device.lost();
+    assert_eq!(lost.contains("base:latest") && lost.contains("beside"), were_here, "{lost}");
+    assert_eq!(device.container("beside").is_empty(), were_here);
+    assert_eq!(device.findings(&device.docker).is_empty(), were_here);
+}
+
+#[test]
+fn a_volume_that_fsck_has_removed_is_found() {
+    let device = Device::with_copies(Store::Overlay2);
+    fs::remove_dir_all(device.docker.path("volumes/data")).unwrap();
+    assert_eq!(device.boot(), []);
+    let names: Vec<String> =
+        device.findings(&device.docker).into_iter().map(|it| it.name).collect();
+    assert_eq!(names, ["volumes/data"]);
 }
 
 #[rstest]

@@ -9,7 +9,7 @@ use super::copies::Generation;
 use super::image_store::Store;
 use super::layout::{DataRoot, Repair};
 use super::verify::Fault;
-use super::{layers, ledger, repair};
+use super::{disk, layers, ledger, repair};
 use crate::sys::files;
 
 /// What a copy of a record is worth.
@@ -36,6 +36,8 @@ pub enum Subject {
     Listing,
     /// A folder is empty in which the engine lists files. Its disk may not be mounted, so nothing is done.
     EmptyFolder,
+    /// The engine lists a volume whose folder is gone. Nothing can bring it back.
+    Volume,
     /// The files of a snapshot differ from this archive, which is sound.
     Snapshot { archive: String },
     /// The archive of a new layer is damaged, so nothing says whether its snapshot is whole.
@@ -57,6 +59,8 @@ pub struct Finding {
 pub struct Circumstances {
     /// No start has passed its check in this boot, so a power cut and fsck may have been at work.
     pub is_first_start: bool,
+    /// It is the first start, and the last boot did not end with a shutdown.
+    pub follows_power_cut: bool,
     /// A repair of the user's own has run last, and may have removed a file on purpose.
     pub follows_own_repair: bool,
     /// containerd's configuration puts its snapshots in another place.
@@ -86,7 +90,10 @@ impl Inspection {
     pub fn of(root: &DataRoot, circumstances: &Circumstances) -> Self {
         let copies = Generation::newest(root);
         let mut this = Self::default();
-        let has_layers = layers::are_in_use(root);
+        let has_layers = layers::are_in_use(root)
+            || (circumstances.follows_power_cut
+                && layers::are_all_gone(root)
+                && disk::held_the_layers(root));
         for finding in records::of(root, &copies, circumstances) {
             let has_no_copy = finding.subject == Subject::Record(Spare::None);
             let is_beyond_mending = has_no_copy && finding.fault.is_proven();
@@ -126,6 +133,9 @@ impl Inspection {
         if !circumstances.has_moved_snapshots && !repair::eviction::is_pending(root) {
             Store::read(&root.containerd_folder())
                 .inspect(|store| this.image_store(root, store, known.as_deref()));
+        }
+        if circumstances.follows_power_cut {
+            this.vanished_volumes(root);
         }
         if let Some(containerd) = &circumstances.containerd {
             this.containers_without_snapshots(root, containerd);

@@ -3,9 +3,9 @@
 use super::{Circumstances, Finding, Spare, Subject};
 use crate::engine::copies::{Entry, Generation};
 use crate::engine::image_store::Store;
-use crate::engine::layers;
 use crate::engine::layout::{DataRoot, Format, Record, Repair, expand};
-use crate::engine::verify::{self, Content, Fault, Verdict, bolt, is_absent};
+use crate::engine::verify::{self, Content, Fault, Verdict, bolt, is_absent, json};
+use crate::engine::{containers, layers};
 use crate::sys::files;
 use nix::errno::Errno;
 
@@ -62,6 +62,10 @@ fn spare(root: &DataRoot, name: &str, record: &Record, copies: &Generation) -> S
 /// The engine removes the files of a layer or a container first, and the records of it last.
 fn is_half_removed(root: &DataRoot, name: &str, copies: &Generation) -> bool {
     let folder = files::parent(name);
+    let config = copies.entry(&format!("{folder}/config.v2.json")).and_then(Entry::text);
+    if config.is_some_and(|text| containers::is_being_removed(&json::decode(text.as_bytes()))) {
+        return true;
+    }
     let records = match folder.strip_prefix("containers/") {
         Some(id) => format!("{}/{id}", layers::MOUNTS),
         None => folder.into(),

@@ -3,7 +3,7 @@
 use super::{Finding, Inspection, Subject, empty_folder, unusable};
 use crate::engine::image_store::Store;
 use crate::engine::layout::{DataRoot, Repair};
-use crate::engine::verify::{self, Fault, Verdict, is_absent, layer};
+use crate::engine::verify::{self, Fault, Verdict, bolt, is_absent, json, layer};
 use crate::engine::{containers, layers};
 
 impl Inspection {
@@ -115,6 +115,22 @@ impl Inspection {
                 });
             }
         }
+    }
+
+    /// Docker would forget such a volume, and make an empty one for the next container that names it.
+    pub(super) fn vanished_volumes(&mut self, root: &DataRoot) {
+        let _ = bolt::walk_file(&root.path("volumes/metadata.db"), &mut |_, value| {
+            let volume = json::decode(value);
+            let has_options = volume["Options"].as_object().is_some_and(|it| !it.is_empty());
+            if let Some(name) = volume["Name"].as_str().map(|name| format!("volumes/{name}"))
+                && volume["Driver"] == "local"
+                && !has_options
+                && is_absent(&root.path(&format!("{name}/_data")))
+            {
+                let (subject, repair) = (Subject::Volume, Repair::VolumeIndex);
+                self.findings.push(Finding { name, subject, fault: Fault::Missing, repair });
+            }
+        });
     }
 
     /// Docker 28 passes over such a container, and other versions let it keep its name.

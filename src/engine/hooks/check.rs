@@ -44,8 +44,10 @@ fn wait_for_disk(call: &Call<'_>, root: &DataRoot) {
 fn inspect(call: &Call<'_>, setup: &Setup<'_>, root: &DataRoot) -> Inspection {
     let socket = Some(setup.containerd_socket(call));
     let needed = call.job.needs.iter().map(|job| Notes::of(call.dir, job));
+    let is_first_start = call.notes().get(PASSED).as_ref() != Some(&root.folder);
     let circumstances = Circumstances {
-        is_first_start: call.notes().get(PASSED).as_ref() != Some(&root.folder),
+        is_first_start,
+        follows_power_cut: is_first_start && call.was_last_boot_unclean(),
         follows_own_repair: call.follows_own_repair,
         has_moved_snapshots: setup.has_moved_snapshots(),
         containerd: needed.filter(|it| it.get(watch::SOCKET) == socket).find_map(|it| it.root()),

@@ -19,6 +19,8 @@ use crate::base::error::Result;
 use crate::base::process::Process;
 use crate::config::Reader;
 use crate::plan::{Job, Plan};
+use crate::protocol::Ended;
+use crate::store::boots;
 use crate::store::paths::RuntimeDir;
 
 /// What a command tells the supervisor, beside its exit status.
@@ -56,6 +58,10 @@ impl Call<'_> {
 
     fn notes(&self) -> Notes {
         Notes::of(self.dir, &self.job.name)
+    }
+
+    fn was_last_boot_unclean(&self) -> bool {
+        boots::Finding::read(self.dir).unwrap_or_default().end.ended == Some(Ended::Unclean)
     }
 
     /// Returns the exit status.

@@ -11,8 +11,6 @@ use crate::engine::layout::DataRoot;
 use crate::engine::repair::eviction;
 use crate::engine::scrub::scrub;
 use crate::engine::{api, containers, copies, disk, ledger, reserve, watcher};
-use crate::protocol::Ended;
-use crate::store::boots;
 use crate::store::paths::RuntimeDir;
 use crate::sys::{clock, files, process, spawn};
 use nix::sys::signal::Signal;
@@ -75,9 +73,8 @@ fn started(call: &Call<'_>, root: &DataRoot) -> Result<()> {
         ledger::write(root, ledger::all_layers(root));
     }
     disk::remember(root, call.state_dir, &call.job.name);
-    let last_boot = boots::Finding::read(call.dir).unwrap_or_default().end.ended;
     if cfg!(feature = "layers")
-        && last_boot == Some(Ended::Unclean)
+        && call.was_last_boot_unclean()
         && notes.get(SCRUBBED).is_none()
         && notes.set(SCRUBBED, "")
     {

@@ -66,11 +66,13 @@ impl Mender<'_> {
             ids.iter().map(|id| label(root, id)).collect()
         };
         list(&mut what, "image", &labels(&victims.images, layers::image_label));
-        list(&mut what, "container", &labels(&victims.containers, containers::label));
+        let mut wanted = victims.containers.clone();
+        wanted.retain(|id| !containers::is_being_removed(&containers::config(root, id)));
+        list(&mut what, "container", &labels(&wanted, containers::label));
         let kept = self.kept_folder(&what);
         // A layer of a pull that never finished is part of no image.
         if !what.is_empty() {
-            self.lose(&what, (!victims.containers.is_empty()).then_some(&kept));
+            self.lose(&what, (!wanted.is_empty()).then_some(&kept));
         }
         copies::forget(root, &|name| {
             let is_in = |id: &String| name.contains(id.as_str());
@@ -81,7 +83,7 @@ impl Mender<'_> {
                     .any(|layer| is_in(&layer.chain) || layer.folder.iter().any(is_in))
         })?;
         for id in &victims.containers {
-            self.discard_container(id, &kept)?;
+            self.discard_container(id, wanted.contains(id).then_some(&kept))?;
         }
         for id in &victims.images {
             self.remove(&format!("{IMAGES}/{id}"))?;
@@ -95,18 +97,21 @@ impl Mender<'_> {
     }
 
     /// Its own folder goes last: while that is there, the next check finds what is left to do.
-    fn discard_container(&self, id: &str, kept: &str) -> Result<()> {
+    fn discard_container(&self, id: &str, kept: Option<&str>) -> Result<()> {
         let (root, records) = (self.root, format!("{MOUNTS}/{id}"));
-        let kept = format!("{kept}/{id}");
+        let take = |name: &str, kept_name| match kept {
+            Some(kept) => self.keep(&root.path(name), &format!("{kept}/{id}"), kept_name),
+            None => self.remove(name),
+        };
         let [own, init] =
             ["mount-id", "init-id"].map(|it| layers::folder_in(root, &format!("{records}/{it}")));
         if let Some(own) = &own {
-            self.keep(&root.path(&format!("overlay2/{own}/diff")), &kept, "files")?;
+            take(&format!("overlay2/{own}/diff"), "files")?;
         }
         self.free(own.as_deref())?;
         self.free(init.or(own.map(|own| own + "-init")).as_deref())?;
         self.remove(&records)?;
-        self.keep(&root.path(&format!("containers/{id}")), &kept, "records")
+        take(&format!("containers/{id}"), "records")
     }
 
     /// Removes a folder of `overlay2`, unless a container that still runs may be using it.

@@ -79,7 +79,7 @@ pub fn plan(findings: &[Finding], repair: Repair, has_lasted: bool) -> Vec<Remed
             }
             (Subject::Unusable, _) => unusable.push(name),
             (Subject::Scaffolding, _) => remedies.push(Remedy::Rebuild { name }),
-            (Subject::EmptyFolder, _) => {}
+            (Subject::EmptyFolder | Subject::Volume, _) => {}
             (Subject::Listing, _) => remedies.push(Remedy::Evict),
             (Subject::Snapshot { archive }, _) => {
                 remedies.push(Remedy::Rewrite { folder: name, archive: archive.clone() });
