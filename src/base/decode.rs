@@ -20,6 +20,11 @@ pub fn from_json_in_place<'a, T: Deserialize<'a> + Default>(value: &'a Value) ->
     T::deserialize_in_place(Decoder(value), &mut place).ok().map(|()| place)
 }
 
+/// For fields that are left out of the JSON while they have their default.
+pub fn is_blank<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 #[derive(Debug)]
 struct Mismatch;
 

@@ -5,7 +5,8 @@ use crate::base::process::Exit;
 use crate::config::builtin::is_builtin;
 use crate::engine::hooks::{Call, Message};
 use crate::plan::{Remedy, Repair};
-use crate::policy::{Outcome, Role, Task};
+use crate::policy::saved::Outcome;
+use crate::policy::{Role, Task};
 use crate::protocol::Loss;
 use crate::store::copies::Copies;
 use crate::sys::spawn;
@@ -14,7 +15,7 @@ impl Launch<'_> {
     /// `words` begins with the command's name. Returns the exit status.
     pub(super) fn run_builtin(self, name: &str, words: &[String], env: &[(String, String)]) -> i32 {
         spawn::rename(c"builtin");
-        let (job, record) = (&self.job.spec, &self.job.record);
+        let job = &self.job.spec;
         let repair = match self.task {
             Task::Repair(index) => job.repairs.get(index).map_or(name, |repair| &repair.name),
             _ => name,
@@ -34,10 +35,10 @@ impl Launch<'_> {
             env,
             job,
             main: self.job.process(Role::Main),
-            has_stopped_cleanly: record.outcome == Outcome::Asked
-                && record.last_exit.is_some_and(|exit| !is_crash(exit)),
+            has_stopped_cleanly: self.job.attempts.outcome() == Outcome::Asked
+                && self.job.processes.last_exit().is_some_and(|exit| !is_crash(exit)),
             is_shutdown: self.is_shutdown,
-            follows_own_repair: (self.job.repairs_made().last())
+            follows_own_repair: (self.job.repairs.latest(job).last())
                 .is_some_and(|(repair, _)| is_users_own(repair)),
             plan: self.plan,
             reader: &Copies::of(&self.plan.supervisor, self.dir),

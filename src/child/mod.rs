@@ -186,7 +186,7 @@ impl Launch<'_> {
             Task::PreStart(index) => hook(&spec.pre_start, index),
             Task::PostStart(index) => hook(&spec.post_start, index),
             Task::PostStop(index) => hook(&spec.post_stop, index),
-            Task::Stop => match spec.step.as_ref().and_then(|step| step.on_stop.as_ref()) {
+            Task::Stop => match spec.on_stop() {
                 Some(command) => self.exec(command, false, &[]),
                 None => control(Some(&spec.stop)),
             },

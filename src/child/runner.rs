@@ -34,10 +34,11 @@ impl Launch<'_> {
         };
         let mut exit = Exit::SUCCESS;
         if !entry.is_some_and(|entry| self.is_done(entry, step)) {
-            exit =
-                self.supervise(entry.map_or(self.job.record.unfinished, |entry| entry.started))?;
+            exit = self.supervise(
+                entry.map_or(self.job.attempts.is_unfinished(), |entry| entry.started),
+            )?;
             let flushes = step.run != Run::OnDemand || self.is_repair;
-            if exit == Exit::SUCCESS && flushes && !self.job.commits_late() {
+            if exit == Exit::SUCCESS && flushes && !self.job.spec.commits_late() {
                 self.commit(journal.filter(|_| entry.is_some()), step);
             }
         }
@@ -52,13 +53,13 @@ impl Launch<'_> {
     /// After the `post_run` hooks.
     pub(super) fn commit_late(self, step: &Step) -> Result<i32> {
         // A reload may have raised the version since the step began.
-        let step = &Step { version: self.job.record.version, ..step.clone() };
+        let step = &Step { version: self.job.revisions.version(), ..step.clone() };
         self.commit(Some(&Journal::of(self.state_dir, &self.job.spec.name, step)), step);
         Ok(0)
     }
 
     fn is_done(self, entry: Entry, step: &Step) -> bool {
-        entry.finishes(step) && !self.job.record.again
+        entry.finishes(step) && !self.job.intent.runs_again()
     }
 
     /// The entry as it was before this attempt, which is now on record as started.
@@ -67,7 +68,7 @@ impl Launch<'_> {
         let entry = journal.read(&mut problems)?;
         problems.iter().for_each(|problem| self.warn(problem));
         // A step that keeps failing writes nothing more to the flash.
-        if entry.finishes(step) && self.job.record.again {
+        if entry.finishes(step) && self.job.intent.runs_again() {
             journal.withdraw()?;
         } else if !entry.finishes(step) && !entry.started {
             journal.begin(entry)?;

@@ -21,7 +21,7 @@ const SYSTEM: [Metric<Status>; 11] = [
     ("boot_unprotected", "Whether this device cannot fall back", |status| Some((status.boot.as_ref()?.state == BootState::Unprotected).into())),
     ("settings_rolled_back", "Whether the last change of settings failed its trial", |status| Some(status.settings_rolled_back.into())),
     ("last_boot_unclean", "Whether the boot before ended without a shutdown", |status| Some((status.last_boot.ended == Some(Ended::Unclean)).into())),
-    ("repairs_total", "Repairs in this boot", |status| Some(status.repairs.len() as u64)),
+    ("repairs_total", "Repairs in this boot", |status| Some(status.repairs_total)),
     ("losses", "Losses that nobody has acknowledged", |status| Some(status.losses.len() as u64)),
     ("syslog_dropped_bytes_total", "Output that never reached syslog", |status| Some(status.syslog.as_ref()?.dropped_bytes)),
 ];

@@ -5,9 +5,8 @@ use super::{Client, locate};
 use crate::base::decode::from_json;
 use crate::base::print::{self, remark};
 use crate::config::Source;
-use crate::protocol::{EventEntry, Failure, NOT_RUNNING, Outcome, Places, Request};
+use crate::protocol::{EventEntry, Failure, LogPosition, NOT_RUNNING, Outcome, Places, Request};
 use crate::store::lines::Reader;
-use crate::store::log::Position;
 use crate::store::{boots, paths::RuntimeDir};
 use crate::sys::{clock, files};
 use std::time::Duration;
@@ -112,7 +111,7 @@ impl Feed {
         jobs.splice(0..0, self.events.then(String::new));
         let folder = |job: &str| if job.is_empty() { dir.file("events") } else { dir.job(job) };
         let mut readers: Vec<_> =
-            jobs.iter().map(|job| Reader::new(folder(job), Position::default())).collect();
+            jobs.iter().map(|job| Reader::new(folder(job), LogPosition::default())).collect();
         let (follow, width) =
             (self.follow && asked.is_ok(), jobs.iter().map(String::len).max().unwrap_or(0));
         let mut is_first = true;

@@ -7,6 +7,8 @@ use crate::base::suggest::near_miss;
 use crate::base::time::Span;
 use crate::plan::{Boot, Command, Job, Reboots, Remedy, Repair, Restart, Run};
 
+/// What the id of a service's `recover` is made from. No table can have this name.
+pub const RECOVER: &str = "(recover)";
 /// A service's run record has room for the counts of this many.
 const MAX_REPAIRS: usize = 32;
 /// The header of the run records has room for this much.
@@ -75,27 +77,30 @@ pub fn add_repairs(field: Option<Field<'_>>, drafts: &mut [Draft<'_>]) {
     }
 }
 
-fn recover(table: &Table<'_>, patient: &Job, drafts: &[Draft<'_>]) -> Option<Repair> {
+/// The key `recover` is short for a repair that has its step's name.
+fn recover(table: &Table<'_>, repaired: &Job, drafts: &[Draft<'_>]) -> Option<Repair> {
+    let step = table.require("step");
     Some(Repair {
-        name: Repair::RECOVER.into(),
+        name: step.as_ref().and_then(|step| step.value.as_str()).unwrap_or_default().into(),
+        id: Repair::id_of(RECOVER),
         output: Vec::new(),
         unless: Vec::new(),
         failures: table.read("failures", |field| field.count(1)).unwrap_or(5),
         max: table.read("max", |field| field.count(0)).unwrap_or(1),
         order: i32::MAX,
         loses: None,
-        remedy: repair_step(&table.require("step")?, &table.field, Some(patient), drafts)?,
+        remedy: repair_step(&step?, &table.field, Some(repaired), drafts)?,
     })
 }
 
 fn repair(name: &str, table: &Table<'_>, drafts: &[Draft<'_>]) -> Option<(usize, Repair)> {
     let service = table.require("service").and_then(|field| find_service(&field, drafts));
-    let patient = service.map(|index| &drafts[index].job);
+    let repaired = service.map(|index| &drafts[index].job);
     let remedy = table.one_of(&["move_aside", "restore", "step", "restart", "command"]);
     let remedy = remedy.and_then(|(kind, field)| match kind {
         0 => paths(&field).map(Remedy::MoveAside),
         1 => paths(&field).map(Remedy::Restore),
-        2 => repair_step(&field, &field, patient, drafts),
+        2 => repair_step(&field, &field, repaired, drafts),
         3 => {
             let other = Some(find_service(&field, drafts)?).filter(|other| Some(*other) != service);
             Some(Remedy::Restart(drafts[field.expect(other, "another service")?].job.name.clone()))
@@ -106,6 +111,7 @@ fn repair(name: &str, table: &Table<'_>, drafts: &[Draft<'_>]) -> Option<(usize,
         matches!(&remedy, Some(Remedy::Command(command)) if command[0] == "builtin:engine-repair");
     let repair = Repair {
         name: name.into(),
+        id: Repair::id_of(name),
         output: table.read("output", needles).unwrap_or_default(),
         unless: table.read("unless", needles).unwrap_or_default(),
         failures: table.read("failures", |field| field.count(1)).unwrap_or(2),
@@ -139,14 +145,14 @@ fn paths(field: &Field<'_>) -> Option<Vec<String>> {
 fn repair_step(
     field: &Field<'_>,
     place: &Field<'_>,
-    patient: Option<&Job>,
+    repaired: Option<&Job>,
     drafts: &[Draft<'_>],
 ) -> Option<Remedy> {
     let step = &drafts[find(field, drafts)?].job;
     if step.step.is_none() || step.runs(Run::Once) {
         place.error(&format!("{} must be a step with run = \"on-demand\"", step.name));
-    } else if let Some(patient) = patient.filter(|patient| patient.rescue && !step.rescue) {
-        place.error(&super::graph::rescue_rule(patient, step));
+    } else if let Some(repaired) = repaired.filter(|repaired| repaired.rescue && !step.rescue) {
+        place.error(&super::graph::rescue_rule(repaired, step));
     }
     Some(Remedy::Step(step.name.clone()))
 }

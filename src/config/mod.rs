@@ -20,6 +20,7 @@ mod supervisor;
 pub mod user_files;
 
 pub use files::{DEFAULT_PATH, Source};
+pub use mending::RECOVER;
 pub use reader::{Loss, Plain, Reader};
 
 use crate::plan::Plan;

@@ -1,11 +1,14 @@
 //! What is done when restarting does not help: repairs, reboots, and falling back.
 
 use super::Command;
+use crate::base::fingerprint;
 use crate::base::time::Span;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repair {
     pub name: String,
+    /// What a run record knows it by.
+    pub id: u32,
     /// A failure matches if its output has any of these, or there are none; and none of `unless`.
     pub output: Vec<String>,
     pub unless: Vec<String>,
@@ -17,8 +20,13 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// The name of the repair that a service's `recover` key stands for. No table can have it.
-    pub const RECOVER: &str = "(recover)";
+    pub fn id_of(name: &str) -> u32 {
+        u32::try_from(fingerprint::of(name.as_bytes()) % 10_000_000).unwrap_or_default()
+    }
+
+    pub fn reads_output(&self) -> bool {
+        !self.output.is_empty() || !self.unless.is_empty()
+    }
 
     pub fn step(&self) -> Option<&str> {
         match &self.remedy {
@@ -27,11 +35,6 @@ impl Repair {
                 None
             }
         }
-    }
-
-    /// As it is shown.
-    pub fn label(&self) -> &str {
-        self.step().filter(|_| self.name == Self::RECOVER).unwrap_or(&self.name)
     }
 }
 

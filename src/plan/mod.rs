@@ -177,9 +177,32 @@ impl Job {
         self.step.as_ref().is_some_and(|step| step.run == run)
     }
 
-    /// The keys of `pre_start` and `post_start`.
-    pub fn hook_keys(&self) -> [&'static str; 2] {
-        if self.step.is_some() { ["pre_run", "post_run"] } else { ["pre_start", "post_start"] }
+    pub fn pre_start_key(&self) -> &'static str {
+        if self.step.is_some() { "pre_run" } else { "pre_start" }
+    }
+
+    pub fn post_start_key(&self) -> &'static str {
+        if self.step.is_some() { "post_run" } else { "post_start" }
+    }
+
+    /// Returns true if a connection or a schedule starts it.
+    pub fn has_trigger(&self) -> bool {
+        self.on_connection || self.schedule().is_some()
+    }
+
+    pub fn on_stop(&self) -> Option<&Command> {
+        self.step.as_ref()?.on_stop.as_ref()
+    }
+
+    /// A step that runs once goes on record as done only after its `post_run`, or a power cut would
+    /// leave that out.
+    pub fn commits_late(&self) -> bool {
+        self.runs(Run::Once) && !self.post_start.is_empty()
+    }
+
+    /// Returns true if one of its repairs needs copies of its files.
+    pub fn restores(&self) -> bool {
+        self.repairs.iter().any(|repair| matches!(repair.remedy, Remedy::Restore(_)))
     }
 
     pub fn schedule(&self) -> Option<&Schedule> {

@@ -18,8 +18,13 @@ pub struct Effort {
 
 impl Default for Effort {
     fn default() -> Self {
-        let (began, gauged_at) = (Time::NEVER, Time::NEVER);
-        Self { began, progress_at: Time(0), gauged_at, failed_at: Time(0), held: false }
+        Self {
+            began: Time::NEVER,
+            progress_at: Time(0),
+            gauged_at: Time::NEVER,
+            failed_at: Time(0),
+            held: false,
+        }
     }
 }
 

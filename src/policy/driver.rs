@@ -39,7 +39,7 @@ impl Action {
     /// Writing these up can wait until a crashed service has been started again.
     pub fn can_wait(&self) -> bool {
         match self {
-            Self::Log { .. } | Self::Remember { .. } | Self::Reply(..) | Self::Exec(_) => true,
+            Self::Log { .. } | Self::Remember(_) | Self::Reply(..) | Self::Exec(_) => true,
             // It stores what those have written.
             Self::Errand(work) => matches!(**work, Work::History),
             _ => false,

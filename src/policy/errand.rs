@@ -9,8 +9,24 @@ use crate::protocol::Loss;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
-/// The failure of an errand whose helper ended without an answer.
-pub const HELPER_DIED: &str = "a helper process died";
+/// The year 2001, in Unix seconds. A board whose date is earlier has not learnt the time yet.
+pub const PLAUSIBLE_DATE: u64 = 978_307_200;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ErrandError {
+    /// The helper has ended without an answer.
+    HelperDied,
+    Failed(String),
+}
+
+impl From<ErrandError> for String {
+    fn from(error: ErrandError) -> Self {
+        match error {
+            ErrandError::HelperDied => "a helper process died".into(),
+            ErrandError::Failed(cause) => cause,
+        }
+    }
+}
 
 /// One of each runs at a time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +41,7 @@ pub enum Errand {
     Reboots,
     Boot,
     Power,
-    Reckon,
+    Schedules,
     Copies,
     Losses,
     Images,
@@ -44,7 +60,7 @@ impl Errand {
         Self::Reboots,
         Self::Boot,
         Self::Power,
-        Self::Reckon,
+        Self::Schedules,
         Self::Copies,
         Self::Losses,
         Self::Images,
@@ -79,6 +95,10 @@ pub enum Work {
         rejected: bool,
         max: u32,
     },
+    /// Counts one that has come after all, although its command had failed.
+    RecountReboot {
+        rejected: bool,
+    },
     /// Takes one back, since it did not come.
     UncountReboot {
         rejected: bool,
@@ -99,7 +119,7 @@ pub enum Work {
     Flush,
     Images(Box<Images>),
     /// Finds each calendar's next time.
-    Reckon(Vec<Almanac>),
+    Schedules(Vec<ScheduleQuery>),
     /// Keeps copies of the edited files, if they still say what is in force.
     Copies,
     /// Stores the losses to `keep`, but for those to `remove`.
@@ -119,6 +139,7 @@ impl Work {
             Self::History => Errand::History,
             Self::Upgrade => Errand::Upgrade,
             Self::CountReboot { .. }
+            | Self::RecountReboot { .. }
             | Self::UncountReboot { .. }
             | Self::ClearReboots
             | Self::ClearRejects => Errand::Reboots,
@@ -126,7 +147,7 @@ impl Work {
             Self::Flush => Errand::Flush,
             Self::Images(_) => Errand::Images,
             Self::Run { errand, .. } => *errand,
-            Self::Reckon(_) => Errand::Reckon,
+            Self::Schedules(_) => Errand::Schedules,
             Self::Copies => Errand::Copies,
             Self::Losses { .. } => Errand::Losses,
         }
@@ -140,10 +161,13 @@ pub enum Answer {
     Survey(Box<Survey>),
     /// What was found damaged, and set aside.
     Flushed(Vec<String>),
-    /// Whether the reboot was counted.
-    Counted(bool),
+    /// The reboot has been counted, or there is no room left in the count.
+    Counted,
+    CountIsSpent,
+    /// No reboot is counted any more.
+    CountCleared,
     Ran(Ran),
-    Reckoned(Vec<Reckoning>),
+    NextRuns(Vec<NextRun>),
     /// Those that the state folder holds.
     Losses(Vec<Loss>),
 }
@@ -178,13 +202,7 @@ pub struct Survey {
     pub marks: Marks,
     /// The recorded version of each `once` step.
     pub done: Values,
-    /// Automatic reboots have been counted.
-    pub rebooted: bool,
-    /// `None` if the record cannot be read.
-    pub images: Option<Images>,
-    /// What the kernel's command line says has been booted.
-    pub root: String,
-    pub losses: Vec<Loss>,
+    pub found: Found,
     /// These shut the gate.
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
@@ -193,6 +211,18 @@ pub struct Survey {
     pub damage: Vec<String>,
     /// The settings or the holds could not be read.
     pub unread: bool,
+}
+
+/// What a survey finds in the state folder beside the settings and the jobs' marks.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Found {
+    /// Automatic reboots have been counted.
+    pub rebooted: bool,
+    /// `None` if the record cannot be read.
+    pub images: Option<Images>,
+    /// What the kernel's command line says has been booted.
+    pub root: String,
+    pub losses: Vec<Loss>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -206,8 +236,22 @@ pub struct Ran {
     pub last_line: String,
 }
 
+impl Ran {
+    /// A helper that has failed is as good as a command that could not start.
+    pub(super) fn from_answer(answer: &Result<Answer, ErrandError>) -> Self {
+        match answer {
+            Ok(Answer::Ran(ran)) => ran.clone(),
+            Ok(_) => Self::default(),
+            Err(error) => {
+                let killed = *error == ErrandError::HelperDied;
+                Self { killed, summary: error.clone().into(), ..Self::default() }
+            }
+        }
+    }
+}
+
 #[derive(Debug)]
-pub struct Almanac {
+pub struct ScheduleQuery {
     pub job: String,
     pub calendar: Vec<Calendar>,
     /// The last of its times that has come in this boot, in Unix seconds.
@@ -217,7 +261,7 @@ pub struct Almanac {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reckoning {
+pub struct NextRun {
     pub job: String,
     /// The date, in milliseconds since 1970.
     pub date_ms: u64,

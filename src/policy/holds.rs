@@ -1,45 +1,28 @@
-//! Keeps the state folder in step with what must outlast a reboot: the stops that are for ever, and
-//! what `enable`, `disable` and `mask` have said.
+//! Keeps the state folder's [`Marks`] in step with the jobs.
 
-use super::{Action, ClientId, Core, Errand, Job, Reply, Topic, Work};
+use super::outbox::Outbox;
+use super::{Action, ClientId, Current, Errand, Job, Jobs, Marks, Reply, Topic, Work};
 use crate::base::time::{Span, Time};
-use crate::protocol::{JobStatus, Switch};
-use serde::{Deserialize, Serialize};
+use crate::protocol::JobStatus;
 
 const RETRY: Span = Span::seconds(30);
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Marks {
-    pub holds: Vec<String>,
-    pub switches: Vec<(String, Switch)>,
+/// A stored mark stands until its job has heard of it.
+fn agree(marks: &Marks, job: &Job) -> bool {
+    let is_held = marks.holds.iter().any(|name| name == job.name());
+    (!job.intent.knows_stored_hold() || is_held == job.intent.is_held_for_ever())
+        && job
+            .intent
+            .switch()
+            .is_none_or(|own| own == marks.switch_of(job.name()).unwrap_or_default())
 }
 
-fn is_held_for_ever(job: &Job) -> bool {
-    job.record.hold.is_some_and(|hold| hold.forever)
-}
-
-impl Marks {
-    pub(super) fn switch_of(&self, name: &str) -> Option<Switch> {
-        self.switches.iter().find(|(other, _)| other == name).map(|(_, switch)| *switch)
+fn take_up(marks: &mut Marks, job: &Job) {
+    if job.intent.knows_stored_hold() {
+        marks.set_hold(job.name(), job.intent.is_held_for_ever());
     }
-
-    /// A stored mark stands until its job has heard of it.
-    fn agree_with(&self, job: &Job) -> bool {
-        let (record, switch) = (&job.record, self.switch_of(&job.record.name).unwrap_or_default());
-        (!record.hold_loaded || self.holds.contains(&record.name) == is_held_for_ever(job))
-            && record.switch.is_none_or(|own| own == switch)
-    }
-
-    fn take_up(&mut self, job: &Job) {
-        let name = &job.record.name;
-        if job.record.hold_loaded {
-            self.holds.retain(|other| other != name);
-            self.holds.extend(is_held_for_ever(job).then(|| name.clone()));
-        }
-        if let Some(switch) = job.record.switch {
-            self.switches.retain(|(other, _)| other != name);
-            self.switches.extend((switch != Switch::AsConfigured).then(|| (name.clone(), switch)));
-        }
+    if let Some(switch) = job.intent.switch() {
+        marks.set_switch(job.name(), switch);
     }
 }
 
@@ -55,64 +38,69 @@ pub struct Holds {
 }
 
 impl Holds {
-    /// Sends `answer` once the state folder agrees with its job.
-    pub fn reply_when_stored(&mut self, core: &mut Core, client: ClientId, answer: Box<JobStatus>) {
-        let Some(job) = core.jobs.find(&answer.name) else {
-            return core.reply(client, Ok(Reply::Job(answer)));
+    /// Sends `answer` once the state folder agrees with the job, if that is still there.
+    pub fn reply_when_stored(
+        &mut self,
+        client: ClientId,
+        answer: Box<JobStatus>,
+        job: Option<&Job>,
+        current: &Current,
+        out: &mut Outbox,
+    ) {
+        let mut marks = [&current.marks].into_iter().chain(&self.writing);
+        let Some(job) = job.filter(|job| marks.any(|marks| !agree(marks, job))) else {
+            return out.reply(client, Ok(Reply::Job(answer)));
         };
-        let pending = [&core.current.marks]
-            .into_iter()
-            .chain(&self.writing)
-            .any(|marks| !marks.agree_with(job));
-        if pending && core.current.state_known {
+        if current.state_known {
             self.clients.push((client, answer));
-            self.due = Some(core.now);
-        } else if pending {
-            let what = if is_held_for_ever(job) { "it is stopped" } else { "done" };
+            self.due = Some(out.now);
+        } else {
+            let what = if job.intent.is_held_for_ever() { "it is stopped" } else { "done" };
             let message =
                 format!("{what}, but a reboot would undo that: the state folder is not there yet");
-            core.reply(client, Err(message.into()));
-        } else {
-            core.reply(client, Ok(Reply::Job(answer)));
+            out.reply(client, Err(message.into()));
         }
     }
 
-    pub fn advance(&mut self, core: &mut Core, loading: bool) {
-        if self.compared_at != core.current.surveys {
-            (self.compared_at, self.due) = (core.current.surveys, Some(core.now));
+    pub fn advance(&mut self, is_loading: bool, current: &Current, jobs: &Jobs, out: &mut Outbox) {
+        if std::mem::replace(&mut self.compared_at, current.surveys) != current.surveys {
+            self.due = Some(out.now);
         }
-        let is_reading = !core.current.has_stored && loading;
-        let may_write = core.current.state_known && !is_reading && !core.is_running(Errand::Holds);
-        if !may_write || self.due.take_if(|due| core.is_due(*due)).is_none() {
+        let is_reading = !current.has_stored && is_loading;
+        let may_write = current.state_known && !is_reading && !out.is_running(Errand::Holds);
+        if !may_write || self.due.take_if(|due| out.is_due(*due)).is_none() {
             return;
         }
-        let before = core.current.marks.clone();
+        let before = current.marks.clone();
         let mut marks = before.clone();
-        core.jobs.iter().filter(|job| !before.agree_with(job)).for_each(|job| marks.take_up(job));
+        jobs.iter().filter(|job| !agree(&before, job)).for_each(|job| take_up(&mut marks, job));
         if marks != before {
             self.writing = Some(marks.clone());
-            return core.send(Work::Holds { marks, before, unread: !core.current.has_stored });
+            return out.send(Work::Holds { marks, before, unread: !current.has_stored });
         }
-        core.problems.clear(Topic::Holds);
+        out.problems.clear(Topic::Holds);
         for (client, answer) in std::mem::take(&mut self.clients) {
-            core.reply(client, Ok(Reply::Job(answer)));
+            out.reply(client, Ok(Reply::Job(answer)));
         }
     }
 
-    pub fn stored(&mut self, core: &mut Core, failure: Option<String>) {
-        let marks = self.writing.take().unwrap_or_default();
+    /// Returns what the state folder holds now, if it has been written.
+    pub fn stored(&mut self, failure: Option<String>, out: &mut Outbox) -> Option<Marks> {
+        let marks = self.writing.take();
         let Some(cause) = failure else {
-            (core.current.marks, self.due) = (marks, Some(core.now));
-            return core.act(Action::StorePlan);
+            self.due = Some(out.now);
+            out.act(Action::StorePlan);
+            return marks;
         };
-        self.dismiss(core, &cause);
-        core.report(Topic::Holds, Some(cause));
-        self.due = Some(core.now + RETRY);
+        self.dismiss(&cause, out);
+        out.report(Topic::Holds, Some(cause));
+        self.due = Some(out.now + RETRY);
+        None
     }
 
-    pub fn dismiss(&mut self, core: &mut Core, cause: &str) {
+    pub fn dismiss(&mut self, cause: &str, out: &mut Outbox) {
         for (client, _) in std::mem::take(&mut self.clients) {
-            core.reply(client, Err(format!("done, but a reboot would undo it: {cause}").into()));
+            out.reply(client, Err(format!("done, but a reboot would undo it: {cause}").into()));
         }
     }
 }

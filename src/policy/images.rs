@@ -1,6 +1,6 @@
 //! The images that this device has run. Only one that is new to it is on trial.
 
-use super::answer::{Identity, OtherSlot};
+use crate::base::names::words;
 use serde::{Deserialize, Serialize};
 
 /// A stored format.
@@ -14,6 +14,28 @@ pub struct Images {
     pub tried: Option<String>,
     /// Why the last new image was not kept.
     pub rejected: Option<String>,
+}
+
+/// What tells one image from another. Any part may be empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    /// The slot or root device that the kernel's command line names.
+    pub root: String,
+    /// The updater's name for the slot, and a digest of its record of the install.
+    pub slot: String,
+    pub install: String,
+}
+
+words! {
+    /// What the updater knows of the slot that a reject would lead to.
+    pub enum OtherSlot {
+        None = "none",
+        /// The boot loader would try it, but it may be empty.
+        #[default]
+        Unproven = "unproven",
+        Good = "good",
+    }
 }
 
 impl Identity {

@@ -1,7 +1,7 @@
 //! The one judge of trials: what is on trial must be sound for `settle`, within `deadline`.
 
 use super::clock::{Clock, Effort};
-use super::{Core, JobId};
+use super::outbox::Outbox;
 use crate::base::time::{Span, Time};
 
 /// How some jobs fare. They are sound while all are up, each of their checks has passed, and none
@@ -60,26 +60,17 @@ impl Terms {
         standing: Standing,
         effort: Effort,
         clock: &mut Clock,
-        core: &mut Core,
+        out: &mut Outbox,
     ) -> Ruling {
-        clock.follow(effort, core.now);
+        clock.follow(effort, out.now);
         // While all is up it gets its chance, whatever the clock says.
         if standing.is_sound() {
             let end = standing.sound_since + self.settle;
-            let has_settled = core.is_due(end) && standing.probing_since >= end;
+            let has_settled = out.is_due(end) && standing.probing_since >= end;
             return if has_settled { Ruling::Sound } else { Ruling::Open };
         }
-        let is_overdue = core.is_due(clock.due(self.deadline).max(standing.undecided_until))
-            && clock.has_run_out(self.deadline, effort, core.now);
+        let is_overdue = out.is_due(clock.due(self.deadline).max(standing.undecided_until))
+            && clock.has_run_out(self.deadline, effort, out.now);
         if is_overdue { Ruling::Overdue } else { Ruling::Open }
-    }
-}
-
-/// Has the job's checks run now unless they have passed since `after`, so that a trial need not
-/// wait for their `interval`.
-pub fn examine(core: &mut Core, id: JobId, after: Time) {
-    if core.jobs.job(id).is_some_and(|job| job.is_unexamined(after)) {
-        let (jobs, mut turn) = core.jobs_and_turn();
-        jobs.tell(id, &mut turn, &mut |job, turn| job.examine(after, turn));
     }
 }

@@ -1,10 +1,13 @@
 //! What the policy is told, and what it asks for.
 
-use super::{Answer, Errand, Hold, JobId, Mark, Note, Work};
+use super::{Answer, Errand, ErrandError, JobId, Note, Work};
 use crate::base::process::{Exit, Process};
+use crate::base::time::Time;
 use crate::plan::Condition;
 use crate::protocol::notify::Notice;
-use crate::protocol::{Changes, Failure, JobStatus, Kind, Loss, Request, Setting, Switch};
+use crate::protocol::{
+    Changes, Failure, HoldStatus, JobStatus, Kind, LogPosition, Loss, Request, Setting, Switch,
+};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -32,17 +35,15 @@ pub enum Event {
     /// Signals ask for these two.
     ReloadConfig,
     Shutdown,
-    Errand(Errand, Result<Answer, String>),
+    Errand(Errand, Result<Answer, ErrandError>),
     /// Answers [`Action::Census`].
     Counted(Query, Count),
     /// Answers [`Action::Check`] with the entries that are not met.
     Checked(Vec<usize>),
     /// Answers [`Action::Quote`].
     Quoted(Vec<String>),
-    /// The history in the runtime folder has grown.
-    Remembered,
-    /// The same, by what somebody has asked for.
-    Noted,
+    /// An entry of this kind has been added to the history in the runtime folder.
+    HistoryAppended(Kind),
     /// Answers [`Action::Repaired`], or comes from a repair that says what it loses.
     Repaired(Option<Loss>),
     /// The date has been set.
@@ -62,10 +63,14 @@ pub enum JobEvent {
     Launched,
     /// The pid of a step itself, below its runner.
     StepPid(i32),
-    /// A process says why it is about to exit, or the runtime has found that out.
-    Complained(Role, String),
+    /// Why a process is about to exit, by its own word or the runtime's; or what a repair has done.
+    LastWords(Role, String),
     /// A start hook says what it cannot go on without. An empty text ends that.
     Blocked(String),
+    /// The main process is about to be reported as ended, and others are left in its process group.
+    LeftBehind(i32),
+    /// Such a group has no process any more.
+    GroupEmptied(i32),
     Exited(Role, Exit),
     Notified(Notice),
     /// An adopted service may have no way left to send notify messages.
@@ -82,14 +87,54 @@ pub enum JobEvent {
         io: u64,
     },
     /// Answers [`Action::Mark`].
-    Marked(Mark),
+    Marked(LogPosition),
+    /// Some of the job's output could not be stored.
+    OutputDropped,
     /// Answers [`Action::Read`].
-    Read(String),
+    Read(Transcript),
     /// Answers [`Action::Await`].
     Awaiting(Result<(), String>),
     /// A client waits at one of the job's sockets.
-    Knocked,
-    Ordered(Order),
+    Connected,
+    /// The part of [`Event::Counted`] that is for this job.
+    Counted(Query, Count),
+}
+
+impl JobEvent {
+    /// Returns true if a job stands still until this has come.
+    pub(super) fn is_answer(&self) -> bool {
+        matches!(
+            self,
+            Self::Spawned(..)
+                | Self::Inspected { .. }
+                | Self::Read(_)
+                | Self::Awaiting(_)
+                | Self::Counted(Query::Sweep(..) | Query::Seek(..), _)
+        )
+    }
+}
+
+/// What an attempt has written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcript {
+    pub text: String,
+    /// None of it has been rotated away, or is past what is read.
+    pub is_whole: bool,
+}
+
+/// A stop on request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub until: Time,
+    /// It outlasts a reboot.
+    pub forever: bool,
+}
+
+impl Hold {
+    pub(super) fn status(self, now: Time) -> HoldStatus {
+        let ends_in_ms = (self.until != Time::NEVER).then(|| (self.until - now).0);
+        HoldStatus { ends_in_ms, forever: self.forever }
+    }
 }
 
 /// A user's command.
@@ -115,6 +160,35 @@ pub enum Role {
 
 impl Role {
     pub const ALL: [Self; 3] = [Self::Main, Self::Hook, Self::Probe];
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ByRole<T> {
+    pub main: T,
+    pub hook: T,
+    pub probe: T,
+}
+
+impl<T> std::ops::Index<Role> for ByRole<T> {
+    type Output = T;
+
+    fn index(&self, role: Role) -> &T {
+        match role {
+            Role::Main => &self.main,
+            Role::Hook => &self.hook,
+            Role::Probe => &self.probe,
+        }
+    }
+}
+
+impl<T> std::ops::IndexMut<Role> for ByRole<T> {
+    fn index_mut(&mut self, role: Role) -> &mut T {
+        match role {
+            Role::Main => &mut self.main,
+            Role::Hook => &mut self.hook,
+            Role::Probe => &mut self.probe,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -155,22 +229,63 @@ impl Task {
 /// A question about the processes that are on no record.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Query {
-    /// Are there any of this job's? They may be signalled.
-    Sweep(JobId, Option<Signal>),
-    /// The same, for whatever any job has left.
+    /// Does this job have any? They may be signalled.
+    Sweep(JobId, Reach, Option<Signal>),
+    /// Has any job left some? They may be signalled.
     SweepAll(Option<Signal>),
     /// How much storage I/O has the job done?
     Gauge(JobId),
-    /// Which is its main process now? It may have named one.
-    Seek(JobId, Option<i32>),
+    /// Which is its main process now?
+    Seek(JobId, Heir),
+}
+
+impl Query {
+    pub fn job(self) -> Option<JobId> {
+        match self {
+            Self::Sweep(id, ..) | Self::Gauge(id) | Self::Seek(id, _) => Some(id),
+            Self::SweepAll(_) => None,
+        }
+    }
+}
+
+/// Which of a job's processes a sweep is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Job,
+    /// Those in the process groups of its main processes that have ended.
+    Leftovers,
+}
+
+/// How the successor of a main process is known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Heir {
+    Named(i32),
+    /// By the pid file, or else as the oldest process that the launcher has left.
+    Forked,
+    /// As the only process that the launcher has left in a new session.
+    Daemon,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Count {
     /// The job has processes beside those on record.
     pub left: bool,
+    /// The names and pids of the first few, for people to read.
+    pub names: String,
     pub io: u64,
     pub main: Option<Process>,
+}
+
+/// An entry for the history.
+#[derive(Debug, Default)]
+pub struct Memory {
+    pub kind: Kind,
+    /// `None` for what concerns the whole system.
+    pub job: Option<JobId>,
+    pub attempt: u32,
+    pub cause: String,
+    /// The entry gets the job's last lines from here on.
+    pub output: Option<LogPosition>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -209,14 +324,7 @@ pub enum Action {
     /// Asks for the output of the job's latest attempt: all of it, or its last lines.
     Read(JobId),
     Quote(JobId),
-    /// One for the history: the job failed, exited unasked, or was repaired.
-    Remember {
-        job: JobId,
-        kind: Kind,
-        attempt: u32,
-        cause: String,
-        from: Mark,
-    },
+    Remember(Memory),
     /// A repair has run. Its loss, if it has one, is to be given the date.
     Repaired(Option<Loss>),
     /// The job is no longer configured, and has stopped. Its id is free.

@@ -1,8 +1,8 @@
 //! Every decision: (state, event, now) -> actions. No I/O, no clock, no unsafe.
 //!
-//! [`Policy`] holds a few parts with private fields, and the [`Core`] that they all work on. An
-//! event goes to the part that it concerns. Then each part *advances*: it compares what is with what
-//! is wanted, and takes the next step.
+//! [`Policy`] holds a few parts with private fields, and hands each what it needs. An event goes to
+//! the part that it concerns. Then each part *advances*: it compares what is with what is wanted, and
+//! takes the next step.
 //!
 //! The caller carries out every action, in order, before it reports anything new. An answer may come
 //! later, and whatever asked the question stands still until it does.
@@ -15,37 +15,42 @@ mod current;
 mod driver;
 mod errand;
 mod holds;
+mod images;
 mod job;
 mod jobs;
 mod judge;
 mod load;
 mod losses;
+mod marks;
 mod message;
 mod notes;
-mod record;
+mod outbox;
 mod requests;
+mod revision;
 mod status;
 mod system;
+mod terms;
 
-pub use current::Current;
+pub use clock::Clock;
+pub use current::{Accepted, Current};
 pub use driver::Driver;
 pub use errand::*;
-pub use holds::Marks;
-pub use job::{Job, PLAUSIBLE_DATE, Voice, loss_of};
-pub use jobs::{Gate, JobId, Jobs};
+pub use images::Images;
+pub use job::{Job, NotifyAccess, Phase, Sweep, Undo, loss_of, saved};
+pub use jobs::{Gate, Jobs};
+pub use marks::Marks;
 pub use message::*;
 pub use notes::{Note, Topic};
-pub use record::*;
-pub use system::{Ending, Images, Memo};
+pub use revision::Revision;
+pub use system::{Ending, Memo};
 
 use self::core::Core;
-use self::jobs::{Change, Setup, Shutdown, Turn, Wanted};
-use crate::base::process::Exit;
+use self::job::Change;
 use crate::base::time::Time;
-use crate::plan::Plan;
-use crate::plan::settings::{Layers, Values};
 use crate::protocol::{Failure, LastBoot, Loss};
-use std::rc::Rc;
+
+/// A job's place in the table. It stays the same for as long as the job exists.
+pub type JobId = usize;
 
 #[derive(Default)]
 pub struct Policy {
@@ -60,61 +65,43 @@ pub struct Policy {
 /// What an earlier supervisor of this boot has left.
 #[derive(Default)]
 pub struct Inheritance {
-    pub records: Vec<(JobId, Record)>,
-    /// The recorded processes that have ended since.
-    pub departed: Vec<(JobId, Role, Exit)>,
+    pub jobs: Vec<(JobId, saved::Job)>,
+    /// What has become of their processes since.
+    pub missed: Vec<(JobId, JobEvent)>,
     /// Notify messages may have been lost, as they are unless this is a re-exec.
-    pub deaf: bool,
+    pub missed_notify: bool,
     pub memo: Memo,
     pub accepted: Option<Accepted>,
     /// The configuration has to be read: there is no accepted plan, or it came from elsewhere.
     pub reread: bool,
 }
 
-pub struct Accepted {
-    pub plan: Plan,
-    pub tree: String,
-    pub layers: Layers,
-    pub state_known: bool,
-    /// What the state folder was known to hold. The jobs' records may not say so yet.
-    pub marks: Marks,
-    pub done: Values,
-    pub losses: Vec<Loss>,
-}
-
 impl Policy {
-    /// `seed` differs from boot to boot.
+    /// `program` is the path that `reexec` runs. `seed` differs from boot to boot.
     pub fn new(program: String, usual_state_dir: String, seed: u64) -> Self {
         let mut policy = Self::default();
-        (policy.core.current.usual_state_dir, policy.core.current.seed) = (usual_state_dir, seed);
-        policy.core.current.program = program;
+        policy.core.current = Current::new(usual_state_dir, seed);
+        policy.system.upgrade.program = program;
         policy
     }
 
     /// Call it once, before any event.
     pub fn start(&mut self, inheritance: Inheritance, now: Time) {
-        let Inheritance { records, departed, deaf, memo, accepted, reread } = inheritance;
-        let core = &mut self.core;
-        core.now = now;
-        let has_plan = accepted.is_some();
-        if let Some(Accepted { plan, tree, layers, state_known, marks, done, losses }) = accepted {
-            let current = &mut core.current;
-            (current.plan, current.tree, current.layers) = (Rc::new(plan), tree.into(), layers);
-            (current.state_known, current.gate) = (state_known, Gate::Open);
-            (current.marks, current.done) = (marks, done);
-            current.losses = losses;
+        let Core { current, jobs, out } = &mut self.core;
+        out.now = now;
+        let has_plan = inheritance.accepted.is_some();
+        if let Some(accepted) = inheritance.accepted {
+            self.losses.take_up(current.resume(accepted));
         }
-        for (id, record) in records {
-            core.jobs.adopt(id, record, deaf);
+        for (id, saved) in inheritance.jobs {
+            jobs.adopt(id, saved, inheritance.missed_notify);
         }
-        self.system.resume(core, memo);
+        self.system.resume(inheritance.memo, current, jobs, out);
         if has_plan {
-            core.act(Action::Configured);
+            out.act(Action::Configured);
         }
-        let setup = core.current.setup();
-        let (jobs, mut turn) = core.jobs_and_turn();
-        jobs.resume(setup, &departed, &mut turn);
-        self.loader.start(core, has_plan, reread);
+        jobs.resume(current.setup(), inheritance.missed, out);
+        self.loader.start(&mut self.core, has_plan, inheritance.reread);
         self.advance();
     }
 
@@ -126,9 +113,19 @@ impl Policy {
         &self.core.current
     }
 
+    /// Those that nobody has acknowledged.
+    pub fn losses(&self) -> &[Loss] {
+        self.losses.list()
+    }
+
+    /// The path that `reexec` runs.
+    pub fn program(&self) -> &str {
+        &self.system.upgrade.program
+    }
+
     /// What a successor must know beyond the jobs' records.
     pub fn memo(&self) -> Memo {
-        self.system.memo(&self.core)
+        self.system.memo(&self.core.jobs)
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -140,23 +137,23 @@ impl Policy {
         self.system.history.end()
     }
 
-    /// The shutdown is over, and what it wrote is on the disk.
+    /// Returns true if the shutdown is over, and what it wrote is on the disk.
     pub fn has_stopped(&self) -> bool {
-        self.core.has_stopped()
+        self.core.jobs.has_stopped(&self.core.out)
     }
 
-    /// Nothing is left to do: it has stopped, and any reboot command has run.
+    /// Returns true if nothing is left to do: all has stopped, and any reboot command has run.
     pub fn is_finished(&self) -> bool {
         self.has_stopped() && self.system.ending().is_none_or(|ending| ending.done)
     }
 
-    /// Whether [`Event::Awaited`] would be news.
+    /// Returns true if [`Event::Awaited`] would be news.
     pub fn can_hurry(&self) -> bool {
         self.loader.copies.can_hurry()
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
-        self.core.actions.pop_front()
+        self.core.out.next_action()
     }
 
     /// A job whose record should be stored, once all actions have been carried out.
@@ -166,94 +163,98 @@ impl Policy {
 
     /// When [`Event::Tick`] is next due.
     pub fn next_wake(&self) -> Time {
-        self.core.wake.min(self.core.jobs.next_wake())
+        self.core.out.wake().min(self.core.jobs.next_wake())
     }
 
     pub fn handle(&mut self, event: Event, now: Time) {
-        let core = &mut self.core;
-        core.now = now;
-        let (jobs, mut turn) = core.jobs_and_turn();
+        let Core { jobs, out, .. } = &mut self.core;
+        out.now = now;
         match event {
-            Event::Tick => jobs.tick(&mut turn),
-            Event::Job(id, event) => jobs.handle(id, event, &mut turn),
-            Event::Counted(query, count) => jobs.counted(query, &count, &mut turn),
+            Event::Tick => jobs.tick(out),
+            Event::Job(id, event) => jobs.handle(id, event, out),
+            Event::Counted(query, count) => jobs.counted(query, count, out),
             Event::Request { client, request, caller } => self.request(client, request, &caller),
             Event::Gone(client) => self.changer.forget(client),
             Event::Awaited => self.loader.copies.hurry(),
-            Event::ReloadConfig if core.jobs.shutdown().is_some() => {}
-            Event::ReloadConfig => self.loader.load(core, None),
-            Event::Shutdown => self.system.shut_down(core, None),
+            Event::ReloadConfig if jobs.shutdown().is_some() => {}
+            Event::ReloadConfig => self.loader.load(&mut self.core, None),
+            Event::Shutdown => self.system.shut_down(None, jobs, out),
             Event::Errand(errand, answer) => self.errand_done(errand, answer),
-            Event::Checked(unmet) => self.loader.checked(core, &unmet),
+            Event::Checked(unmet) => self.loader.checked(&mut self.core, &unmet),
             Event::Quoted(lines) => self.changer.quoted(&lines),
-            Event::Remembered => self.system.history.grown(system::News::Trouble, core),
-            Event::Noted => self.system.history.grown(system::News::Routine, core),
-            Event::Repaired(loss) => self.losses.repaired(core, loss),
-            Event::ClockSet => system::calendars::forget(core),
-            Event::ExecFailed(client, cause) => system::upgrade::refuse(core, client, &cause),
-            Event::Note(note) => core.note(note),
+            Event::HistoryAppended(kind) => self.system.history.appended(kind, now),
+            Event::Repaired(loss) => self.losses.repaired(loss, out),
+            Event::ClockSet => system::calendars::forget(jobs, out),
+            Event::ExecFailed(client, cause) => self.system.upgrade.refuse(client, &cause, out),
+            Event::Note(note) => out.note(note),
         }
         self.advance();
     }
 
-    fn errand_done(&mut self, errand: Errand, answer: Result<Answer, String>) {
-        let core = &mut self.core;
+    fn errand_done(&mut self, errand: Errand, answer: Result<Answer, ErrandError>) {
+        let Core { current, jobs, out } = &mut self.core;
         // It may have been cancelled just as it ended.
-        if !core.came_back(errand) {
+        if !out.came_back(errand) {
             return;
         }
+        let ran = Ran::from_answer(&answer);
+        let answer = answer.map_err(String::from);
         match errand {
-            Errand::Config => self.loader.config_read(core, answer),
-            Errand::Survey => self.loader.surveyed(core, answer),
-            Errand::Settings => self.changer.stored(core, answer.err()),
-            Errand::Verify => self.changer.verified(core, ran(answer)),
-            Errand::Holds => self.holds.stored(core, answer.err()),
-            Errand::Losses => self.losses.stored(core, answer),
-            Errand::History => self.system.history.flushed(core, answer),
-            Errand::Upgrade => {
-                let obstacle = self.obstacle_to_upgrade();
-                if obstacle.is_ok() && answer.is_ok() {
-                    // The new binary would not know them.
-                    self.loader.answer(&mut self.core, Err(Failure::busy("a reexec is under way")));
-                    self.holds.dismiss(&mut self.core, "it is not on the flash yet");
+            Errand::Config => self.loader.config_read(&mut self.core, answer),
+            Errand::Survey => {
+                if let Some(found) = self.loader.surveyed(&mut self.core, answer) {
+                    self.losses.take_up(found.losses);
+                    self.system.take_survey(found.rebooted, found.images, found.root);
                 }
-                self.system.upgrade.checked(&mut self.core, answer.err(), obstacle);
             }
-            Errand::Reboots => self.system.counted(core, answer),
-            Errand::Boot => self.system.boot.ran(core, ran(answer)),
-            Errand::Images => self.system.boot.recorded(core, answer.err()),
+            Errand::Settings => self.changer.stored(&mut self.core, answer.err()),
+            Errand::Verify => self.changer.verified(&ran),
+            Errand::Holds => {
+                self.holds
+                    .stored(answer.err(), out)
+                    .into_iter()
+                    .for_each(|it| current.set_marks(it));
+            }
+            Errand::Losses => self.losses.stored(answer, jobs.shutdown().is_some(), out),
+            Errand::History => self.system.history.flushed(answer, out),
+            Errand::Upgrade => self.new_binary_tried(answer.err()),
+            Errand::Reboots => self.system.counted(answer, current, jobs, out),
+            Errand::Boot => self.system.boot.ran(&ran, out),
+            Errand::Images => self.system.boot.recorded(answer.err(), out),
             Errand::Flush => {}
-            Errand::Power => self.system.power_ran(core, ran(answer)),
-            Errand::Reckon => self.system.calendars.reckoned(core, answer),
-            Errand::Copies => load::Copies::kept(core, answer.err()),
+            Errand::Power => self.system.power_ran(&ran, jobs, out),
+            Errand::Schedules => self.system.calendars.answered(answer, jobs, out),
+            Errand::Copies => load::Copies::kept(answer.err(), out),
         }
+    }
+
+    fn new_binary_tried(&mut self, failure: Option<String>) {
+        let obstacle = self.obstacle_to_upgrade();
+        let out = &mut self.core.out;
+        if obstacle.is_ok() && failure.is_none() {
+            // The new binary would not know these clients.
+            self.loader.answer(Err(Failure::busy("a reexec is under way")), out);
+            self.holds.dismiss("it is not on the flash yet", out);
+        }
+        self.system.upgrade.checked(failure, obstacle, out);
     }
 
     fn advance(&mut self) {
-        self.core.wake = Time::NEVER;
+        self.core.out.begin_round();
         self.loader.advance(&mut self.core);
-        self.changer.advance(&mut self.core, self.loader.is_busy());
-        self.holds.advance(&mut self.core, self.loader.is_busy());
-        self.losses.advance(&mut self.core);
-        let is_good =
-            !self.loader.is_busy() && self.loader.copies.await_ok(&self.core) && self.is_ok();
-        self.loader.copies.advance(&mut self.core, is_good);
-        let is_ok = self.system.awaits_ok(&self.core) && self.is_ok();
-        self.system.advance(&mut self.core, is_ok);
-        // Something has only just begun, such as a shutdown, that the earlier parts must hear of.
-        if std::mem::take(&mut self.core.look_again) {
+        let is_loading = self.loader.is_busy();
+        self.changer.advance(&mut self.core, is_loading);
+        let Core { current, jobs, out } = &mut self.core;
+        self.holds.advance(is_loading, current, jobs, out);
+        self.losses.advance(jobs.shutdown().is_some(), current, out);
+        // Whether the system is ok costs a look at every job, so it is only worked out on demand.
+        let may_copy = !is_loading && self.loader.copies.await_ok(current, jobs, out);
+        let is_ok = (may_copy || self.system.awaits_ok()) && self.is_ok();
+        let Core { current, jobs, out } = &mut self.core;
+        self.loader.copies.advance(may_copy && is_ok, current, jobs, out);
+        self.system.advance(self.system.awaits_ok() && is_ok, current, jobs, out);
+        if out.take_round_request() {
             self.advance();
-        }
-    }
-}
-
-/// A helper that died is as good as a command that could not start.
-fn ran(answer: Result<Answer, String>) -> Ran {
-    match answer {
-        Ok(Answer::Ran(ran)) => ran,
-        other => {
-            let summary = other.err().unwrap_or_default();
-            Ran { code: None, killed: summary == HELPER_DIED, summary, ..Ran::default() }
         }
     }
 }

@@ -1,12 +1,14 @@
 //! What each request does, and when it is refused.
 
+use super::core::Core;
+use super::job::Prompt;
 use super::{
-    ClientId, Ending, Errand, Gate, Hold, Job, JobEvent, Order, Policy, Reply, Role, Topic,
+    Action, ClientId, Ending, Errand, Gate, Hold, Job, Memory, Order, Policy, Reply, Role, Topic,
 };
 use crate::base::suggest::near_miss;
 use crate::base::time::Span;
 use crate::plan::Run;
-use crate::protocol::{Failure, NO_RELOAD, Request, Setting, StopFor, Switch};
+use crate::protocol::{Failure, JobStatus, Kind, Request, Setting, StopFor, Switch};
 use nix::sys::signal::Signal;
 
 /// The others are of use while a configuration is slow to read.
@@ -69,8 +71,7 @@ impl Policy {
             if let Err(failure) = self.has_plan() {
                 return failure;
             }
-            let known: Vec<&str> =
-                self.core.jobs.iter().map(|job| job.record.name.as_str()).collect();
+            let known: Vec<&str> = self.core.jobs.iter().map(Job::name).collect();
             let error = self.core.current.errors.first();
             let error = error.map(|error| format!("\nthe configuration is invalid: {error}"));
             let hint = near_miss(name, &known) + &error.unwrap_or_default();
@@ -84,7 +85,7 @@ impl Policy {
         }
         let outcome = self.admit(&request).and_then(|()| self.carry_out(client, request, caller));
         if let Some(answer) = outcome.transpose() {
-            self.core.reply(client, answer);
+            self.core.out.reply(client, answer);
         }
     }
 
@@ -99,39 +100,39 @@ impl Policy {
             return self.order(client, name, order, caller).map(|()| None);
         }
         let loading = self.loader.is_busy();
-        let core = &mut self.core;
+        let Core { current, jobs, out } = &mut self.core;
         let news = (!request.is_question()).then(|| format!("{} by {caller}", request.verb()));
         let is_retried = matches!(request, Request::Change { .. } | Request::Reexec);
         // One that is told to try again would otherwise fill the log.
-        if let Some(news) = news.filter(|_| !is_retried || !(loading || self.changer.is_busy(core)))
+        if let Some(news) = news.filter(|_| !is_retried || !(loading || self.changer.is_busy(out)))
         {
-            core.log("request", &news);
+            out.log("request", &news);
         }
         match request {
-            Request::ReloadConfig => self.loader.load(core, Some(client)),
+            Request::ReloadConfig => self.loader.load(&mut self.core, Some(client)),
             Request::Change { edits, dry_run } => {
-                self.changer.change(core, client, &edits, dry_run, loading)?
+                self.changer.change(&mut self.core, client, &edits, dry_run, loading)?
             }
             Request::Get(key) => return self.get(key.as_deref()).map(Some),
             Request::Reexec => {
                 self.obstacle_to_upgrade()?;
-                self.system.upgrade.begin(&mut self.core, client)?;
+                self.system.upgrade.begin(client, &mut self.core.out)?;
             }
             Request::Shutdown => {
-                self.system.shut_down(core, None);
+                self.system.shut_down(None, jobs, out);
                 return Ok(Some(Reply::Done));
             }
             Request::End { power, reason, by, argument } => {
                 let reason =
                     if reason.is_empty() { format!("asked for by {caller}") } else { reason };
-                let mut ending = Ending { by, argument, ..Ending::new(core, power, &reason) };
+                let mut ending = Ending { by, argument, ..Ending::new(power, &reason, current) };
                 ending.command.take_if(|_| ending.argument.is_some());
-                self.system.shut_down(core, Some(ending));
+                self.system.shut_down(Some(ending), jobs, out);
                 return Ok(Some(Reply::Done));
             }
-            Request::Acknowledge => self.losses.acknowledge(core, client)?,
-            Request::Confirm => return self.system.boot.order(core, client, true),
-            Request::Reject => return self.system.boot.order(core, client, false),
+            Request::Acknowledge => self.losses.acknowledge(client, current, out.now)?,
+            Request::Confirm => return self.system.boot.order(client, true, current, out),
+            Request::Reject => return self.system.boot.order(client, false, current, out),
             _ => return Err("the loop answers that".into()),
         }
         Ok(None)
@@ -159,7 +160,7 @@ impl Policy {
                 (
                     name,
                     Order::Stop(Hold {
-                        until: self.core.now + span,
+                        until: self.core.out.now + span,
                         forever: *how_long == StopFor::Forever,
                     }),
                 )
@@ -169,11 +170,11 @@ impl Policy {
     }
 
     fn refusal(&self, job: &Job, order: Order) -> Option<String> {
-        let (current, is_masked) = (&self.core.current, job.record.switch == Some(Switch::Masked));
+        let (current, is_masked) = (&self.core.current, job.intent.is_masked());
         let starts = matches!(order, Order::Start | Order::Restart | Order::Again);
         let enables = matches!(order, Order::Switch { to: Switch::Enabled, .. });
         Some(match order {
-            _ if starts && job.retired => "has no valid configuration".into(),
+            _ if starts && !job.intent.is_configured() => "has no valid configuration".into(),
             _ if (starts || enables) && is_masked => "is masked; see stoker unmask".into(),
             _ if starts && !job.spec.rescue && current.gate != Gate::Open => {
                 format!(
@@ -184,8 +185,7 @@ impl Policy {
             _ if enables && job.spec.runs(Run::OnDemand) && job.spec.schedule().is_none() => {
                 "runs on demand only".into()
             }
-            Order::Reload if job.spec.reload.is_none() => NO_RELOAD.into(),
-            Order::Reload if job.is_at_rest() && !job.is_satisfied() => "is not running".into(),
+            Order::Reload if job.is_at_rest() && !job.phase().is_done() => "is not running".into(),
             Order::Kill(_) if job.process(Role::Main).is_none() => "is not running".into(),
             _ => return None,
         })
@@ -199,28 +199,38 @@ impl Policy {
         caller: &str,
     ) -> Result<(), Failure> {
         let job = self.job_named(name)?;
+        if order == Order::Reload && job.spec.reload.is_none() {
+            return Err(Failure::unsupported(format!(
+                "{name} has no reload key in its configuration"
+            )));
+        }
         if let Some(cause) = self.refusal(job, order) {
             return Err(format!("{name} {cause}").into());
         }
         // Only `unmask` ends a mask, and it ends nothing else.
         if let Order::Switch { to, .. } = &mut order {
-            match (*to, job.record.switch.unwrap_or_default()) {
+            match (*to, job.intent.switch().unwrap_or_default()) {
                 (Switch::Disabled, Switch::Masked) => *to = Switch::Masked,
                 (Switch::AsConfigured, old @ (Switch::Enabled | Switch::Disabled)) => *to = old,
                 _ => {}
             }
         }
-        let (id, failed) = (job.id, job.record.failed);
-        let (jobs, mut turn) = self.core.jobs_and_turn();
-        jobs.tell(id, &mut turn, &mut |job, turn| {
-            job.log(turn, "request", format!("{} by {caller}", order.verb()));
-            job.handle(JobEvent::Ordered(order), turn);
-        });
-        let mut answer = Box::new(
-            self.core.jobs.job(id).map(|job| self.describe(job, self.core.now)).unwrap_or_default(),
-        );
-        answer.failed_before = Some(failed);
-        self.holds.reply_when_stored(&mut self.core, client, answer);
+        let (id, failed_before) = (job.id, Some(job.attempts.failed()));
+        // A job that has never started is not restarted by this.
+        let is_restart =
+            matches!(order, Order::Restart | Order::Again) && job.attempts.starts() > 0;
+        let Core { jobs, out, .. } = &mut self.core;
+        let message = format!("{} by {caller}", order.verb());
+        out.act(Action::Log { job: Some(name.into()), event: "request", message: message.clone() });
+        if is_restart {
+            let (kind, job) = (Kind::Restart, Some(id));
+            out.act(Action::Remember(Memory { kind, job, cause: message, ..Memory::default() }));
+        }
+        jobs.prompt(id, Prompt::Order(order), out);
+        let status = self.core.jobs.job(id).map(|job| self.describe(job, self.core.out.now));
+        let answer = Box::new(JobStatus { failed_before, ..status.unwrap_or_default() });
+        let Core { current, jobs, out } = &mut self.core;
+        self.holds.reply_when_stored(client, answer, jobs.job(id), current, out);
         Ok(())
     }
 
@@ -256,12 +266,16 @@ impl Policy {
         let loading = self.loader.is_busy() && core.current.waiting.is_none();
         let is_writing = [Errand::Holds, Errand::Reboots, Errand::Boot, Errand::Images]
             .iter()
-            .any(|errand| core.is_running(*errand));
+            .any(|errand| core.out.is_running(*errand));
         if core.jobs.shutdown().is_some() {
             Err("the system is shutting down".into())
-        } else if loading || is_writing || self.losses.is_busy(core) || self.changer.is_busy(core) {
+        } else if loading
+            || is_writing
+            || self.losses.is_busy(&core.out)
+            || self.changer.is_busy(&core.out)
+        {
             Err(Failure::busy("a change is under way"))
-        } else if core.problems.has(Topic::Records) || core.problems.has(Topic::Plan) {
+        } else if core.out.problems.has(Topic::Records) || core.out.problems.has(Topic::Plan) {
             Err("the run state cannot be handed over: it could not be written to the runtime folder".into())
         } else {
             Ok(())

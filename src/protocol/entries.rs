@@ -59,6 +59,13 @@ impl LogEntry {
     }
 }
 
+/// A place in a log: the number of the file, and the offset in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LogPosition {
+    pub generation: u64,
+    pub offset: u64,
+}
+
 /// In Unix seconds.
 pub fn date_of(uptime_ms: u64, boot_date: u64) -> u64 {
     boot_date.saturating_add(uptime_ms) / 1000

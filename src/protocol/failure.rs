@@ -20,15 +20,22 @@ pub struct Failure {
     /// The same request may work in a moment.
     #[serde(default)]
     pub busy: bool,
+    /// The job has no way to do what was asked.
+    #[serde(default)]
+    pub unsupported: bool,
 }
 
 impl Failure {
     pub fn new(exit: u8, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), busy: false }
+        Self { exit, message: message.into(), busy: false, unsupported: false }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(INVALID, message)
+    }
+
+    pub fn unsupported(message: String) -> Self {
+        Self { unsupported: true, ..Self::new(FAILURE, message) }
     }
 
     pub fn busy(message: &str) -> Self {

@@ -22,8 +22,6 @@ use serde_json::{Map, Value};
 
 pub const MAX_REQUEST: usize = 64 << 10;
 pub const TOO_LONG: &str = "the request is too long: the limit is 64 KiB";
-/// `systemctl` knows this refusal by its words, since it has an exit status of its own for it.
-pub const NO_RELOAD: &str = "has no reload key in its configuration";
 
 /// Our types are plain data with text keys, which always serialise.
 pub fn to_json(value: &impl Serialize) -> Value {

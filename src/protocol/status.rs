@@ -153,7 +153,9 @@ pub struct Status {
     pub settings_rolled_back: bool,
     pub last_boot: LastBoot,
     pub syslog: Option<SyslogStatus>,
+    /// The latest of each service, and how many there have been in this boot.
     pub repairs: Vec<RepairRun>,
+    pub repairs_total: u64,
     pub losses: Vec<Loss>,
     /// The state is `ok`, or would be without the losses.
     pub settled: bool,
@@ -172,10 +174,10 @@ pub struct BootStatus {
     pub reason: Option<String>,
     /// Why the last new image was not kept, until another is.
     pub last_rejected: Option<String>,
-}
-
-impl BootStatus {
-    pub const ASKING: &str = "asking whether this image is on trial";
+    /// The updater has yet to say whether this image is on trial.
+    pub is_asking: bool,
+    /// Those of the system's `reasons` that concern the boot loader or the updater.
+    pub faults: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@
 //! may run, so there is never a second one. A signal is sent *before* it is recorded, so a stop
 //! is never waited for that was not asked for.
 
-use super::helpers::Chore;
+use super::token::Chore;
 use super::{Runtime, errands, pid_files};
 use crate::base::error::Result;
 use crate::base::process::Process;
@@ -12,9 +12,10 @@ use crate::child::{Launch, owners};
 use crate::config::conditions::is_met;
 use crate::plan::{Condition, Listen, Probe};
 use crate::policy::{
-    Action, Driver, Event, Gate, JobEvent, JobId, Mark, Note, Policy, Role, Task, Topic, Work,
+    Action, Driver, ErrandError, Event, Gate, Job, JobEvent, JobId, Memory, Note, Policy, Role,
+    Task, Topic, Work,
 };
-use crate::protocol::{ExitEntry, Loss};
+use crate::protocol::{ExitEntry, LogPosition, Loss};
 use crate::sys::{cgroup, clock, process};
 use std::convert::Infallible;
 
@@ -116,14 +117,15 @@ impl Runtime {
                 let lines = self.last_lines(id, None);
                 self.reactor.tell(Event::Quoted(lines));
             }
-            Action::Remember { job, kind, attempt, cause, from } => {
-                let Some(name) = jobs.job(job).map(|job| job.record.name.clone()) else { return };
+            Action::Remember(Memory { kind, job, attempt, cause, output }) => {
+                let lines = job.zip(output).map(|(id, from)| self.last_lines(id, Some(from)));
+                let (jobs, current) = (self.policy.jobs(), self.policy.current());
                 let entry = ExitEntry {
-                    job: name,
+                    job: job.and_then(|id| jobs.job(id)).map_or("", Job::name).into(),
                     kind,
                     attempt,
                     cause: current.mask(&cause),
-                    lines: self.last_lines(job, Some(from)),
+                    lines: lines.unwrap_or_default(),
                     ..ExitEntry::default()
                 };
                 self.diary.remember(&mut self.reactor, entry);
@@ -138,7 +140,7 @@ impl Runtime {
                 self.processes.forget(id);
                 self.run_state.store_record(reactor, id, jobs.job(id));
             }
-            Action::StorePlan => self.run_state.store_plan(reactor, current),
+            Action::StorePlan => self.run_state.store_plan(reactor, &self.policy),
             Action::StoreRecord(id) => {
                 self.run_state.store_record(reactor, id, jobs.job(id));
             }
@@ -155,18 +157,18 @@ impl Runtime {
                 self.reactor.tell(Event::ExecFailed(client, cause));
             }
             Action::Log { job, event, message } => {
-                self.diary.log(reactor, job, event, current.mask(&message))
+                self.diary.log(job, event, current.mask(&message))
             }
         }
     }
 
     /// Of the attempt that began at `from`, or of the latest.
-    pub(super) fn last_lines(&self, id: JobId, from: Option<Mark>) -> Vec<String> {
+    pub(super) fn last_lines(&self, id: JobId, from: Option<LogPosition>) -> Vec<String> {
         let (current, Some(job)) = (self.policy.current(), self.policy.jobs().job(id)) else {
             return Vec::new();
         };
         let secrets = current.layers.secrets(&current.plan.schema);
-        self.outputs.last_lines(&job.record.name, from.unwrap_or(job.latest_output()), &secrets)
+        self.outputs.last_lines(job.name(), from.unwrap_or(job.attempts.telling_output()), &secrets)
     }
 
     pub(super) fn configure(&mut self) {
@@ -181,12 +183,7 @@ impl Runtime {
                 .retain(reactor, &|address| listens.iter().any(|listen| listen.address == address));
         }
         // For adopted services, as soon as their definitions say which sockets they have.
-        for job in self
-            .policy
-            .jobs()
-            .iter()
-            .filter(|job| job.record.revision.keys == job.revision.keys && job.record.spawned)
-        {
+        for job in self.policy.jobs().iter().filter(|job| !job.revisions.has_new_keys()) {
             job.process(Role::Main)
                 .into_iter()
                 .for_each(|main| self.sockets.recover(reactor, job, main));
@@ -214,14 +211,15 @@ impl Runtime {
     fn send(&mut self, work: &Work) {
         let (dir, source, current) = (&self.dir, self.run_state.source(), self.policy.current());
         let (is_init, end_of_boot) = (process::own_pid() == 1, self.policy.end_of_boot());
-        let scene = errands::Scene { dir, source, current, is_init, end_of_boot };
+        let program = self.policy.program();
+        let scene = errands::Scene { dir, source, current, program, is_init, end_of_boot };
         if let Err(cause) =
             self.helpers.start(&self.reactor, Chore::Errand(work.errand()), &|| scene.work(work))
         {
             if cause.is_shortage() {
                 self.make_room();
             }
-            self.reactor.tell(Event::Errand(work.errand(), Err(cause.text)));
+            self.reactor.tell(Event::Errand(work.errand(), Err(ErrandError::Failed(cause.text))));
         }
     }
 
@@ -281,7 +279,7 @@ impl Runtime {
                 state_known: current.state_known,
                 state_dir: current.state_dir(),
                 is_shutdown: self.policy.jobs().shutdown().is_some(),
-                is_repair: job.is_repair(),
+                is_repair: self.policy.jobs().is_repair(id),
                 dir: &self.dir,
                 records: self.run_state.records(),
                 cgroups: self.host.cgroups(),

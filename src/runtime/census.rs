@@ -4,14 +4,15 @@
 //! Reading a process's variables waits for its memory, so the questions go to a helper, several at a
 //! time. If none can be had, or it does not answer, the loop makes do without the variables.
 
-use super::helpers::{Chore, HELPER_NAME, Helpers};
+use super::helpers::{HELPER_NAME, Helpers};
 use super::reactor::{Reactor, Timer};
+use super::token::Chore;
 use crate::base::decode::from_json;
 use crate::base::process::Process;
 use crate::base::text::expand::lookup;
 use crate::base::time::Span;
 use crate::child::{DIR_VARIABLE, JOB_VARIABLE, PID_VARIABLE, RUNNER_NAME};
-use crate::policy::{Count, Event, Job, JobId, Jobs, Query};
+use crate::policy::{Count, Event, Heir, Job, JobId, Jobs, Query, Reach};
 use crate::protocol::to_json;
 use crate::sys::cgroup::Tree;
 use crate::sys::process::{self, Stat};
@@ -21,6 +22,7 @@ use serde_json::Value;
 const PATIENCE: Span = Span::seconds(2);
 /// How long a process is given to get through its `exec`, during which it shows no variables.
 const EXEC_TIME: Span = Span(50);
+const MOST_NAMED: usize = 5;
 
 #[derive(Default)]
 pub struct Census {
@@ -82,7 +84,30 @@ fn origin(runtime_dir: &str, pid: i32) -> Option<(String, bool)> {
 }
 
 fn is_recorded(job: &Job, stat: &Stat) -> bool {
-    job.record.processes.iter().flatten().any(|known| known.pid == stat.process.pid)
+    job.processes.all().any(|known| known.pid == stat.process.pid)
+}
+
+/// Leaves those in `members` that could still become the heir.
+fn find_heir(job: &Job, heir: Heir, members: &mut Vec<&Stat>) -> Option<Process> {
+    let named = match (heir, &job.spec.main_pid_file) {
+        (Heir::Named(pid), _) => Some(pid),
+        (Heir::Forked, Some(file)) => Some(process::pid_in(file).flatten().unwrap_or(0)),
+        (Heir::Forked | Heir::Daemon, _) => None,
+    };
+    if let Some(pid) = named {
+        return members.iter().map(|stat| stat.process).find(|process| process.pid == pid);
+    }
+    let began = job.succession.launcher_start();
+    members.retain(|stat| stat.process.start >= began && !is_recorded(job, stat));
+    let is_top = |stat: &&&Stat| members.iter().all(|other| other.process.pid != stat.parent);
+    let mut tops = members.iter().filter(is_top);
+    if heir == Heir::Forked {
+        return tops.map(|stat| stat.process).min_by_key(|process| process.start);
+    }
+    // A shim has a group of its own in its parent's session. A daemon has a new session.
+    let is_left = |stat: &Stat| job.processes.leftovers().iter().any(|it| it.group == stat.group);
+    let only = tops.next().filter(|_| tops.next().is_none())?;
+    (only.group == only.session && !is_left(only)).then_some(only.process)
 }
 
 impl Scene<'_> {
@@ -119,7 +144,7 @@ impl Scene<'_> {
 
     /// Of one job, or of all.
     fn members<'a>(&self, job: Option<&Job>, all: &'a [(Option<String>, Stat)]) -> Vec<&'a Stat> {
-        let name = job.map(|job| job.record.name.as_str());
+        let name = job.map(|job| job.name());
         let in_cgroup = self.cgroups.map(|tree| tree.members(name)).unwrap_or_default();
         // Where the session's number has come round again, its new leader is alive.
         let session = job.and_then(|job| {
@@ -138,56 +163,52 @@ impl Scene<'_> {
         all.iter().filter(belongs).map(|(_, stat)| stat).collect()
     }
 
-    fn answer(&self, query: Query, all: &[(Option<String>, Stat)]) -> Count {
-        let job = match query {
-            Query::SweepAll(_) => None,
-            Query::Sweep(id, _) | Query::Gauge(id) | Query::Seek(id, _) => {
-                match self.jobs.job(id) {
-                    None => return Count::default(),
-                    job => job,
-                }
+    /// What is in the process groups of the job's main processes that have ended. Such a number may
+    /// be a stranger's by now, so a group counts only if one of its members is known as the job's.
+    fn leftovers<'a>(&self, job: &Job, all: &'a [(Option<String>, Stat)]) -> Vec<&'a Stat> {
+        let (members, mut found) = (self.members(Some(job), all), Vec::new());
+        for leftover in job.processes.leftovers() {
+            let group =
+                all.iter().map(|(_, stat)| stat).filter(|stat| stat.group == leftover.group);
+            let is_known = |stat: &Stat| {
+                stat.parent == self.supervisor
+                    || members.iter().any(|it| it.process == stat.process)
+            };
+            if process::is_leaderless_group(leftover.group) && group.clone().any(is_known) {
+                found.extend(group);
             }
+        }
+        found
+    }
+
+    fn answer(&self, query: Query, all: &[(Option<String>, Stat)]) -> Count {
+        let job = query.job().and_then(|id| self.jobs.job(id));
+        let mut members = match (query, job) {
+            (Query::Sweep(_, Reach::Leftovers, _), Some(job)) => self.leftovers(job, all),
+            (Query::SweepAll(_), _) | (_, Some(_)) => self.members(job, all),
+            (_, None) => return Count::default(),
         };
-        let mut members = self.members(job, all);
         let mut count = Count::default();
         match query {
-            Query::Sweep(_, signal) | Query::SweepAll(signal) => {
+            Query::Sweep(.., signal) | Query::SweepAll(signal) => {
                 members.retain(|stat| !job.is_some_and(|job| is_recorded(job, stat)));
                 for signal in signal.into_iter().flat_map(|signal| [signal, Signal::SIGCONT]) {
                     members.iter().for_each(|stat| process::signal(stat.process, signal));
                 }
+                for stat in members.iter().take(MOST_NAMED) {
+                    let comma = if count.names.is_empty() { "" } else { ", " };
+                    count.names += &format!("{comma}{} (pid {})", stat.comm, stat.process.pid);
+                }
             }
             Query::Gauge(_) => {
                 // What an earlier run has left behind says nothing about this start.
-                let began = job.and_then(|job| {
-                    job.record.processes.iter().flatten().map(|known| known.start).min()
-                });
+                let began = job.and_then(|job| job.processes.all().map(|known| known.start).min());
                 members.retain(|stat| Some(stat.process.start) >= began);
                 let own = || members.iter().map(|stat| process::storage_io(stat.process.pid)).sum();
                 count.io = process::machine_io().unwrap_or_else(own);
             }
-            Query::Seek(_, claimed) => {
-                let file = job.and_then(|job| job.spec.main_pid_file.as_deref());
-                if let Some(pid) =
-                    claimed.or(file.map(|file| process::pid_in(file).flatten().unwrap_or(0)))
-                {
-                    count.main =
-                        members.iter().map(|stat| stat.process).find(|process| process.pid == pid);
-                } else {
-                    let began = job.map_or(0, |job| job.record.launched);
-                    members.retain(|stat| {
-                        stat.process.start >= began
-                            && !job.is_some_and(|job| is_recorded(job, stat))
-                    });
-                    let is_top = |stat: &&&Stat| {
-                        members.iter().all(|other| other.process.pid != stat.parent)
-                    };
-                    count.main = members
-                        .iter()
-                        .filter(is_top)
-                        .map(|stat| stat.process)
-                        .min_by_key(|process| process.start);
-                }
+            Query::Seek(_, heir) => {
+                count.main = job.and_then(|job| find_heir(job, heir, &mut members))
             }
         }
         Count { left: !members.is_empty(), ..count }
@@ -195,10 +216,11 @@ impl Scene<'_> {
 
     /// Whether a running process is the job's, as far as the loop can tell without waiting.
     pub fn seems_to_belong(&self, job: &Job, pid: i32) -> bool {
-        if let Some(tree) = self.cgroups.filter(|tree| {
-            tree.members(Some(&job.record.name)).iter().any(|pid| Some(*pid) == job.pid())
-        }) {
-            return tree.members(Some(&job.record.name)).contains(&pid);
+        if let Some(tree) = self
+            .cgroups
+            .filter(|tree| tree.members(Some(job.name())).iter().any(|pid| Some(*pid) == job.pid()))
+        {
+            return tree.members(Some(job.name())).contains(&pid);
         }
         let session = (self.session_of)(job.id);
         let line = std::iter::successors(process::stat(pid), |stat| process::stat(stat.parent));

@@ -1,6 +1,7 @@
 //! The control socket's clients. None can hold up the loop, or crowd out `status`.
 
-use super::reactor::{RETRY, Reactor, Timer, Token};
+use super::reactor::{RETRY, Reactor, Timer};
+use super::token::Token;
 use crate::base::error::Explain;
 use crate::policy::{ClientId, Event, Reply, Topic};
 use crate::protocol::{

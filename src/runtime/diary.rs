@@ -1,10 +1,11 @@
 //! The supervisor's own records in the runtime folder, events and exits, and its lines for the console.
 
-use super::helpers::{Chore, Helpers};
+use super::helpers::Helpers;
 use super::reactor::Reactor;
+use super::token::Chore;
 use crate::base::text::one_line;
 use crate::policy::Event;
-use crate::protocol::{EventEntry, ExitEntry, Kind, to_json};
+use crate::protocol::{EventEntry, ExitEntry, to_json};
 use crate::store::log::Log;
 use crate::store::paths::RuntimeDir;
 use crate::sys::{clock, descriptors, files};
@@ -18,15 +19,6 @@ const EXITS_SIZE: u64 = 64 << 10;
 const MAX_CONSOLE_LINE: usize = 2000;
 const MAX_QUEUED: usize = 32 << 10;
 const MAX_CAUSE: usize = 500;
-/// The events that go into the history too: by their name and the start of their message, and what
-/// is put before that.
-const HISTORIC: [(&str, &str, Kind, &str); 5] = [
-    ("request", "restart ", Kind::Restart, ""),
-    ("settings", "", Kind::Settings, "settings: "),
-    ("rollback", "", Kind::Settings, "settings: "),
-    ("reboot", "", Kind::Boot, "reboot: "),
-    ("poweroff", "", Kind::Boot, "poweroff: "),
-];
 
 pub struct Diary {
     events: Log,
@@ -67,21 +59,8 @@ impl Diary {
     }
 
     /// `message` has been masked.
-    pub fn log(
-        &mut self,
-        reactor: &mut Reactor,
-        job: Option<String>,
-        event: &str,
-        message: String,
-    ) {
+    pub fn log(&mut self, job: Option<String>, event: &str, message: String) {
         self.print(&job.as_ref().map_or(message.clone(), |job| format!("{job}: {message}")));
-        if let Some((.., kind, lead)) =
-            HISTORIC.iter().find(|(name, start, ..)| *name == event && message.starts_with(start))
-        {
-            let (job, cause) =
-                (job.clone().unwrap_or_default(), one_line(&format!("{lead}{message}"), MAX_CAUSE));
-            self.remember(reactor, ExitEntry { kind: *kind, job, cause, ..ExitEntry::default() });
-        }
         let (time, uptime_ms) = (clock::date(), clock::uptime().0);
         let entry = EventEntry { time, uptime_ms, job, event: event.into(), message };
         self.has_news = true;
@@ -90,15 +69,13 @@ impl Diary {
 
     /// Gives the entry its time.
     pub fn remember(&mut self, reactor: &mut Reactor, mut entry: ExitEntry) {
-        (entry.time, entry.uptime_ms, entry.boot_id) =
-            (clock::date(), clock::uptime().0, clock::boot_id());
+        entry.time = clock::date();
+        entry.uptime_ms = clock::uptime().0;
+        entry.boot_id = clock::boot_id();
+        entry.cause = one_line(&entry.cause, MAX_CAUSE);
         let _ = files::make_folders(&self.exits_folder, 0o700);
         self.exits.append(format!("{}\n", to_json(&entry)).as_bytes());
-        reactor.tell(if matches!(entry.kind, Kind::Failure | Kind::Repair) {
-            Event::Remembered
-        } else {
-            Event::Noted
-        });
+        reactor.tell(Event::HistoryAppended(entry.kind));
     }
 
     /// Whether anything has been logged since the last call.

@@ -4,16 +4,18 @@
 //! no name are listed in one variable.
 
 use super::errands::upgrade::own_variables;
-use super::helpers::Chore;
+use super::token::Chore;
 use super::{Diary, Exit, Host, Outputs, Reactor, RunState, Runtime, Sockets, instance};
 use crate::base::error::Result;
 use crate::base::fingerprint;
 use crate::config::Source;
 use crate::plan::{Listen, Supervisor};
-use crate::policy::{ClientId, Errand, Event, Inheritance, Phase, Policy, Role, Topic};
-use crate::protocol::{Power, Release, Request, to_json};
+use crate::policy::{
+    ClientId, Errand, ErrandError, Event, JobEvent, JobId, Policy, Role, Topic, saved,
+};
+use crate::protocol::{Kind, Power, Release, Request, to_json};
 use crate::store::paths::{self, RuntimeDir};
-use crate::sys::{clock, descriptors, files, sockets, spawn};
+use crate::sys::{clock, descriptors, files, process, sockets, spawn};
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
@@ -62,9 +64,9 @@ impl Handover {
     }
 }
 
-/// Supervises until a signal says to exit. With `last_wish`, which is a shutdown or a reboot, it takes
-/// over only to carry that out.
-pub fn run(dir: RuntimeDir, source: Source, last_wish: Option<Request>) -> Result<()> {
+/// Supervises until a signal says to exit. With a `shutdown_request`, it takes over only to carry
+/// that out.
+pub fn run(dir: RuntimeDir, source: Source, shutdown_request: Option<Request>) -> Result<()> {
     spawn::block_signals(true);
     spawn::reset_signals();
     // A job with a user of its own must get through our folders to its sockets and files.
@@ -72,8 +74,8 @@ pub fn run(dir: RuntimeDir, source: Source, last_wish: Option<Request>) -> Resul
     let mut handover = Handover::take();
     let mut runtime = Runtime::new(dir, source, &mut handover)?;
     spawn::block_signals(false);
-    let needs_command = matches!(last_wish, Some(Request::End { .. }));
-    runtime.take_over(handover, last_wish);
+    let needs_command = matches!(shutdown_request, Some(Request::End { .. }));
+    runtime.take_over(handover, shutdown_request);
     runtime.serve();
     let has_failed = needs_command && runtime.policy.ending().is_none();
     runtime.leave();
@@ -116,32 +118,16 @@ impl Runtime {
         })
     }
 
-    fn take_over(&mut self, mut handover: Handover, last_wish: Option<Request>) {
+    fn take_over(&mut self, mut handover: Handover, shutdown_request: Option<Request>) {
         let (path, reactor) = (self.dir.file("control"), &mut self.reactor);
         self.control.bind(reactor, &path, handover.socket(&path));
-        let deaf = !handover.is_reexec;
-        let mut inheritance =
-            Inheritance { deaf, ..self.run_state.inherit(reactor, last_wish.is_some()) };
-        for (id, record) in &inheritance.records {
-            for (role, process) in
-                Role::ALL.into_iter().filter_map(|role| Some((role, record.process(role)?)))
-            {
-                match self.processes.adopt(reactor, *id, role, process) {
-                    Some(exit) => inheritance.departed.push((
-                        *id,
-                        role,
-                        self.run_state.true_exit(*id, record, role, exit),
-                    )),
-                    None if role == Role::Main => {
-                        let message =
-                            format!("adopted, pid {}", record.step_pid.unwrap_or(process.pid));
-                        self.diary.log(reactor, Some(record.name.clone()), "adopted", message);
-                    }
-                    None => {}
-                }
-            }
+        let mut inheritance = self.run_state.inherit(reactor, shutdown_request.is_some());
+        inheritance.missed_notify = !handover.is_reexec;
+        for (id, job) in &inheritance.jobs {
+            self.adopt(*id, job, &mut inheritance.missed);
         }
-        if let Some(request) = last_wish {
+        let reactor = &mut self.reactor;
+        if let Some(request) = shutdown_request {
             // No job must start meanwhile.
             inheritance.memo.shutdown.get_or_insert(reactor.now());
             reactor.tell(Event::Request {
@@ -149,14 +135,10 @@ impl Runtime {
                 request,
                 caller: "a client, with no supervisor running".into(),
             });
-            self.exit = Some(Exit::AfterLastWish);
+            self.exit = Some(Exit::AfterRequest);
         }
-        let had_run: Vec<_> = inheritance
-            .records
-            .iter()
-            .filter(|(_, record)| record.starts > 0)
-            .map(|(id, _)| *id)
-            .collect();
+        let had_run = inheritance.jobs.iter().filter(|(_, job)| job.attempts.starts > 0);
+        let had_run: Vec<_> = had_run.map(|(id, _)| *id).collect();
         self.policy.start(inheritance, reactor.now());
         for id in had_run {
             self.reattach(id, &mut handover);
@@ -167,31 +149,54 @@ impl Runtime {
             self.sockets.inherit(&listens, &name, socket);
         }
         if self.diary.has_exits() {
-            self.reactor.tell(Event::Remembered);
+            self.reactor.tell(Event::HistoryAppended(Kind::Failure));
         }
         self.settle();
         self.reap();
         if let Some(client) =
             handover.client.and_then(|client| self.control.readmit(&self.reactor, client.into()))
         {
-            self.diary.log(
-                &mut self.reactor,
-                None,
-                "reexec",
-                format!("now running release {RELEASE}"),
-            );
+            self.diary.log(None, "reexec", format!("now running release {RELEASE}"));
             let answer = to_json(&Release { release: RELEASE.into() }).to_string();
             self.control.answer(&mut self.reactor, client, Ok(answer));
         }
         self.accept_clients();
     }
 
-    fn reattach(&mut self, id: usize, handover: &mut Handover) {
+    /// Watches the job's processes. What has become of the others goes into `missed`.
+    fn adopt(&mut self, id: JobId, job: &saved::Job, missed: &mut Vec<(JobId, JobEvent)>) {
+        for role in Role::ALL {
+            let Some(process) = job.processes.running[role] else { continue };
+            match (self.processes.adopt(&mut self.reactor, id, role, process), role) {
+                (Some(exit), Role::Main) if job.is_step => {
+                    let exit = self.run_state.exit_of_step(id, process, exit);
+                    missed.push((id, JobEvent::Exited(role, exit)));
+                }
+                (Some(exit), _) => {
+                    if role == Role::Main && process::is_leaderless_group(process.pid) {
+                        missed.push((id, JobEvent::LeftBehind(process.pid)));
+                    }
+                    missed.push((id, JobEvent::Exited(role, exit)));
+                }
+                (None, Role::Main) => {
+                    let pid = job.processes.step_pid.unwrap_or(process.pid);
+                    self.diary.log(
+                        Some(job.name.clone()),
+                        "adopted",
+                        format!("adopted, pid {pid}"),
+                    );
+                }
+                (None, Role::Hook | Role::Probe) => {}
+            }
+        }
+    }
+
+    fn reattach(&mut self, id: JobId, handover: &mut Handover) {
         let (reactor, Some(job)) = (&mut self.reactor, self.policy.jobs().job(id)) else { return };
         self.outputs.open(reactor, job);
         self.outputs.catch_up(reactor, id);
         // Without its definition, there is no telling whether it sends notify messages.
-        if (job.retired || job.spec.uses_notify())
+        if (!job.intent.is_configured() || job.spec.uses_notify())
             && let Err(cause) =
                 self.outputs.open_notify(reactor, job, &mut |name| handover.socket(name))
         {
@@ -199,30 +204,34 @@ impl Runtime {
         }
         let must_be_heard = job.spec.uses_notify()
             && (job.spec.watchdog().is_some()
-                || job.record.period.is_some()
-                || job.record.phase != Phase::Ready);
-        if !handover.is_reexec && !job.record.step && (must_be_heard || job.retired) {
+                || job.health.watchdog_period().is_some()
+                || !job.phase().is_ready());
+        if !handover.is_reexec && !job.is_step() && (must_be_heard || !job.intent.is_configured()) {
             self.outputs.reconnect(reactor, job);
         }
     }
 
     /// A shutdown is the first half of a reboot more often than not, and the watchdog covers the rest.
     fn leave(mut self) {
-        let is_last_wish = self.exit == Some(Exit::AfterLastWish);
-        // After a last wish, a supervisor that init starts must find the system shut down.
-        if self.policy.has_stopped() && !is_last_wish {
+        let is_stand_in = self.exit == Some(Exit::AfterRequest);
+        // After a shutdown that a client carried out itself, a supervisor that init starts must find the system shut down.
+        if self.policy.has_stopped() && !is_stand_in {
             self.run_state.discard();
         }
         files::remove(&self.dir.file("control"));
         self.diary.flush_console(&self.reactor, &mut self.helpers, true);
         let powers_off = self.policy.ending().is_some_and(|ending| ending.power == Power::Off);
-        if powers_off || (self.policy.jobs().shutdown().is_none() && !is_last_wish) {
+        if powers_off || (self.policy.jobs().shutdown().is_none() && !is_stand_in) {
             self.host.disarm_watchdog();
         }
     }
 
     /// Returns only if it fails.
     pub(super) fn exec_new_binary(&mut self, client: ClientId) -> String {
+        if !self.run_state.store_all(&mut self.reactor, &self.policy) {
+            return "the run records cannot be written, so the new binary could not take over"
+                .into();
+        }
         self.feed_watchdog();
         // A pipe that no job holds would take its content with it.
         self.outputs.flush_all(&mut self.reactor);
@@ -231,8 +240,10 @@ impl Runtime {
         for errand in Errand::ALL {
             if self.helpers.is_running(Chore::Errand(errand)) {
                 self.helpers.cancel(Chore::Errand(errand));
-                self.reactor
-                    .tell(Event::Errand(errand, Err("it was cut short by a reexec".into())));
+                self.reactor.tell(Event::Errand(
+                    errand,
+                    Err(ErrandError::Failed("it was cut short by a reexec".into())),
+                ));
             }
         }
         self.helpers.cancel(Chore::Census);
@@ -254,7 +265,7 @@ impl Runtime {
         passed.iter().for_each(|descriptor| descriptors::keep_across_exec(descriptor, true));
         // They stay pending until the new binary has its handlers.
         spawn::block_signals(true);
-        let cause = spawn::exec(&self.policy.current().program, &words, &env);
+        let cause = spawn::exec(self.policy.program(), &words, &env);
         spawn::block_signals(false);
         passed.iter().for_each(|descriptor| descriptors::keep_across_exec(descriptor, false));
         cause

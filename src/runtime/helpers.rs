@@ -1,9 +1,10 @@
 //! Forked helpers, for work that may block or leave a large heap behind. Each answers with one
 //! JSON value.
 
-use super::reactor::{Reactor, Token};
+use super::reactor::Reactor;
+use super::token::{Chore, Token};
 use crate::base::error::{Explain, Result};
-use crate::policy::{Errand, HELPER_DIED};
+use crate::policy::{Errand, ErrandError};
 use crate::sys::{process, spawn};
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -15,34 +16,6 @@ use std::os::unix::net::UnixStream;
 pub const HELPER_NAME: &CStr = c"helper";
 /// The first byte of an answer. After any other comes the text of a failure.
 const SUCCESS: u8 = b'+';
-
-/// One of each runs at a time.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Chore {
-    Errand(Errand),
-    Census,
-    /// Gives sockets their owners.
-    Owners,
-    /// Writes to a standard error that is on a disk.
-    Console,
-    Syslog,
-}
-
-impl Chore {
-    const OWN: [Self; 4] = [Self::Census, Self::Owners, Self::Console, Self::Syslog];
-
-    fn all() -> impl Iterator<Item = Self> {
-        Self::OWN.into_iter().chain(Errand::ALL.map(Self::Errand))
-    }
-
-    pub fn slot(self) -> usize {
-        Self::all().position(|other| other == self).unwrap_or(0)
-    }
-
-    pub fn in_slot(slot: usize) -> Option<Self> {
-        Self::all().nth(slot)
-    }
-}
 
 struct Helper {
     chore: Chore,
@@ -113,7 +86,7 @@ impl Helpers {
     }
 
     /// Its answer, once that is whole.
-    pub fn hear(&mut self, chore: Chore) -> Option<Result<Value, String>> {
+    pub fn hear(&mut self, chore: Chore) -> Option<Result<Value, ErrandError>> {
         let helper = self.0.iter_mut().find(|helper| helper.chore == chore)?;
         if helper
             .stream
@@ -124,10 +97,10 @@ impl Helpers {
         }
         Some(match self.take(chore)?.answer.split_first() {
             Some((&SUCCESS, value)) => {
-                serde_json::from_slice(value).map_err(|_| HELPER_DIED.into())
+                serde_json::from_slice(value).map_err(|_| ErrandError::HelperDied)
             }
-            Some((_, cause)) => Err(String::from_utf8_lossy(cause).into_owned()),
-            None => Err(HELPER_DIED.into()),
+            Some((_, cause)) => Err(ErrandError::Failed(String::from_utf8_lossy(cause).into())),
+            None => Err(ErrandError::HelperDied),
         })
     }
 }

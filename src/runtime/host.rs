@@ -1,6 +1,7 @@
 //! What the plan asks of the machine itself: cgroups, the hardware watchdog, and word of a new date.
 
-use super::reactor::{RETRY, Reactor, Timer, Token};
+use super::reactor::{RETRY, Reactor, Timer};
+use super::token::Token;
 use crate::plan::{CgroupChoice, Plan, Supervisor};
 use crate::policy::{Event, Note, Topic};
 use crate::sys::cgroup::Tree;

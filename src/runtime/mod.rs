@@ -23,26 +23,28 @@ mod run_state;
 mod sockets;
 mod status;
 mod syslog;
+mod token;
 
 pub use errands::upgrade::{STATE_IS_READABLE, check_state};
 pub use handover::run;
 
 use crate::base::process;
 use crate::policy::{
-    ClientId, Errand, Event, Gate, HELPER_DIED, Job, JobEvent, JobId, Phase, Policy, Query, Role,
-    Voice,
+    ClientId, Errand, ErrandError, Event, Gate, Job, JobEvent, JobId, NotifyAccess, Policy, Query,
+    Reach, Role,
 };
 use crate::protocol::{Failure, Places, Power, Request, notify, to_json};
 use crate::store::paths::RuntimeDir;
 use crate::sys;
 use crate::sys::notify::Sender;
 use diary::Diary;
-use helpers::Chore;
+
 use host::Host;
 use outputs::Outputs;
-use reactor::{Reactor, Timer, Token};
+use reactor::{Reactor, Timer};
 use run_state::RunState;
 use sockets::Sockets;
+use token::{Chore, Token};
 
 const ACCEPTS_PER_TURN: usize = 16;
 const NOTICES_PER_TURN: usize = 32;
@@ -71,7 +73,7 @@ struct Runtime {
 enum Exit {
     Now,
     AfterShutdown,
-    AfterLastWish,
+    AfterRequest,
 }
 
 /// What it takes to tell whose a process is. A macro, so that the other fields stay free to borrow.
@@ -107,7 +109,7 @@ impl Runtime {
                 None => false,
                 Some(Exit::Now) => true,
                 Some(Exit::AfterShutdown) => self.policy.is_finished(),
-                Some(Exit::AfterLastWish) => {
+                Some(Exit::AfterRequest) => {
                     self.policy.is_finished() || self.policy.jobs().shutdown().is_none()
                 }
             };
@@ -161,12 +163,12 @@ impl Runtime {
             Token::Helper(chore) => self.hear_helper(chore),
             Token::Pipe(id) => self.outputs.hear(reactor, id),
             Token::Notify(id) => self.hear_notices(id),
-            Token::Knock(id) => self
+            Token::Connection(id) => self
                 .policy
                 .jobs()
                 .job(id)
                 .into_iter()
-                .for_each(|job| self.sockets.hear_knock(reactor, job)),
+                .for_each(|job| self.sockets.hear_connection(reactor, job)),
             Token::Channel(id, role) => {
                 self.processes.hear(reactor, id, role, &|text| self.policy.current().mask(text))
             }
@@ -183,7 +185,9 @@ impl Runtime {
             Timer::Output => self.outputs.hear_muted(&mut self.reactor),
             Timer::Adopted => self.find_departed(None),
             Timer::Watchdog => self.feed_watchdog(),
-            Timer::RunState => self.run_state.store_all(&mut self.reactor, &self.policy),
+            Timer::RunState => {
+                self.run_state.store_all(&mut self.reactor, &self.policy);
+            }
             Timer::Control => {
                 self.control.bind(&mut self.reactor, &self.dir.file("control"), None);
                 self.accept_clients();
@@ -236,7 +240,7 @@ impl Runtime {
                     self.feed_watchdog();
                 }
                 let answer = answer.and_then(|value| {
-                    errands::read_answer(errand, value).ok_or(HELPER_DIED.into())
+                    errands::read_answer(errand, value).ok_or(ErrandError::HelperDied)
                 });
                 self.reactor.tell(Event::Errand(errand, answer));
             }
@@ -244,7 +248,7 @@ impl Runtime {
                 for (query, count) in
                     self.census.answer(&mut self.reactor, scene!(self), answer.ok())
                 {
-                    if let Query::Sweep(id, _) = query
+                    if let Query::Sweep(id, Reach::Job, _) = query
                         && !count.left
                         && self.policy.jobs().job(id).is_none_or(|job| job.pid().is_none())
                     {
@@ -272,7 +276,7 @@ impl Runtime {
         }
     }
 
-    fn ended(&mut self, id: JobId, role: Role, exit: process::Exit) {
+    fn ended(&mut self, id: JobId, role: Role, mut exit: process::Exit) {
         // All that it said comes before its exit.
         self.processes.hear(&mut self.reactor, id, role, &|text| self.policy.current().mask(text));
         self.processes.drop_role(id, role);
@@ -281,44 +285,42 @@ impl Runtime {
             self.hear_notices(id);
         }
         let Some(job) = self.policy.jobs().job(id) else { return };
-        if let Some(pid) = job
-            .pid()
-            .filter(|_| role == Role::Main && job.record.phase == Phase::Ending && !job.record.step)
-        {
-            self.processes.note_remains(id, pid);
-        }
-        // A repair's last line says what it did.
-        if role == Role::Hook
-            && exit == process::Exit::SUCCESS
-            && job.repair_under_way().is_some()
-            && let Some(line) = self.last_lines(id, Some(job.record.mark)).pop()
-        {
-            self.reactor.tell_job(id, JobEvent::Complained(role, line));
-        }
-        let exit = self.run_state.true_exit(id, &job.record, role, exit);
-        let cause = match role {
-            Role::Main => (job.pid().zip(job.process(role)))
-                .filter(|(pid, main)| {
-                    exit == process::Exit::Signal(libc::SIGKILL)
-                        && sys::oom::has_killed(*pid, main.start)
-                })
-                .map(|_| format!("{exit}, from the kernel: out of memory")),
-            Role::Probe => {
-                let secrets =
-                    self.policy.current().layers.secrets(&self.policy.current().plan.schema);
-                let said = self.outputs.end_probe(
-                    &self.reactor,
-                    id,
-                    exit != process::Exit::SUCCESS,
-                    &secrets,
-                );
-                said.map(|line| format!("{exit}: {line}"))
+        let (reactor, current) = (&mut self.reactor, self.policy.current());
+        let last_words = match role {
+            Role::Main => {
+                for leftover in job.processes.leftovers() {
+                    if !sys::process::is_leaderless_group(leftover.group) {
+                        reactor.tell_job(id, JobEvent::GroupEmptied(leftover.group));
+                    }
+                }
+                if let Some(group) = self.processes.group_left(id) {
+                    reactor.tell_job(id, JobEvent::LeftBehind(group));
+                }
+                let Some((pid, main)) = job.pid().zip(job.process(role)) else { return };
+                if job.is_step() {
+                    exit = self.run_state.exit_of_step(id, main, exit);
+                }
+                (exit == process::Exit::Signal(libc::SIGKILL)
+                    && sys::oom::has_killed(pid, main.start))
+                .then(|| format!("{exit}, from the kernel: out of memory"))
+            }
+            // A repair's last line says what it did.
+            Role::Hook
+                if exit == process::Exit::SUCCESS && job.repairs.under_way(&job.spec).is_some() =>
+            {
+                self.last_lines(id, Some(job.attempts.output())).pop()
             }
             Role::Hook => None,
+            Role::Probe => {
+                let secrets = current.layers.secrets(&current.plan.schema);
+                let has_failed = exit != process::Exit::SUCCESS;
+                let said = self.outputs.end_probe(reactor, id, has_failed, &secrets);
+                said.map(|line| format!("{exit}: {line}"))
+            }
         };
-        cause
-            .into_iter()
-            .for_each(|cause| self.reactor.tell_job(id, JobEvent::Complained(role, cause)));
+        if let Some(words) = last_words {
+            self.reactor.tell_job(id, JobEvent::LastWords(role, words));
+        }
         self.tell(Event::Job(id, JobEvent::Exited(role, exit)));
     }
 
@@ -340,15 +342,15 @@ impl Runtime {
     }
 
     fn may_notify(&self, job: &Job, sender: Sender) -> bool {
-        match job.voice_of(sender.pid) {
-            Voice::Heard => true,
-            Voice::Ignored => false,
-            Voice::IfTrusted => {
+        match job.notify_access(sender.pid) {
+            NotifyAccess::Granted => true,
+            NotifyAccess::Denied => false,
+            NotifyAccess::IfTrusted => {
                 [0, nix::unistd::geteuid().as_raw()].contains(&sender.uid)
                     || job.pid().and_then(|main| sys::process::status_field(main, "Uid:"))
                         == Some(sender.uid.into())
             }
-            Voice::IfMember => census::Scene::seems_to_belong(scene!(self), job, sender.pid),
+            NotifyAccess::IfMember => census::Scene::seems_to_belong(scene!(self), job, sender.pid),
         }
     }
 
@@ -402,12 +404,11 @@ impl Runtime {
         self.control.answer(&mut self.reactor, client, answer);
     }
 
-    fn status(&mut self, name: Option<&str>, beside: Option<&str>) -> Result<String, Failure> {
+    fn status(&self, name: Option<&str>, beside: Option<&str>) -> Result<String, Failure> {
         let scene = status::Scene {
             policy: &self.policy,
             dir: &self.dir,
             cgroups: self.host.cgroups(),
-            remains: self.processes.remains(),
             revision: self.revision,
             now: self.reactor.now(),
         };
@@ -420,7 +421,7 @@ impl Runtime {
             (self.policy.jobs_named(name)?, self.policy.current(), self.run_state.source());
         jobs.iter().for_each(|job| self.outputs.flush(&mut self.reactor, job.id));
         let places = Places {
-            jobs: jobs.iter().map(|job| job.record.name.clone()).collect(),
+            jobs: jobs.iter().map(|job| job.name().to_owned()).collect(),
             last_lines: name.and(jobs.first()).map(|job| self.last_lines(job.id, None)),
             state_dir: current.state_dir().into(),
             state_doubt: current.doubt_of_state_dir(),

@@ -1,6 +1,7 @@
 //! The jobs' processes, from the supervisor's side: starting, signalling, and seeing them end.
 
-use super::reactor::{Reactor, Timer, Token};
+use super::reactor::{Reactor, Timer};
+use super::token::Token;
 use crate::base::error::Result;
 use crate::base::process::{Exit, Process};
 use crate::base::time::Span;
@@ -30,8 +31,8 @@ struct Handles {
     channels: [Option<OwnedFd>; 3],
     /// The session of the last main process, for as long as that number cannot be a stranger's.
     session: Option<i32>,
-    /// The process group of a main process that was stopped, and has left something in it.
-    remains: Option<i32>,
+    /// The process group of the main process.
+    group: Option<i32>,
 }
 
 impl Processes {
@@ -72,6 +73,7 @@ impl Processes {
         handles.channels[role as usize] = Some(ours);
         if role == Role::Main {
             handles.session = Some(pid);
+            handles.group = Some(pid);
         }
         // Without /proc it cannot be adopted, but it can still be supervised.
         Ok(process::stat(pid).map_or(Process { pid, start: 0 }, |stat| stat.process))
@@ -106,7 +108,7 @@ impl Processes {
                 Some(Report::Failure(cause)) => {
                     // Its exit comes next, and the channel's end must not read as a launch.
                     *slot = None;
-                    reactor.tell_job(id, JobEvent::Complained(role, mask(cause)));
+                    reactor.tell_job(id, JobEvent::LastWords(role, mask(cause)));
                 }
                 Some(Report::Warning(text)) => reactor.warn(Topic::Launch(id), text.into()),
                 Some(Report::Blocked(cause)) => {
@@ -158,20 +160,9 @@ impl Processes {
         self.adopted.retain(|(job, other, ..)| (*job, *other) != (id, role));
     }
 
-    /// The main process with this pid has ended on request.
-    pub fn note_remains(&mut self, id: JobId, pid: i32) {
-        if process::exists(-pid) {
-            self.of(id).remains = Some(pid);
-        }
-    }
-
-    /// The process groups that are left of stopped jobs.
-    pub fn remains(&mut self) -> Vec<(JobId, i32)> {
-        let left = self.jobs.iter_mut().enumerate().filter_map(|(id, handles)| {
-            handles.remains.take_if(|group| !process::exists(-*group) || process::exists(*group));
-            Some((id, handles.remains?))
-        });
-        left.collect()
+    /// The process group of the main process that has just ended, if others are left in it.
+    pub fn group_left(&mut self, id: JobId) -> Option<i32> {
+        self.of(id).group.take().filter(|group| process::is_leaderless_group(*group))
     }
 
     /// Watches `main` in place of the job's main process.
@@ -207,7 +198,8 @@ impl Processes {
             self.adopted.push((id, role, adopted, handle));
         }
         if role == Role::Main {
-            self.of(id).session = Some(stat.map_or(adopted.pid, |stat| stat.session));
+            self.of(id).session = Some(stat.as_ref().map_or(adopted.pid, |stat| stat.session));
+            self.of(id).group = Some(stat.map_or(adopted.pid, |stat| stat.group));
         }
         None
     }

@@ -1,9 +1,9 @@
 //! All that can wake the loop, and the way by which the owners give events back.
 
-use super::helpers::Chore;
+use super::token::Token;
 use crate::base::error::{Explain, Result};
 use crate::base::time::{Span, Time};
-use crate::policy::{Event, JobEvent, JobId, Note, Role, Topic};
+use crate::policy::{Event, JobEvent, JobId, Note, Topic};
 use crate::sys::{clock, spawn, stack};
 use mio::Interest;
 use mio::unix::SourceFd;
@@ -13,23 +13,6 @@ use std::os::fd::AsRawFd;
 
 /// How soon something that failed for want of space, memory or descriptors is tried again.
 pub const RETRY: Span = Span::seconds(1);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Token {
-    Signals,
-    Control,
-    Date,
-    /// The pipes of jobs that are gone.
-    Orphans,
-    Client(usize),
-    Helper(Chore),
-    Pipe(JobId),
-    Notify(JobId),
-    Knock(JobId),
-    /// A child's reports, between fork and exec.
-    Channel(JobId, Role),
-    Pidfd(JobId, Role),
-}
 
 #[derive(Clone, Copy)]
 pub enum Timer {
@@ -44,39 +27,6 @@ pub enum Timer {
 impl Timer {
     pub const ALL: [Self; 6] =
         [Self::Output, Self::Adopted, Self::Watchdog, Self::RunState, Self::Control, Self::Census];
-}
-
-impl Token {
-    fn to_mio(self) -> mio::Token {
-        let (kind, index) = match self {
-            Self::Signals => (0, 0),
-            Self::Control => (0, 1),
-            Self::Date => (0, 2),
-            Self::Orphans => (0, 3),
-            Self::Client(slot) => (1, slot),
-            Self::Helper(chore) => (2, chore.slot()),
-            Self::Pipe(job) => (3, job),
-            Self::Notify(job) => (4, job),
-            Self::Knock(job) => (5, job),
-            Self::Channel(job, role) => (6, job * 3 + role as usize),
-            Self::Pidfd(job, role) => (7, job * 3 + role as usize),
-        };
-        mio::Token(index * 8 + kind)
-    }
-
-    fn from_mio(token: mio::Token) -> Option<Self> {
-        let index = token.0 / 8;
-        Some(match token.0 % 8 {
-            0 => *[Self::Signals, Self::Control, Self::Date, Self::Orphans].get(index)?,
-            1 => Self::Client(index),
-            2 => Self::Helper(Chore::in_slot(index)?),
-            3 => Self::Pipe(index),
-            4 => Self::Notify(index),
-            5 => Self::Knock(index),
-            6 => Self::Channel(index / 3, Role::ALL[index % 3]),
-            _ => Self::Pidfd(index / 3, Role::ALL[index % 3]),
-        })
-    }
 }
 
 /// Edge-triggered. A descriptor is forgotten when its last copy closes, so a token may still come

@@ -6,14 +6,13 @@ use crate::base::error::Result;
 use crate::base::fingerprint;
 use crate::base::process::{Exit, Process};
 use crate::config::Source;
-use crate::policy::{
-    Accepted, Current, Gate, Inheritance, Job, JobId, Note, Phase, Policy, Record, Role, Topic,
-};
+use crate::policy::{Accepted, Gate, Inheritance, Job, JobId, Note, Policy, Topic, saved};
 use crate::store::accepted::{self, Facts};
 use crate::store::paths::RuntimeDir;
-use crate::store::records::{self, Contents, Header, Records};
+use crate::store::records::{self, Contents, Header, Records, migrate};
 use crate::store::versioned::{self, Found};
 use crate::sys::{clock, files};
+use std::collections::BTreeMap;
 
 pub struct RunState {
     dir: RuntimeDir,
@@ -54,70 +53,47 @@ impl RunState {
     /// All but the exits, which only the owner of the processes can tell. With `any_source`, the
     /// accepted plan stands wherever it came from.
     pub fn inherit(&mut self, reactor: &mut Reactor, any_source: bool) -> Inheritance {
-        let Contents { header, mut records, damaged } = self.read_records(reactor);
+        let Contents { header, records, damaged } = self.read_records(reactor);
         self.records = Records::open(&self.dir).ok();
-        // A job has a folder once it has run, and its record may have found the folder full.
-        let folders = files::list(&self.dir.file("jobs"));
-        let mut names: std::collections::BTreeMap<String, JobId> = Default::default();
-        records.retain(|(id, record)| names.insert(record.name.clone(), *id).is_none());
-        let complete =
-            header.is_some() && !damaged && folders.iter().all(|name| names.contains_key(name));
-        if !complete && !folders.is_empty() {
-            // Losing a record costs its counters, but must not start a second engine.
-            for (name, main, step) in find_main_processes(&self.dir.0) {
-                let id = records.last().map_or(0, |(id, _)| id + 1);
-                if names.insert(name.clone(), id).is_none() {
-                    let (phase, since, processes) =
-                        (Phase::Starting, reactor.now(), [Some(main), None, None]);
-                    let record = Record {
-                        name,
-                        step,
-                        phase,
-                        since,
-                        processes,
-                        starts: 1,
-                        ..Record::default()
-                    };
-                    records.push((
-                        id,
-                        Record {
-                            spawned: true,
-                            unrevised: true,
-                            deaf: true,
-                            progress_at: since,
-                            ..record
-                        },
-                    ));
-                }
-            }
-        }
-        let mut inheritance = Inheritance {
-            records,
-            memo: header.unwrap_or_default().memo,
-            reread: true,
-            ..Inheritance::default()
-        };
+        let mut inheritance = Inheritance { reread: true, ..Inheritance::default() };
         match accepted::read(&self.dir, &self.boot_id) {
             Found::Sound(accepted::Accepted { facts, tree, plan }) => {
+                let Facts { source, layers, state_known, marks, done, losses, .. } = facts;
+                inheritance.reread = !any_source && source != self.source;
                 if any_source {
-                    self.source = facts.source.clone();
+                    self.source = source;
                 }
-                inheritance.reread = facts.source != self.source;
-                inheritance.accepted = Some(Accepted {
-                    plan,
-                    tree,
-                    layers: facts.layers,
-                    state_known: facts.state_known,
-                    marks: facts.marks,
-                    done: facts.done,
-                    losses: facts.losses,
-                });
+                inheritance.accepted =
+                    Some(Accepted { plan, tree, layers, state_known, marks, done, losses });
             }
             Found::Damaged(problem) | Found::Restored(_, problem) => {
                 reactor.note(Note::Problem(Topic::Damage, problem))
             }
             Found::Absent => {}
         }
+        let mut names: BTreeMap<String, JobId> = BTreeMap::new();
+        for (id, mut record) in records {
+            migrate::record(&mut record, inheritance.accepted.as_ref());
+            if names.insert(record.name.clone(), id).is_none() {
+                inheritance.jobs.push((id, record.into()));
+            }
+        }
+        // A job has a folder once it has run, and its record may have found the folder full.
+        let folders = files::list(&self.dir.file("jobs"));
+        let is_complete =
+            header.is_some() && !damaged && folders.iter().all(|name| names.contains_key(name));
+        if !is_complete && !folders.is_empty() {
+            // Losing a record costs its counters, but must not start a second engine.
+            for (name, main, is_step) in find_main_processes(&self.dir.0) {
+                let id = inheritance.jobs.last().map_or(0, |(id, _)| id + 1);
+                if names.insert(name.clone(), id).is_none() {
+                    inheritance
+                        .jobs
+                        .push((id, saved::Job::found(name, is_step, main, reactor.now())));
+                }
+            }
+        }
+        inheritance.memo = header.unwrap_or_default().memo;
         inheritance
     }
 
@@ -138,10 +114,8 @@ impl RunState {
     }
 
     /// A runner ends as its step did, unless it left no word.
-    pub fn true_exit(&self, id: JobId, record: &Record, role: Role, exit: Exit) -> Exit {
-        let runner: Option<Process> =
-            record.process(role).filter(|_| record.step && role == Role::Main);
-        runner.and_then(|runner| self.records.as_ref()?.result(id, runner)).unwrap_or(exit)
+    pub fn exit_of_step(&self, id: JobId, runner: Process, exit: Exit) -> Exit {
+        self.records.as_ref().and_then(|records| records.result(id, runner)).unwrap_or(exit)
     }
 
     fn write(&mut self, reactor: &mut Reactor, write: &dyn Fn(&Records) -> Result<()>) -> bool {
@@ -156,7 +130,7 @@ impl RunState {
 
     /// Says whether the stored record is now the true one. Without a job, the slot is freed.
     pub fn store_record(&mut self, reactor: &mut Reactor, id: JobId, job: Option<&Job>) -> bool {
-        let text = job.map(|job| Records::encode(&job.record)).unwrap_or_default();
+        let text = job.map(|job| Records::encode(job.save().into())).unwrap_or_default();
         let digest = fingerprint::of(text.as_bytes());
         self.stored.resize(self.stored.len().max(id + 1), 0);
         let is_true =
@@ -172,7 +146,8 @@ impl RunState {
         self.write(reactor, &|records| records.write_header(&header))
     }
 
-    pub fn store_plan(&mut self, reactor: &mut Reactor, current: &Current) {
+    pub fn store_plan(&mut self, reactor: &mut Reactor, policy: &Policy) {
+        let current = policy.current();
         if current.gate == Gate::Open {
             let facts = Facts {
                 boot_id: self.boot_id.clone(),
@@ -181,7 +156,7 @@ impl RunState {
                 state_known: current.state_known,
                 marks: current.marks.clone(),
                 done: current.done.clone(),
-                losses: current.losses.clone(),
+                losses: policy.losses().into(),
             };
             if !reactor.report(Topic::Plan, accepted::write(&self.dir, &facts, &current.tree)) {
                 reactor.wake_in(Timer::RunState, RETRY);
@@ -189,14 +164,16 @@ impl RunState {
         }
     }
 
-    /// Catches up after the runtime folder has been full, or /proc has been absent.
-    pub fn store_all(&mut self, reactor: &mut Reactor, policy: &Policy) {
-        if self.store_header(reactor, policy)
-            && policy.jobs().iter().all(|job| self.store_record(reactor, job.id, Some(job)))
-        {
+    /// Catches up after the runtime folder has been full, or /proc has been absent. Returns true if
+    /// all records are stored.
+    pub fn store_all(&mut self, reactor: &mut Reactor, policy: &Policy) -> bool {
+        let is_stored = self.store_header(reactor, policy)
+            && policy.jobs().iter().all(|job| self.store_record(reactor, job.id, Some(job)));
+        if is_stored {
             reactor.report(Topic::Records, Ok(()));
         }
-        self.store_plan(reactor, policy.current());
+        self.store_plan(reactor, policy);
+        is_stored
     }
 
     /// After a shutdown, the next supervisor has nothing to take over.

@@ -1,6 +1,7 @@
 //! The listening sockets that we hold for services, so that they outlast each restart.
 
-use super::reactor::{Reactor, Token};
+use super::reactor::Reactor;
+use super::token::Token;
 use crate::base::error::{Explain, Result};
 use crate::base::process::Process;
 use crate::plan::{Listen, Socket};
@@ -100,23 +101,23 @@ impl Sockets {
         self.listen(reactor, job)?;
         self.of(job).into_iter().try_for_each(|socket| {
             reactor.unwatch(socket);
-            reactor.watch(socket, Token::Knock(job.id))
+            reactor.watch(socket, Token::Connection(job.id))
         })
     }
 
     /// After the first client, the others are the service's business.
-    pub fn hear_knock(&self, reactor: &mut Reactor, job: &Job) {
+    pub fn hear_connection(&self, reactor: &mut Reactor, job: &Job) {
         let sockets = self.of(job);
         if !job.is_at_rest()
             || sockets.iter().any(|socket| descriptors::is_ready(socket, PollFlags::POLLIN))
         {
             sockets.into_iter().for_each(|socket| reactor.unwatch(socket));
-            reactor.tell_job(job.id, JobEvent::Knocked);
+            reactor.tell_job(job.id, JobEvent::Connected);
         }
     }
 
     fn listen_on(&mut self, reactor: &mut Reactor, job: &Job, listen: &Listen) -> Result<()> {
-        let (name, address) = (&job.record.name, &listen.address);
+        let (name, address) = (job.name(), &listen.address);
         let Some(path) = listen.path() else {
             if self.get(listen).is_none() {
                 let parsed = address
@@ -162,7 +163,7 @@ impl Sockets {
     /// Removes what is dead at the path, and nothing that is live or has content. A container
     /// that mounts the socket before it exists leaves an empty folder there.
     fn clear_path(&self, reactor: &mut Reactor, job: &Job, listen: &Listen) -> Result<()> {
-        let (name, path) = (&job.record.name, &listen.address);
+        let (name, path) = (job.name(), &listen.address);
         let Ok(entry) = fs::symlink_metadata(path) else { return Ok(()) };
         if inode(path).is_some() {
             // One that an earlier supervisor bound lives on only in what the service left behind.
@@ -203,7 +204,7 @@ impl Sockets {
             }
         });
         if let Some(listen) = listens.iter().find(|listen| self.get(listen).is_none()) {
-            let (name, address) = (&job.record.name, &listen.address);
+            let (name, address) = (job.name(), &listen.address);
             let text = format!(
                 "{name}: socket {address} could not be taken back; it is bound anew at the next start"
             );

@@ -1,17 +1,18 @@
 //! Reads a log as lines, each with the time at which it began.
 
-use super::log::{self, Position};
+use super::log;
 use super::times;
 use crate::base::text::one_line;
 use crate::base::time::Time;
 use crate::plan::settings::Secrets;
+use crate::protocol::LogPosition;
 
 /// A line that has not ended by this length is given as it is.
 const MAX_LINE: usize = 64 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
-    pub start: Position,
+    pub start: LogPosition,
     /// Since boot. `None` if an older release stored the line, or the runtime folder was full.
     pub time: Option<Time>,
     /// Without its end.
@@ -33,20 +34,20 @@ impl Line {
 
 pub struct Reader {
     folder: String,
-    at: Position,
+    at: LogPosition,
     unfinished: Option<Line>,
     /// Output has been rotated away unread. It is for the caller to clear.
     pub skipped: bool,
 }
 
 impl Reader {
-    pub fn new(folder: String, at: Position) -> Self {
+    pub fn new(folder: String, at: LogPosition) -> Self {
         Self { folder, at, unfinished: None, skipped: false }
     }
 
     /// Where the first line that has not been given begins.
     #[cfg(feature = "inspect")]
-    pub fn position(&self) -> Position {
+    pub fn position(&self) -> LogPosition {
         self.unfinished.as_ref().map_or(self.at, |line| line.start)
     }
 
@@ -85,5 +86,5 @@ impl Reader {
 
 /// All that a log holds.
 pub fn all(folder: String) -> Vec<Line> {
-    Reader::new(folder, Position::default()).read(true)
+    Reader::new(folder, LogPosition::default()).read(true)
 }

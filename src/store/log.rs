@@ -6,6 +6,7 @@
 use super::times::{self, Stamper};
 use crate::base::error::Explain;
 use crate::base::time::{Span, Time};
+use crate::protocol::LogPosition;
 use crate::sys::{clock, files};
 use nix::fcntl::{SpliceFFlags, splice};
 use std::fs::File;
@@ -21,7 +22,7 @@ pub struct Log {
     folder: String,
     /// Opened at the first write.
     file: Option<File>,
-    at: Position,
+    at: LogPosition,
     /// Both files together stay within this.
     pub limit: u64,
     /// Bytes lost since the last write that worked, and why.
@@ -30,12 +31,6 @@ pub struct Log {
     stamper: Stamper,
     /// When the output that waits in the pipe came, if that was not just now.
     came: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Position {
-    pub generation: u64,
-    pub offset: u64,
 }
 
 #[derive(Default)]
@@ -81,7 +76,7 @@ impl Log {
     }
 
     /// Where the next byte will go.
-    pub fn end(&self) -> Position {
+    pub fn end(&self) -> LogPosition {
         if self.file.is_some() { self.at } else { tail(&self.folder, 0).1 }
     }
 
@@ -108,7 +103,7 @@ impl Log {
 
     fn open(&mut self, generation: u64) -> io::Result<File> {
         let file = files::open(&path(&self.folder, generation), libc::O_WRONLY | libc::O_CREAT)?;
-        self.at = Position { generation, offset: file.metadata()?.len() };
+        self.at = LogPosition { generation, offset: file.metadata()?.len() };
         Ok(file)
     }
 
@@ -193,28 +188,28 @@ fn read_file(folder: &str, generation: u64, from: u64, most: usize) -> Option<(V
 }
 
 /// At most the last `most` bytes, from the start of a line on; and where they end.
-pub fn tail(folder: &str, most: usize) -> (Vec<u8>, Position) {
+pub fn tail(folder: &str, most: usize) -> (Vec<u8>, LogPosition) {
     let Some((_, newest)) = generations(folder) else { return Default::default() };
     let (mut bytes, offset) = read_file(folder, newest, 0, most).unwrap_or_default();
-    let end = Position { generation: newest, offset: offset + bytes.len() as u64 };
-    let mut start = Position { generation: newest, offset };
+    let end = LogPosition { generation: newest, offset: offset + bytes.len() as u64 };
+    let mut start = LogPosition { generation: newest, offset };
     if let Some(generation) = newest.checked_sub(1).filter(|_| offset == 0)
         && let Some((older, offset)) = read_file(folder, generation, 0, most - bytes.len())
     {
         bytes = [older, bytes].concat();
-        start = Position { generation, offset };
+        start = LogPosition { generation, offset };
     }
     // The first line has lost its start, unless it is all that there is.
     let first_end =
         bytes.iter().position(|byte| *byte == b'\n').filter(|end| end + 1 < bytes.len());
-    if let Some(first_end) = first_end.filter(|_| start != Position::default()) {
+    if let Some(first_end) = first_end.filter(|_| start != LogPosition::default()) {
         bytes.drain(..=first_end);
     }
     (bytes, end)
 }
 
 /// How many bytes lie between two positions. It is without bound if some have been rotated away.
-pub fn distance(folder: &str, from: Position, to: Position) -> usize {
+pub fn distance(folder: &str, from: LogPosition, to: LogPosition) -> usize {
     let older = || std::fs::metadata(path(folder, from.generation)).ok().map(|file| file.len());
     let end = match to.generation.checked_sub(from.generation) {
         Some(0) => Some(to.offset),
@@ -227,24 +222,24 @@ pub fn distance(folder: &str, from: Position, to: Position) -> usize {
 /// The first position from `at` on that is still there, and how many bytes lay before it. Each file
 /// that is gone is taken to have been as large as the oldest that is left.
 #[cfg(feature = "inspect")]
-pub fn skip_lost(folder: &str, at: Position) -> (Position, u64) {
+pub fn skip_lost(folder: &str, at: LogPosition) -> (LogPosition, u64) {
     let oldest =
         generations(folder).map(|(oldest, _)| oldest).filter(|oldest| *oldest > at.generation);
     let size = oldest.and_then(|oldest| std::fs::metadata(path(folder, oldest)).ok());
     oldest.zip(size).map_or((at, 0), |(generation, file)| {
         let lost =
             (generation - at.generation).saturating_mul(file.len()).saturating_sub(at.offset);
-        (Position { generation, offset: 0 }, lost)
+        (LogPosition { generation, offset: 0 }, lost)
     })
 }
 
 /// What has been written since `at`, which moves on: a part from each file, and where it begins.
 /// Also says whether some was rotated away unread.
-pub fn parts(folder: &str, at: &mut Position) -> (Vec<(Position, Vec<u8>)>, bool) {
+pub fn parts(folder: &str, at: &mut LogPosition) -> (Vec<(LogPosition, Vec<u8>)>, bool) {
     let Some((oldest, newest)) = generations(folder) else { return (Vec::new(), false) };
     let mut skipped = at.generation < oldest;
     if !(oldest..=newest).contains(&at.generation) {
-        *at = Position { generation: oldest, offset: 0 };
+        *at = LogPosition { generation: oldest, offset: 0 };
     }
     let mut parts = Vec::new();
     for generation in at.generation..=newest {
@@ -252,8 +247,8 @@ pub fn parts(folder: &str, at: &mut Position) -> (Vec<(Position, Vec<u8>)>, bool
         let part = read_file(folder, generation, offset, usize::MAX).map(|(part, _)| part);
         skipped |= part.is_none();
         let part = part.unwrap_or_default();
-        *at = Position { generation, offset: offset + part.len() as u64 };
-        parts.extend((!part.is_empty()).then_some((Position { generation, offset }, part)));
+        *at = LogPosition { generation, offset: offset + part.len() as u64 };
+        parts.extend((!part.is_empty()).then_some((LogPosition { generation, offset }, part)));
     }
     (parts, skipped)
 }

@@ -4,8 +4,8 @@
 //! those bytes, so a kill between the two leaves none of them with an older stamp. The date is
 //! worked out by the reader, and so is right however the clock has been set meanwhile.
 
-use super::log::Position;
 use crate::base::time::{Span, Time};
+use crate::protocol::LogPosition;
 use crate::sys::files;
 use std::os::unix::fs::FileExt;
 
@@ -37,7 +37,7 @@ impl Stamper {
 
     /// Output that came `now` is about to be stored `at`. The file is not kept open, since every
     /// descriptor slows every fork.
-    pub fn stamp(&mut self, folder: &str, at: Position, now: Time) {
+    pub fn stamp(&mut self, folder: &str, at: LogPosition, now: Time) {
         let was_silent = now - std::mem::replace(&mut self.seen, now) >= SILENCE;
         let holds = |(generation, time)| generation == at.generation && now - time < LONGEST;
         if !was_silent && self.last.is_some_and(holds) {

@@ -13,6 +13,7 @@ pub struct Stat {
     pub process: Process,
     pub comm: String,
     pub parent: i32,
+    pub group: i32,
     pub session: i32,
     /// A zombie whose threads have all gone.
     pub dead: bool,
@@ -57,6 +58,7 @@ pub fn stat(pid: i32) -> Option<Stat> {
         process: Process { pid, start: wide(22)? },
         comm: head.split_once('(')?.1.into(),
         parent: narrow(4).unwrap_or(0),
+        group: narrow(5).unwrap_or(0),
         session: narrow(6).unwrap_or(0),
         dead: matches!(fields.get(1), Some(&"Z" | &"X")) && wide(20) <= Some(1),
         wait_status: narrow(52),
@@ -81,6 +83,12 @@ pub fn exit_of(process: Process) -> Option<Exit> {
         Some(_) => None,
         None => is_gone(process).then_some(Exit::Unknown),
     }
+}
+
+/// Returns true if the process group has members, and its number is not that of a live process.
+/// While a group has members, no stranger can be given its number.
+pub fn is_leaderless_group(group: i32) -> bool {
+    exists(-group) && (!exists(group) || stat(group).is_some_and(|leader| leader.dead))
 }
 
 /// Tells "no longer there" from "cannot look just now", as when descriptors have run out.

@@ -4,12 +4,12 @@
 use serde_json::{Value, json};
 use stokerd::internals::base::process::Exit;
 use stokerd::internals::plan::settings::Stored;
-use stokerd::internals::plan::{Ready, Run};
-use stokerd::internals::policy::{Phase, Role};
+use stokerd::internals::plan::{Ready, Repair, Run};
+use stokerd::internals::policy::saved;
 use stokerd::internals::store::device::Holds;
 use stokerd::internals::store::history::History;
 use stokerd::internals::store::journal::Entry;
-use stokerd::internals::store::records::{self, Records};
+use stokerd::internals::store::records::{self, Record, Records, format::Phase};
 use stokerd::internals::store::{accepted, device, images, reboots, schedule, versioned};
 
 const RECORDS: &[u8] = include_bytes!("v1/records");
@@ -65,9 +65,11 @@ fn run_records_with_the_later_fields_lose_none() {
     for (bytes, jobs) in [(RECORDS_MENDING, 5), (RECORDS_REBOOTING, 0)] {
         let contents = records::decode(bytes);
         assert_eq!((contents.records.len(), contents.damaged), (jobs, false));
-        assert_kept(&bytes[..1920], &contents.header.unwrap().memo, &["version", "boot_id"]);
+        // That release did not note the updater's answer, so it is asked again.
+        let header = String::from_utf8_lossy(&bytes[..1920]).replace("\"trial\"", "\"asking\"");
+        assert_kept(header.as_bytes(), &contents.header.unwrap().memo, &["version", "boot_id"]);
         for (id, record) in &contents.records {
-            assert_kept(&bytes[(id + 1) * 2048..][..1920], record, &[]);
+            assert_kept(&bytes[(id + 1) * 2048..][..1920], record, &["recoveries"]);
         }
     }
 }
@@ -113,8 +115,20 @@ fn run_records_of_version_1_lose_no_field() {
         [(0, "agent", Phase::Idle), (1, "move", Phase::Done), (2, "engine", Phase::Ready)]
     );
     for (id, record) in &contents.records {
-        assert_kept(&RECORDS[(id + 1) * 2048..][..1920], record, &[]);
+        let through_policy = Record::from(saved::Job::from(record.clone()));
+        assert_kept(&RECORDS[(id + 1) * 2048..][..1920], record, &["recoveries"]);
+        // A deadline means nothing in a phase that has none.
+        assert_eq!(&Record { deadline: record.deadline, ..through_policy }, record);
     }
+}
+
+#[test]
+fn the_runs_of_recover_in_an_old_record_count_for_its_repair() {
+    let mut record = Record { recoveries: 2, recovering: Some(1), ..Record::default() };
+    records::migrate::record(&mut record, None);
+    let (repairs, id) = (saved::Job::from(record).repairs, Repair::id_of("(recover)"));
+    assert_eq!(repairs.tallies, [saved::RepairTally { id, streak: 0, runs: 2 }]);
+    assert_eq!((repairs.under_way, repairs.awaited_step), (Some(id), Some(1)));
 }
 
 #[test]
@@ -133,7 +147,7 @@ fn a_plan_of_version_1_still_matches_its_running_service() {
     let (plan, layers) = (&accepted.plan, &accepted.facts.layers);
     assert!(plan.jobs[1].runs(Run::Once));
     let (engine, record) = (&plan.jobs[2], &records::decode(RECORDS).records[2].1);
-    assert!(engine.ready == Ready::Exec && record.process(Role::Main).is_some());
+    assert!(engine.ready == Ready::Exec && record.processes[0].is_some());
     assert_eq!(engine.fingerprint, record.revision.keys);
     assert_eq!(
         layers.fingerprint(

@@ -79,8 +79,7 @@ pub fn stored_state(bytes: &[u8]) {
                 && record.processes.iter().flatten().all(|process| process.pid > 1)
         );
         assert_eq!(
-            serde_json::from_str::<stokerd::internals::policy::Record>(&Records::encode(&record))
-                .unwrap(),
+            serde_json::from_str::<records::Record>(&Records::encode(record.clone())).unwrap(),
             record
         );
     }

@@ -8,11 +8,11 @@ use proptest::test_runner::{Config, RngSeed};
 use stokerd::internals::base::process::{Exit, Process};
 use stokerd::internals::base::text::{self, env_file};
 use stokerd::internals::base::time::{Span, Time};
-use stokerd::internals::policy::{Hold, Phase, Record, Revision};
 use stokerd::internals::protocol::notify::{self, Notice};
-use stokerd::internals::protocol::{Request, StopFor};
+use stokerd::internals::protocol::{LogPosition, Request, StopFor};
 use stokerd::internals::store::journal::Entry;
 use stokerd::internals::store::paths::RuntimeDir;
+use stokerd::internals::store::records::format::{Hold, Phase, Record, Revision};
 use stokerd::internals::store::records::{self, Records};
 use stokerd::internals::store::{log, versioned};
 
@@ -118,11 +118,11 @@ proptest! {
             hold: Some(Hold { until: Time::NEVER, forever: false }), last_exit: Some(Exit::Signal(64)),
             since: time, deadline: Time::NEVER, trying: Some(time), unmet: Some(time), step_pid: Some(i32::MAX),
             starts: count, ended: count, failed: count, failures: count, recoveries: count, recovering: Some(count),
-            version: count, ..Record::default()
+            version: count, repairs: count, leftovers: vec![[1 << 22, 1]; 4], ..Record::default()
         };
         let folder = tempfile::tempdir().unwrap();
         let dir = RuntimeDir(folder.path().to_str().unwrap().into());
-        Records::open(&dir).unwrap().write(id, &Records::encode(&record)).unwrap();
+        Records::open(&dir).unwrap().write(id, &Records::encode(record.clone())).unwrap();
         let contents = records::decode(&std::fs::read(records::path(&dir)).unwrap());
         prop_assert_eq!((contents.records, contents.damaged), (vec![(id, record)], false));
     }
@@ -132,7 +132,7 @@ proptest! {
         let temporary = tempfile::tempdir().unwrap();
         let folder = temporary.path().to_str().unwrap();
         let mut writer = log::Log::new(folder.into(), 1024);
-        let (mut followed, mut at) = (Vec::new(), log::Position::default());
+        let (mut followed, mut at) = (Vec::new(), LogPosition::default());
         for line in &lines {
             writer.append(line.as_bytes());
             followed.extend(log::parts(folder, &mut at).0.into_iter().flat_map(|(_, part)| part));

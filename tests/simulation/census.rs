@@ -2,7 +2,7 @@
 
 use crate::base::time::Span;
 use crate::machine::{Happening, Machine};
-use crate::policy::{Count, Event, Query};
+use crate::policy::{Count, Event, Heir, Query, Reach};
 use crate::processes::Proc;
 
 /// After this long the runtime answers by itself.
@@ -49,30 +49,34 @@ impl Machine {
     }
 
     fn count(&mut self, query: Query) -> Count {
-        let job = match query {
-            Query::SweepAll(_) => None,
-            Query::Sweep(id, _) | Query::Gauge(id) | Query::Seek(id, _) => {
-                let Some(job) = self.policy().jobs().job(id) else { return Count::default() };
-                Some(job)
+        let job = query.job().map(|id| self.policy().jobs().job(id));
+        if job.is_some_and(|job| job.is_none()) {
+            return Count::default();
+        }
+        let job = job.flatten();
+        let belongs = |proc: &&Proc| job.is_none_or(|job| job.name() == proc.spec.name);
+        let is_meant = |proc: &&Proc| match (job, query) {
+            (Some(job), Query::Sweep(_, Reach::Leftovers, _)) => {
+                job.processes.leftovers().iter().any(|it| proc.group == Some(it.group))
             }
+            (Some(job), _) => job.processes.all().all(|process| process != proc.id),
+            (None, _) => true,
         };
-        let belongs = |proc: &&Proc| job.is_none_or(|job| job.record.name == proc.spec.name);
-        let is_unrecorded =
-            |proc: &&Proc| job.is_none_or(|job| !job.record.processes.contains(&Some(proc.id)));
         let members = self.ram.procs.values().filter(belongs);
-        let others: Vec<_> = members.clone().filter(is_unrecorded).map(|proc| proc.id).collect();
+        let others: Vec<_> = members.clone().filter(is_meant).map(|proc| proc.id).collect();
         let mut count = Count { left: !others.is_empty(), ..Count::default() };
         match query {
             Query::Gauge(_) => {
                 count.io = members.map(|it| (it.busy_until.min(self.now) - it.born).0).sum();
             }
-            Query::Seek(_, claimed) => {
-                let is_named = |proc: &&Proc| claimed.is_none_or(|pid| pid == proc.id.pid);
+            Query::Seek(_, heir) => {
+                let is_named = |it: &&Proc| !matches!(heir, Heir::Named(pid) if pid != it.id.pid);
                 let heirs = members.filter(is_named).filter(|proc| proc.is_heir);
                 count.main = heirs.map(|proc| proc.id).max_by_key(|process| process.start);
             }
-            Query::Sweep(_, signal) | Query::SweepAll(signal) => {
+            Query::Sweep(_, _, signal) | Query::SweepAll(signal) => {
                 for (process, signal) in others.iter().filter_map(|it| Some((*it, signal?))) {
+                    self.check_sweep(process);
                     self.deliver(process, signal);
                 }
             }

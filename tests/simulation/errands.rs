@@ -8,8 +8,8 @@ use crate::machine::{Happening, Machine};
 use crate::plan::Plan;
 use crate::plan::settings::{Layers, Stored};
 use crate::policy::{
-    Almanac, Answer, Errand, Event, HELPER_DIED, Images, Marks, Ran, Reading, Reckoning, Scope,
-    Survey, Work,
+    Answer, Errand, ErrandError, Event, Found, Images, Marks, NextRun, Ran, Reading, ScheduleQuery,
+    Scope, Survey, Work,
 };
 use crate::protocol::Loss;
 use crate::store::reboots::Reboots;
@@ -43,7 +43,11 @@ pub struct Helper {
     work: Work,
     /// As they were when it was forked.
     layers: Layers,
-    answer: Option<Result<Answer, String>>,
+    answer: Option<Result<Answer, ErrandError>>,
+}
+
+fn failure(cause: &str) -> ErrandError {
+    ErrandError::Failed(cause.into())
 }
 
 impl Machine {
@@ -55,7 +59,7 @@ impl Machine {
             return self
                 .supervisor()
                 .events
-                .push_back(Event::Errand(errand, Err("no fork".into())));
+                .push_back(Event::Errand(errand, Err(failure("no fork"))));
         }
         let layers = self.policy().current().layers.clone();
         self.supervisor().helpers.push(Helper { number, work, layers, answer: None });
@@ -85,7 +89,7 @@ impl Machine {
 
     pub fn cut_errands_short(&mut self) {
         for helper in std::mem::take(&mut self.supervisor().helpers) {
-            let event = Event::Errand(helper.work.errand(), Err("cut short".into()));
+            let event = Event::Errand(helper.work.errand(), Err(failure("cut short")));
             self.supervisor().events.push_back(event);
         }
     }
@@ -107,18 +111,18 @@ impl Machine {
     pub fn work(&mut self, errand: Errand, number: u64) {
         let Some(mut helper) = self.take_helper(number) else { return };
         let mut answer = if self.mishap(20) {
-            Err(self.random.choice(["no memory", HELPER_DIED]).unwrap().into())
+            Err(self.random.choice([failure("no memory"), ErrandError::HelperDied]).unwrap())
         } else {
-            self.do_work(&helper)
+            self.do_work(&helper).map_err(ErrandError::Failed)
         };
         if self.mishap(20) {
-            answer = Err(HELPER_DIED.into());
+            answer = Err(ErrandError::HelperDied);
         }
         self.note(&("worked", errand));
         helper.answer = Some(answer);
         self.supervisor().helpers.push(helper);
         // The date in an answer is taken for the present.
-        let delay = if errand == Errand::Reckon { Span(1) } else { self.helper_delay() };
+        let delay = if errand == Errand::Schedules { Span(1) } else { self.helper_delay() };
         self.schedule(delay, Happening::Answer(errand, number));
     }
 
@@ -192,14 +196,8 @@ impl Machine {
                 return Ok(Answer::Losses(losses));
             }
             Work::Upgrade => {}
-            Work::CountReboot { rejected, max } => {
-                let mut reboots = self.flash.reboots;
-                if !self.ram.counted.contains(rejected) && reboots.add(*rejected, *max) {
-                    self.write()?.reboots = reboots;
-                    self.ram.counted.insert(*rejected);
-                }
-                return Ok(Answer::Counted(self.ram.counted.contains(rejected)));
-            }
+            Work::CountReboot { rejected, max } => return self.count_reboot(*rejected, *max),
+            Work::RecountReboot { rejected } => return self.count_reboot(*rejected, u32::MAX),
             Work::UncountReboot { rejected } => {
                 self.ram.counted.remove(rejected);
                 return self.lower_count(*rejected, 1);
@@ -208,6 +206,7 @@ impl Machine {
             Work::ClearReboots => {
                 self.ram.counted.clear();
                 drop(self.write().map(|flash| flash.reboots = Reboots::default()));
+                return Ok(Answer::CountCleared);
             }
             Work::Images(images) => self.write()?.images = (**images).clone(),
             Work::Flush => {}
@@ -215,11 +214,21 @@ impl Machine {
             Work::Run { command, env, .. } => {
                 return Ok(Answer::Ran(self.run_command(&command[0], env)));
             }
-            Work::Reckon(almanacs) => {
-                return Ok(Answer::Reckoned(almanacs.iter().map(|it| self.reckon(it)).collect()));
+            Work::Schedules(queries) => {
+                return Ok(Answer::NextRuns(queries.iter().map(|it| self.next_run(it)).collect()));
             }
         }
         Ok(Answer::Done)
+    }
+
+    fn count_reboot(&mut self, rejected: bool, max: u32) -> Result<Answer, String> {
+        let mut reboots = self.flash.reboots;
+        if !self.ram.counted.contains(&rejected) && reboots.add(rejected, max) {
+            self.write()?.reboots = reboots;
+            self.ram.counted.insert(rejected);
+        }
+        let is_counted = self.ram.counted.contains(&rejected);
+        Ok(if is_counted { Answer::Counted } else { Answer::CountIsSpent })
     }
 
     fn lower_count(&mut self, rejected: bool, by: u32) -> Result<Answer, String> {
@@ -227,7 +236,7 @@ impl Machine {
         if reboots.lower(rejected, by) {
             self.write()?.reboots = reboots;
         }
-        Ok(Answer::Counted(false))
+        Ok(Answer::Done)
     }
 
     fn run_command(&mut self, program: &str, env: &[(String, String)]) -> Ran {
@@ -265,10 +274,12 @@ impl Machine {
         let flash = if self.now >= self.ram.mounted_at { &self.flash } else { &blank };
         if scope.stored {
             (survey.layers.stored, survey.marks) = (flash.settings.clone(), flash.marks.clone());
-            survey.losses.clone_from(&flash.losses);
-            survey.rebooted = flash.reboots != Reboots::default();
-            survey.images = Some(flash.images.clone());
-            survey.root = self.loader.root();
+            survey.found = Found {
+                losses: flash.losses.clone(),
+                rebooted: flash.reboots != Reboots::default(),
+                images: Some(flash.images.clone()),
+                root: self.loader.root(),
+            };
         }
         let done = flash.journal.iter().filter(|it| plan.jobs.iter().any(|job| job.name == *it.0));
         survey.done = done.map(|(name, it)| (name.clone(), (*it).into())).collect();
@@ -278,12 +289,12 @@ impl Machine {
         survey
     }
 
-    fn reckon(&mut self, almanac: &Almanac) -> Reckoning {
-        let stored = self.flash.last_runs.get(&almanac.job).copied().unwrap_or(0);
-        let (reckoning, to_store) = almanac.reckon(self.date_ms(), &Zone::default(), Some(stored));
+    fn next_run(&mut self, query: &ScheduleQuery) -> NextRun {
+        let stored = self.flash.last_runs.get(&query.job).copied().unwrap_or(0);
+        let (next_run, to_store) = query.answer(self.date_ms(), &Zone::default(), Some(stored));
         if let Some(time) = to_store {
-            drop(self.write().map(|flash| flash.last_runs.insert(almanac.job.clone(), time)));
+            drop(self.write().map(|flash| flash.last_runs.insert(query.job.clone(), time)));
         }
-        reckoning
+        next_run
     }
 }

@@ -13,7 +13,9 @@ use crate::users::set;
 impl Machine {
     pub fn inject_fault(&mut self) {
         match self.random.u8(..100) {
-            0..16 => self.crash_something(),
+            0..12 => self.crash_something(),
+            12..14 => self.have_something_leave(),
+            14..16 => self.fill_runtime_folder(),
             16..20 => self.hang_something(),
             20..42 => self.give_order(),
             42..50 => self.edit_configuration(),
@@ -72,6 +74,23 @@ impl Machine {
         if let Some(victim) = self.random.choice(victims) {
             self.find(victim).unwrap().hung = true;
         }
+    }
+
+    fn have_something_leave(&mut self) {
+        let serving = self.ram.procs.values().filter(|proc| {
+            proc.task == Some(Task::Main) && proc.spec.uses_notify() && proc.up && !proc.stopping
+        });
+        if let Some(victim) = self.random.choice(serving.map(|it| it.id).collect::<Vec<_>>()) {
+            self.plan_deed(Span::ZERO, victim, Deed::Leave);
+        }
+    }
+
+    /// The supervisor lives through it, since a record that is behind promises nothing.
+    fn fill_runtime_folder(&mut self) {
+        (self.ram.is_runtime_folder_full, self.fuse) = (self.ram.supervisor.is_some(), None);
+        self.crash_something();
+        self.run_for(Span::seconds(5));
+        self.empty_runtime_folder();
     }
 
     fn give_order(&mut self) {

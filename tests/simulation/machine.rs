@@ -8,7 +8,7 @@ use crate::design::Design;
 use crate::errands::{BadReboot, Flash};
 use crate::loader::{Loader, Scheme};
 use crate::plan::Plan;
-use crate::policy::{Accepted, Errand, Event, JobId, Memo, Policy, Record};
+use crate::policy::{Accepted, Errand, Event, JobId, Memo, Policy, saved};
 use crate::processes::{Deed, Fate, Proc};
 use crate::supervisor::Supervisor;
 use crate::users::Wishes;
@@ -53,7 +53,9 @@ pub struct Ram {
     future: BTreeMap<(Time, u64), Happening>,
     pub supervisor: Option<Supervisor>,
     /// The runtime folder.
-    pub records: BTreeMap<JobId, Record>,
+    pub records: BTreeMap<JobId, saved::Job>,
+    /// No run record can be written.
+    pub is_runtime_folder_full: bool,
     pub results: BTreeMap<JobId, (Process, Exit)>,
     pub memo: Memo,
     pub accepted: Option<Accepted>,

@@ -231,3 +231,14 @@ fn a_ready_that_nobody_has_heard_is_not_waited_for() {
     machine.run_for(A_WHILE);
     assert_eq!(progress(&machine, "engine"), ("ready", 1));
 }
+
+#[test]
+fn a_service_whose_record_could_not_be_written_is_not_started_twice() {
+    let mut machine = machine(vec![service("engine", "ready = 'notify'")], "");
+    machine.ram.is_runtime_folder_full = true;
+    machine.run_for(A_WHILE);
+    machine.kill_supervisor();
+    machine.empty_runtime_folder();
+    machine.run_for(A_WHILE);
+    assert_eq!(progress(&machine, "engine"), ("ready", 1));
+}

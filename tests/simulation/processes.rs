@@ -5,7 +5,8 @@ use crate::base::time::{Span, Time};
 use crate::loader::Checks;
 use crate::machine::{HOUR, Happening, MINUTE, Machine};
 use crate::plan::{self, Ready, Run};
-use crate::policy::{Event, JobEvent, JobId, NOT_APPLICABLE, Task};
+use crate::policy::{Event, JobEvent, JobId, NOT_APPLICABLE, Task, saved};
+use crate::protocol::JobState;
 use crate::protocol::notify::Notice;
 use nix::sys::signal::Signal;
 use std::rc::Rc;
@@ -35,6 +36,13 @@ pub struct Proc {
     pub seems_up: bool,
     pub hung: bool,
     pub stopping: bool,
+    pub has_said_stopping: bool,
+    /// For a worker: the pid of the main process in whose group it is. It holds the service's port.
+    /// A shim has left that group.
+    pub group: Option<i32>,
+    /// Until then the supervisor has promised to wait: for `READY=1`, and for its exit.
+    pub reloading_until: Time,
+    pub extended_until: Time,
 }
 
 /// How a process fares. A step or a hook that "comes up" has finished.
@@ -55,6 +63,13 @@ pub enum Deed {
     Report,
     ComeUp,
     Ping,
+    /// `RELOADING=1`, and then `READY=1`.
+    BeginReload,
+    EndReload,
+    /// `STOPPING=1`, of its own accord.
+    Leave,
+    /// `EXTEND_TIMEOUT_USEC=`, while it is being stopped.
+    Linger(Span),
     End(Exit),
 }
 
@@ -64,7 +79,9 @@ pub fn has_probe(spec: &plan::Job) -> bool {
 
 impl Machine {
     pub fn new_process(&mut self) -> Process {
-        let free: Vec<i32> = PIDS.filter(|pid| !self.ram.procs.contains_key(pid)).take(4).collect();
+        let groups: Vec<i32> = self.ram.procs.values().filter_map(|proc| proc.group).collect();
+        let is_free = |pid: &i32| !self.ram.procs.contains_key(pid) && !groups.contains(pid);
+        let free: Vec<i32> = PIDS.filter(is_free).take(4).collect();
         Process { pid: free[self.random.usize(..free.len())], start: self.next_serial() }
     }
 
@@ -95,6 +112,9 @@ impl Machine {
         let reads_settings =
             proc.spec.step.is_none() && (is_main || proc.task == Some(Task::Reload));
         if reads_settings && proc.values.iter().any(|value| value.starts_with("fatal")) {
+            return Fate::Fails(moment);
+        }
+        if is_main && self.procs_of(name).any(|it| it.group.is_some()) {
             return Fate::Fails(moment);
         }
         if is_main {
@@ -169,11 +189,21 @@ impl Machine {
         {
             self.find(main).unwrap().values[1].clone_from(value);
         }
+        if let (Task::Reload, Some((main, true, false))) = (task, main)
+            && spec.uses_notify()
+            && self.random.bool()
+        {
+            self.plan_deed(Span(1), main, Deed::BeginReload);
+        }
         self.ram.procs.insert(id.pid, proc);
         // With no pid to go by, what it had left would be taken for its heir.
         let has_heir = spec.ready == Ready::Fork || spec.notify_from.is_some();
         if is_service && !has_heir && self.ram.procs.len() < 100 && self.mishap(5) {
-            self.fork(id, None);
+            let child = self.fork(id, None);
+            let is_port_free = self.procs_of("engine").all(|it| it.group.is_none());
+            if spec.name == "engine" && is_port_free && self.random.bool() {
+                self.find(child).unwrap().group = Some(id.pid);
+            }
         }
     }
 
@@ -188,8 +218,18 @@ impl Machine {
 
     pub fn deliver(&mut self, process: Process, signal: Signal) {
         let (ignores, delay) = (self.mishap(8), Span(self.random.u64(0..300)));
+        let lingers = self.mishap(4).then(|| Span::seconds(self.random.u64(1..200)));
         let Some(proc) = self.find(process) else { return };
-        if signal == Signal::SIGKILL || (signal == Signal::SIGTERM && !proc.hung && !ignores) {
+        let is_serving = proc.task == Some(Task::Main) && proc.up && !proc.hung && !proc.stopping;
+        if let Some(span) = lingers
+            && signal == Signal::SIGTERM
+            && is_serving
+            && proc.spec.uses_notify()
+        {
+            proc.stopping = true;
+            self.plan_deed(Span(1), process, Deed::Linger(span));
+        } else if signal == Signal::SIGKILL || (signal == Signal::SIGTERM && !proc.hung && !ignores)
+        {
             proc.stopping = true;
             let delay = if signal == Signal::SIGKILL { Span(1) } else { delay };
             self.plan_deed(delay, process, Deed::End(Exit::Signal(signal as i32)));
@@ -220,6 +260,32 @@ impl Machine {
                 self.plan_deed(Span::seconds(HOUR / 2), process, Deed::Ping);
                 self.notify(job, Notice::WatchdogPing);
             }
+            Deed::BeginReload if !proc.up || proc.stopping => {}
+            Deed::BeginReload => {
+                let time = if self.mishap(4) { self.some_time() } else { Span(500) };
+                self.plan_deed(time, process, Deed::EndReload);
+                if self.notify_if_ready(job, &spec, Notice::Reloading) {
+                    self.find(process).unwrap().reloading_until = now + spec.stop_timeout;
+                }
+            }
+            Deed::EndReload if !proc.up => {}
+            Deed::EndReload => {
+                proc.reloading_until = Time(0);
+                self.notify(job, Notice::Ready);
+            }
+            Deed::Leave => {
+                (proc.up, proc.has_said_stopping) = (false, true);
+                // One that hangs on its way out can be found out only by what it has said.
+                if !self.notify_if_ready(job, &spec, Notice::Stopping) || self.random.bool() {
+                    self.plan_deed(Span(500), process, Deed::End(FAILURE));
+                }
+            }
+            Deed::Linger(span) => {
+                self.plan_deed(span, process, Deed::End(Exit::Signal(Signal::SIGTERM as i32)));
+                if self.notify(job, Notice::Extend(Span(span.0 + 1))) {
+                    self.find(process).into_iter().for_each(|it| it.extended_until = now + span);
+                }
+            }
             Deed::End(exit) => self.end(process, exit),
         }
     }
@@ -228,6 +294,11 @@ impl Machine {
     fn notify(&mut self, job: JobId, notice: Notice) -> bool {
         self.tell(Event::Job(job, JobEvent::Notified(notice)));
         self.ram.supervisor.is_some()
+    }
+
+    /// These messages count only from a service that `status` shows as ready.
+    fn notify_if_ready(&mut self, job: JobId, spec: &plan::Job, notice: Notice) -> bool {
+        self.state_of(&spec.name) == Some(JobState::Ready) && self.notify(job, notice)
     }
 
     fn come_up(&mut self, process: Process) {
@@ -251,10 +322,19 @@ impl Machine {
     fn hand_over(&mut self, process: Process) {
         let (heir, job) = (self.fork(process, Some(Task::Main)), self.ram.procs[&process.pid].job);
         self.notify(job, Notice::MainPid(heir.pid));
-        if self.ram.records[&job].seeking {
+        let is_sought = |job: &saved::Job| job.succession.search.is_some();
+        if self.known_record(job).as_ref().is_some_and(is_sought) {
             self.give_way(process, heir);
         } else {
             self.ram.procs.remove(&heir.pid);
+        }
+    }
+
+    /// What the supervisor knows of a job, or its successor will.
+    fn known_record(&self, job: JobId) -> Option<saved::Job> {
+        match &self.ram.supervisor {
+            Some(supervisor) => supervisor.policy.jobs().job(job).map(|job| job.save()),
+            None => self.ram.records.get(&job).cloned(),
         }
     }
 
@@ -282,7 +362,8 @@ impl Machine {
         if let Some(step) = proc.spec.step.as_ref().filter(|step| step.run == Run::Once)
             && (proc.task, exit) == (Some(last), Exit::SUCCESS)
         {
-            let version = self.ram.records.get(&proc.job).map_or(step.version, |it| it.version);
+            let version =
+                self.known_record(proc.job).map_or(step.version, |it| it.revisions.version);
             let recorded = self.flash.journal.entry(proc.spec.name.clone()).or_default();
             *recorded = version.max(*recorded);
         }
@@ -293,7 +374,9 @@ impl Machine {
         }
         let watched = self.ram.supervisor.as_mut().and_then(|it| it.watched.remove(&process.start));
         if let Some((job, role)) = watched {
-            self.tell(Event::Job(job, JobEvent::Exited(role, exit)));
+            let events = self.events_at_exit(process, role, exit);
+            self.supervisor().events.extend(events.map(|event| Event::Job(job, event)));
+            self.settle();
         }
     }
 }

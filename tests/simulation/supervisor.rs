@@ -8,10 +8,11 @@ use crate::machine::{Happening, Machine};
 use crate::plan::{self, Ready};
 use crate::policy::{
     Accepted, Action, ClientId, Driver, Event, Gate, Inheritance, JobEvent, JobId, Policy, Role,
-    Task,
+    Task, Transcript, saved,
 };
 use crate::processes::{Proc, has_probe};
-use crate::store::records::Records;
+use crate::protocol::{Kind, LogPosition};
+use crate::store::records::{Record, Records, migrate};
 use crate::users::Client;
 use crate::{config, design};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -28,6 +29,8 @@ pub struct Supervisor {
     pub clients: BTreeMap<ClientId, Client>,
     /// The jobs whose first client is awaited.
     pub awaited: BTreeSet<String>,
+    /// The jobs whose heir has died while the census that found it was on its way.
+    pub dead_heirs: BTreeSet<JobId>,
     /// Taken in this turn of the loop.
     steps: u32,
 }
@@ -78,7 +81,7 @@ impl Machine {
     /// With a `client` it is a re-exec, which keeps its children and misses no message.
     pub fn start_supervisor(&mut self, client: Option<ClientId>) {
         self.note(&("supervisor starts", client));
-        let deaf = client.is_none();
+        let missed_notify = client.is_none();
         let mut supervisor = Supervisor { since: self.now, ..Supervisor::default() };
         let accepted = self.ram.accepted.as_ref().map(|it| Accepted {
             plan: config::decode(&serde_json::from_str(&it.tree).unwrap()).0,
@@ -91,34 +94,76 @@ impl Machine {
         });
         let memo = serde_json::from_value(serde_json::to_value(&self.ram.memo).unwrap()).unwrap();
         let reread = accepted.is_none();
-        let mut inheritance = Inheritance { deaf, memo, accepted, reread, ..Default::default() };
-        for (id, record) in self.ram.records.clone() {
-            for (role, process) in Role::ALL.into_iter().zip(record.processes) {
-                let Some(process) = process else { continue };
+        let mut inheritance =
+            Inheritance { missed_notify, memo, accepted, reread, ..Default::default() };
+        for (id, job) in self.inherited_jobs(inheritance.accepted.as_ref()) {
+            for role in Role::ALL {
+                let Some(process) = job.processes.running[role] else { continue };
                 if self.find(process).is_some() {
                     supervisor.watched.insert(process.start, (id, role));
-                } else {
-                    let result = self.ram.results.get(&id).filter(|result| result.0 == process);
-                    inheritance.departed.push((id, role, result.map_or(Exit::Unknown, |it| it.1)));
+                    continue;
                 }
+                let result = self.ram.results.get(&id).filter(|result| result.0 == process);
+                let events =
+                    self.events_at_exit(process, role, result.map_or(Exit::Unknown, |it| it.1));
+                inheritance.missed.extend(events.map(|event| (id, event)));
             }
-            inheritance
-                .records
-                .push((id, serde_json::from_str(&Records::encode(&record)).unwrap()));
+            inheritance.jobs.push((id, job));
         }
         for proc in self.ram.procs.values_mut() {
             // As documented: with no probe to ask, an adopted service counts as ready.
             proc.seems_up |= match proc.spec.ready {
                 Ready::Exec => true,
                 Ready::Fork => false,
-                Ready::Notify | Ready::Health => deaf && (proc.up || !has_probe(&proc.spec)),
+                Ready::Notify | Ready::Health => {
+                    missed_notify && (proc.up || !has_probe(&proc.spec))
+                }
             };
         }
         supervisor.policy = Policy::new("stoker".into(), "/state".into(), self.random.u64(..));
         supervisor.policy.start(inheritance, self.now);
-        supervisor.events.extend(self.ram.has_history.then_some(Event::Remembered));
+        supervisor
+            .events
+            .extend(self.ram.has_history.then_some(Event::HistoryAppended(Kind::Failure)));
         self.ram.supervisor = Some(supervisor);
         self.settle();
+    }
+
+    /// By way of the stored format. A main process whose record was never written is found by its
+    /// environment.
+    fn inherited_jobs(&self, accepted: Option<&Accepted>) -> BTreeMap<JobId, saved::Job> {
+        let mut jobs = BTreeMap::new();
+        for proc in self.ram.procs.values().filter(|proc| proc.task == Some(Task::Main)) {
+            let (name, is_step) = (proc.spec.name.clone(), proc.spec.step.is_some());
+            jobs.insert(proc.job, saved::Job::found(name, is_step, proc.id, self.now));
+        }
+        for (id, job) in &self.ram.records {
+            let text = Records::encode(job.clone().into());
+            let mut record: Record = serde_json::from_str(&text).unwrap();
+            migrate::record(&mut record, accepted);
+            jobs.insert(*id, record.into());
+        }
+        jobs
+    }
+
+    pub fn events_at_exit(
+        &self,
+        process: Process,
+        role: Role,
+        exit: Exit,
+    ) -> impl Iterator<Item = JobEvent> + use<> {
+        let has_group = self.ram.procs.values().any(|proc| proc.group == Some(process.pid));
+        let left = (role == Role::Main && has_group).then_some(JobEvent::LeftBehind(process.pid));
+        left.into_iter().chain([JobEvent::Exited(role, exit)])
+    }
+
+    /// The runtime catches up within a second.
+    pub fn empty_runtime_folder(&mut self) {
+        self.ram.is_runtime_folder_full = false;
+        if let Some(supervisor) = &self.ram.supervisor {
+            let jobs = supervisor.policy.jobs().iter();
+            self.ram.records = jobs.map(|job| (job.id, job.save())).collect();
+        }
     }
 
     pub fn kill_supervisor(&mut self) {
@@ -128,7 +173,9 @@ impl Machine {
         self.tally.deaths += 1;
         self.ram.evidence.knows_state_since.take_if(|since| *since == self.now);
         self.orphan_helpers(supervisor.helpers);
-        self.ram.procs.values_mut().for_each(|proc| proc.is_child = false);
+        for proc in self.ram.procs.values_mut() {
+            (proc.is_child, proc.reloading_until) = (false, Time(0));
+        }
         self.ram.lives.values_mut().for_each(|life| life.has_client = false);
         let pause = if self.mishap(8) { self.some_time() } else { Span(self.random.u64(1..1000)) };
         self.schedule(pause, Happening::Respawn);
@@ -157,13 +204,17 @@ impl Machine {
                         | JobEvent::Inspected { .. }
                 )
         );
+        if let Event::Job(id, JobEvent::Exited(Role::Main, _)) = event {
+            self.supervisor().dead_heirs.remove(&id);
+        }
+        self.ram.evidence.init_has_stopped |= matches!(event, Event::Shutdown);
         self.tally.events += u64::from(!is_polling);
         let now = self.now;
         self.supervisor().policy.handle(event, now);
     }
 
     pub fn settle(&mut self) {
-        if self.fuse.is_none() && self.is_unlucky(80) {
+        if self.fuse.is_none() && !self.ram.is_runtime_folder_full && self.is_unlucky(80) {
             self.fuse = Some(self.random.u32(..8));
         }
         self.supervisor().steps = 0;
@@ -180,11 +231,11 @@ impl Machine {
     }
 
     fn store(&mut self, id: JobId) -> Result<(), Gone> {
-        let record = self.policy().jobs().job(id).map(|job| &job.record);
-        if record != self.ram.records.get(&id) {
-            let record = record.cloned();
+        let record = self.policy().jobs().job(id).map(|job| job.save());
+        if record.as_ref() != self.ram.records.get(&id) {
             self.system_call()?;
             match record {
+                _ if self.ram.is_runtime_folder_full => None,
                 Some(record) => {
                     self.check_record(&record);
                     self.ram.records.insert(id, record)
@@ -196,7 +247,7 @@ impl Machine {
     }
 
     fn name_of(&self, id: JobId) -> String {
-        self.policy().jobs().job(id).unwrap().record.name.clone()
+        self.policy().jobs().job(id).unwrap().name().into()
     }
 
     fn tell_job(&mut self, id: JobId, event: JobEvent) {
@@ -219,7 +270,7 @@ impl Machine {
                     self.tell_job(id, JobEvent::Awaiting(Err("address in use".into())));
                 } else if self.life(&name).has_client {
                     self.tell_job(id, JobEvent::Awaiting(Ok(())));
-                    self.tell_job(id, JobEvent::Knocked);
+                    self.tell_job(id, JobEvent::Connected);
                 } else {
                     self.supervisor().awaited.insert(name);
                     self.tell_job(id, JobEvent::Awaiting(Ok(())));
@@ -242,17 +293,23 @@ impl Machine {
                 let io = if self.mishap(2) { self.now.0 } else { 0 };
                 self.tell_job(job, JobEvent::Measured { check, missed, io });
             }
-            Action::Mark(id) => self.handle(Event::Job(id, JobEvent::Marked([1, self.now.0]))),
+            Action::Mark(id) => {
+                let position = LogPosition { generation: 1, offset: self.now.0 };
+                self.handle(Event::Job(id, JobEvent::Marked(position)));
+            }
             Action::Read(id) => {
-                let output = if self.mishap(3) { "the disk is full" } else { "there is damage" };
-                self.tell_job(id, JobEvent::Read(output.into()));
+                let (is_full, is_whole) = (self.mishap(3), !self.mishap(6));
+                let text = if is_full && is_whole { "the disk is full" } else { "there is damage" };
+                let name = self.name_of(id);
+                self.life(&name).has_said_full = is_full;
+                self.tell_job(id, JobEvent::Read(Transcript { text: text.into(), is_whole }));
             }
             Action::Quote(_) => {
                 self.supervisor().events.push_back(Event::Quoted(vec!["oh".into()]))
             }
-            Action::Remember { .. } => {
+            Action::Remember(memory) => {
                 self.ram.has_history = true;
-                self.supervisor().events.push_back(Event::Remembered);
+                self.supervisor().events.push_back(Event::HistoryAppended(memory.kind));
             }
             Action::Repaired(loss) => self.supervisor().events.push_back(Event::Repaired(loss)),
             Action::Forget(id, name) => {
@@ -269,8 +326,9 @@ impl Machine {
                     state_known: it.state_known,
                     marks: it.marks.clone(),
                     done: it.done.clone(),
-                    losses: it.losses.clone(),
+                    losses: self.policy().losses().to_vec(),
                 });
+                self.witness_change();
             }
             Action::StoreRecord(id) => self.store(id)?,
             Action::StoreMemo => {
@@ -281,7 +339,7 @@ impl Machine {
             Action::Errand(work) => self.send(*work),
             Action::Cancel(errand) => self.cancel(errand),
             Action::Reply(client, answer) => self.hear_reply(client, answer),
-            Action::Exec(client) if self.mishap(4) => {
+            Action::Exec(client) if self.ram.is_runtime_folder_full || self.mishap(4) => {
                 self.cut_errands_short();
                 self.supervisor().events.push_back(Event::ExecFailed(client, "no memory".into()));
             }
@@ -304,6 +362,7 @@ impl Machine {
         if self.find(main).is_some() {
             self.supervisor().watched.insert(main.start, (id, Role::Main));
         } else {
+            self.supervisor().dead_heirs.insert(id);
             self.tell_job(id, JobEvent::Exited(Role::Main, Exit::Unknown));
         }
     }
@@ -321,10 +380,10 @@ impl Machine {
 
     fn spawn(&mut self, id: JobId, task: Task) -> Result<(), Gone> {
         let job = self.policy().jobs().job(id).unwrap();
-        let (spec, attempt) = (job.spec.clone(), (job.record.starts, job.record.ended));
+        let (spec, attempt) = (job.spec.clone(), (job.attempts.starts(), job.attempts.ended()));
         self.check_spawn(&spec, task, attempt);
         if self.mishap(40) {
-            self.life(&spec.name).has_failed = true;
+            self.life(&spec.name).fail();
             self.handle(Event::Job(id, JobEvent::Spawned(task.role(), Err("no memory".into()))));
             return Ok(());
         }
@@ -333,7 +392,7 @@ impl Machine {
         self.store(id)?;
         self.witness_attempt(&spec, task, attempt);
         // A child that is not released exits by itself.
-        self.system_call().inspect_err(|_| self.life(&spec.name).has_failed = true)?;
+        self.system_call().inspect_err(|_| self.life(&spec.name).fail())?;
         self.supervisor().watched.insert(process.start, (id, task.role()));
         self.witness_start(&spec, task);
         self.release(Proc {
@@ -350,6 +409,10 @@ impl Machine {
             seems_up: false,
             hung: false,
             stopping: false,
+            has_said_stopping: false,
+            group: None,
+            reloading_until: Time(0),
+            extended_until: Time(0),
         });
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::loader::{Checks, Image};
 use crate::machine::{MINUTE, Machine, Weather};
 use crate::mishaps::{A_WHILE, DOOMED, with_any_death};
 use crate::ordeals::hours;
-use crate::policy::{Errand, Event, HELPER_DIED};
+use crate::policy::{Errand, ErrandError, Event};
 use crate::processes::Fate;
 use crate::protocol::{Power, Request, StopFor, Switch};
 use crate::stories::{machine, progress};
@@ -236,8 +236,14 @@ fn a_setting_that_fails_a_check_is_rolled_back(
         machine(vec![service("engine", &format!("{SUBSCRIBES}\n{ready}\n{health}"))], "");
     machine.run_for(A_WHILE);
     machine.weather = weather;
-    let answer = machine.ask(set(section, "sick"));
-    if weather == Weather::Calm {
+    if weather == Weather::Rough {
+        // A trial begins anew with each supervisor, so its answer may never come.
+        while machine.flash.settings.values.is_empty() {
+            machine.request(set(section, "sick"));
+            machine.run_for(Span::seconds(10));
+        }
+    } else {
+        let answer = machine.ask(set(section, "sick"));
         assert!(answer.unwrap_err().message.contains("the old values are back"));
         assert_eq!(machine.shortfall(), None, "they are not in force when that is said");
     }
@@ -305,7 +311,7 @@ fn a_reject_whose_answer_is_lost_is_not_taken_back() {
     machine.loader.mend();
     machine.ask(Request::Restart("engine".into())).unwrap();
     machine.run_for(A_WHILE);
-    machine.tell(Event::Errand(Errand::Boot, Err(HELPER_DIED.into())));
+    machine.tell(Event::Errand(Errand::Boot, Err(ErrandError::HelperDied)));
     machine.run_for(hours(1));
     assert_eq!((machine.loader.confirms, machine.loader.image().install), (0, 0));
 }

@@ -136,7 +136,7 @@ impl Machine {
         if self.ram.supervisor.as_mut().is_some_and(|it| it.awaited.remove(name)) {
             let (id, life) = (self.policy().jobs().find(name).unwrap().id, self.life(name));
             (life.has_client, life.calls) = (true, life.calls + 1);
-            self.tell(Event::Job(id, JobEvent::Knocked));
+            self.tell(Event::Job(id, JobEvent::Connected));
         }
     }
 

@@ -152,10 +152,10 @@ impl Layers {
     }
 
     /// A digest of the variables and JSON keys by which the values in force reach a subscriber of
-    /// `sections`: of those that a reload can change, or of the others. It is never 0.
-    pub fn routes(&self, schema: &Schema, sections: &[String], by_reload: bool) -> u64 {
+    /// `sections`: of those that a reload can change, or else of all others. It is never 0.
+    pub fn routes(&self, schema: &Schema, sections: &[String], apply: Apply) -> u64 {
         let keys = schema.keys_of(sections).filter(|key| self.in_force(key).is_some());
-        let keys = keys.filter(|key| (key.apply == Apply::Reload) == by_reload);
+        let keys = keys.filter(|key| (key.apply == Apply::Reload) == (apply == Apply::Reload));
         keys.fold(1, |digest, key| {
             let mut route: Vec<&str> = key.env.iter().map(String::as_str).collect();
             if let Some((file, json_key)) = &key.json {

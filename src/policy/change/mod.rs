@@ -3,15 +3,17 @@
 //! The new values are stored together with the last proven ones. So whatever interrupts a change,
 //! the next supervisor finds all the old values or all the new, and finishes the trial.
 
-mod judge;
+mod transaction;
 mod trial;
 
-pub(super) use trial::shortest_deadline;
-
-use super::{Action, ClientId, Core, Errand, Gate, Job, Reply, Topic, Work};
+use super::core::Core;
+use super::job::{Flow, Prompt};
+use super::outbox::Outbox;
+use super::{Action, ClientId, Errand, Gate, Job, Ran, Reply, Topic};
 use crate::base::time::{Span, Time};
-use crate::plan::settings::{Key, Layers};
+use crate::plan::settings::Key;
 use crate::protocol::{Changes, Failure};
+use transaction::{Stage, Transaction, announce};
 use trial::Trial;
 
 const RETRY: Span = Span::seconds(30);
@@ -25,88 +27,19 @@ pub struct Changer {
     unsaved: Option<Time>,
 }
 
-struct Transaction {
-    client: Option<ClientId>,
-    /// The sections whose values in force change.
-    sections: Vec<String>,
-    trial: Trial,
-    stage: Stage,
-    /// How many sections of the schema have had their `verify`, if they need one.
-    verified: usize,
-    /// What the client is told at the end.
-    answer: Result<Changes, Failure>,
-    progress: String,
-    /// Why the values are being withdrawn, and the last lines of the job that failed.
-    cause: String,
-    quote: String,
-    /// Some of them are of a `reboot` section, for which no subscriber is restarted.
-    is_partial: bool,
-}
-
-/// Each that holds layers waits for a helper to store them.
-enum Stage {
-    Storing(Layers),
-    OnTrial,
-    Verifying,
-    /// A `verify` has failed, for this reason.
-    Refuted(String),
-    Confirming(Layers),
-    Restoring(Layers),
-    /// The subscribers are taking the old values up again.
-    Recovering,
-}
-
-impl Transaction {
-    fn new(
-        client: Option<ClientId>,
-        sections: Vec<String>,
-        trial: Trial,
-        answer: Changes,
-    ) -> Box<Self> {
-        Box::new(Self {
-            client,
-            sections,
-            trial,
-            stage: Stage::OnTrial,
-            verified: 0,
-            answer: Ok(answer),
-            progress: String::new(),
-            cause: String::new(),
-            quote: String::new(),
-            is_partial: false,
-        })
-    }
-
-    fn store(&mut self, core: &mut Core, layers: Layers, stage: fn(Layers) -> Stage) {
-        self.stage = stage(layers.clone());
-        let current = &core.current;
-        let undo =
-            matches!(self.stage, Stage::Storing(_)).then(|| Box::new(current.layers.clone()));
-        let known = (!current.has_stored).then(|| current.layers.stored.clone());
-        core.send(Work::Settings {
-            layers: Box::new(layers),
-            undo,
-            known,
-            render: current.gate == Gate::Open,
-        });
-    }
-
-    fn end(self, core: &mut Core) {
-        if let Some(client) = self.client {
-            core.reply(client, self.answer.map(|changes| Reply::Changes(Box::new(changes))));
-        }
-    }
-}
-
 fn sections_of(keys: &[&Key]) -> Vec<String> {
     keys.iter().map(|key| key.section().into()).collect()
 }
 
+fn names_of(keys: &[&Key]) -> Vec<String> {
+    keys.iter().map(|key| key.name.clone()).collect()
+}
+
 impl Changer {
-    /// Whether somebody is waiting for a change to end. A trial that nobody waits for gives way to
-    /// the next change, which may be its cure.
-    pub fn is_busy(&self, core: &Core) -> bool {
-        core.is_running(Errand::Settings)
+    /// Returns true if somebody is waiting for a change to end. A trial that nobody waits for gives
+    /// way to the next change, which may be its cure.
+    pub fn is_busy(&self, out: &Outbox) -> bool {
+        out.is_running(Errand::Settings)
             || self.transaction.as_ref().is_some_and(|transaction| transaction.client.is_some())
     }
 
@@ -116,13 +49,21 @@ impl Changer {
         }
     }
 
+    pub fn verified(&mut self, ran: &Ran) {
+        self.transaction.iter_mut().for_each(|transaction| transaction.verified(ran));
+    }
+
+    pub fn quoted(&mut self, lines: &[String]) {
+        self.transaction.iter_mut().for_each(|transaction| transaction.quoted(lines));
+    }
+
     pub fn change(
         &mut self,
         core: &mut Core,
         client: ClientId,
         edits: &[String],
         dry_run: bool,
-        loading: bool,
+        is_loading: bool,
     ) -> Result<(), Failure> {
         let current = &core.current;
         let (schema, layers) = (&current.plan.schema, &current.layers);
@@ -133,31 +74,97 @@ impl Changer {
                 current.waiting.as_ref().or(current.errors.first()).map_or("", String::as_str);
             return Err(format!("the stored settings are not known yet: {reason}").into());
         }
-        if !dry_run && (loading || self.is_busy(core)) {
+        if !dry_run && (is_loading || self.is_busy(&core.out)) {
             return Err(Failure::busy("another change is under way"));
         }
         let preview = |job: &Job| {
-            Some((job.record.name.clone(), job.preview(current.revision(&job.spec, &proposed))?))
+            Some((job.name().into(), job.preview(current.revision(&job.spec, &proposed))?))
         };
         let mut changed: Vec<_> =
             schema.keys.iter().filter(|key| layers.wanted(key) != proposed.wanted(key)).collect();
         let answer = Changes {
-            changed: Some(changed.iter().map(|key| key.name.clone()).collect()),
+            changed: Some(names_of(&changed)),
             reboot_required: proposed.reboot_required(schema),
             dry_run: Some(dry_run),
             ..core.describe_changes(&core.jobs.iter().filter_map(preview).collect::<Vec<_>>())
         };
         if dry_run || proposed.stored.values == layers.stored.values {
-            core.reply(client, Ok(Reply::Changes(Box::new(answer))));
+            let mut unproven = layers.on_trial(schema);
+            unproven.retain(|key| edits.iter().any(|it| it.split('=').next() == Some(&key.name)));
+            match self.transaction.as_mut().filter(|_| !dry_run && !unproven.is_empty()) {
+                // It asks again for what is on trial, as after a restart of the supervisor.
+                Some(transaction) => {
+                    transaction.client = Some(client);
+                    transaction.answer =
+                        Ok(Changes { changed: Some(names_of(&unproven)), ..answer });
+                }
+                None => core.out.reply(client, Ok(Reply::Changes(Box::new(answer)))),
+            }
             return Ok(());
         }
         changed.retain(|key| layers.in_force(key) != proposed.in_force(key));
         changed.extend(proposed.on_trial(schema));
         let transaction =
             Transaction::new(Some(client), sections_of(&changed), Trial::default(), answer);
-        core.cancel(Errand::Verify);
-        self.transaction.insert(transaction).store(core, proposed, Stage::Storing);
+        core.out.cancel(Errand::Verify);
+        self.transaction.insert(transaction).store(
+            proposed,
+            Stage::Storing,
+            current,
+            &mut core.out,
+        );
         Ok(())
+    }
+
+    pub fn advance(&mut self, core: &mut Core, is_loading: bool) {
+        let is_shutdown = core.jobs.shutdown().is_some();
+        if !is_shutdown && self.resumed_at != core.current.surveys {
+            self.resumed_at = core.current.surveys;
+            self.resume(core);
+        }
+        self.advance_transaction(core, is_loading);
+        let Core { current, jobs, out } = core;
+        // This is also for a successor, which has no transaction to go by.
+        if current.is_rolling_back {
+            trial::abandon_starts(&current.plan, jobs, out);
+            let is_behind = |job: &Job| job.phase().is_coming_up() && job.has_other_settings();
+            current.set_rolling_back(self.transaction.is_some() || jobs.iter().any(is_behind));
+        }
+        let is_free = !is_shutdown && !is_loading && self.transaction.is_none();
+        if is_free && self.unsaved.is_some_and(|due| out.is_due(due)) {
+            let transaction = Transaction::new(None, vec![], Trial::default(), Changes::default());
+            let layers = current.layers.clone();
+            self.transaction.insert(transaction).store(layers, Stage::Confirming, current, out);
+        }
+    }
+
+    fn advance_transaction(&mut self, core: &mut Core, is_loading: bool) {
+        let is_storing = core.out.is_running(Errand::Settings);
+        let Some(mut transaction) = self.transaction.take_if(|_| !is_storing) else { return };
+        if core.jobs.shutdown().is_some() {
+            let message = "the system is shutting down; the values are stored, and are tried at the next boot";
+            core.out.cancel(Errand::Verify);
+            // They are tried at once, should the shutdown be called off.
+            self.resumed_at = self.resumed_at.wrapping_sub(1);
+            transaction.answer = transaction.answer.and(Err(message.into()));
+            return transaction.end(&mut core.out);
+        }
+        // Its subscribers, or its `verify`, may be in the very file that is invalid.
+        if core.current.gate != Gate::Open {
+            let is_tried = !core.current.layers.on_trial(&core.current.plan.schema).is_empty();
+            if let Some(answer) = transaction.answer.as_mut().ok().filter(|_| is_tried) {
+                answer.waiting = Some("on trial until the gate has opened".into());
+            }
+            return transaction.end(&mut core.out);
+        }
+        match transaction.judge(core, is_loading) {
+            Flow::Wait => self.transaction = Some(transaction),
+            Flow::Continue => {
+                transaction.end(&mut core.out);
+                // Going back may have left older values that are still unproven.
+                self.resume(core);
+            }
+        }
     }
 
     /// Tries the values that an earlier supervisor, or an earlier boot, left unproven.
@@ -166,66 +173,56 @@ impl Changer {
         if self.transaction.is_none() && core.current.gate == Gate::Open && !sections.is_empty() {
             let trial = Trial::resume(&core.jobs, &sections);
             self.transaction = Some(Transaction::new(None, sections, trial, Changes::default()));
-            core.look_again = true;
-        }
-    }
-
-    fn save_again(&mut self, core: &mut Core) {
-        if self.transaction.is_none() && self.unsaved.is_some_and(|due| core.is_due(due)) {
-            let transaction = Transaction::new(None, vec![], Trial::default(), Changes::default());
-            let layers = core.current.layers.clone();
-            self.transaction.insert(transaction).store(core, layers, Stage::Confirming);
+            core.out.request_round();
         }
     }
 
     pub fn stored(&mut self, core: &mut Core, failure: Option<String>) {
         let Some(mut transaction) = self.transaction.take() else { return };
+        let Core { current, jobs, out } = core;
         let stage = std::mem::replace(&mut transaction.stage, Stage::OnTrial);
         if let (Stage::Storing(_), Some(cause)) = (&stage, &failure) {
-            core.warn(Topic::Settings, cause);
+            out.warn(Topic::Settings, cause);
             transaction.answer = Err(format!("{cause}\nnothing was changed").into());
-            transaction.end(core);
+            transaction.end(out);
             // This change may have taken the place of a trial.
             return self.resume(core);
         }
-        self.unsaved = failure.is_some().then_some(core.now + RETRY);
-        core.report(Topic::Settings, failure);
+        self.unsaved = failure.is_some().then_some(out.now + RETRY);
+        out.report(Topic::Settings, failure);
         let mut fallen = Vec::new();
         match stage {
             Stage::Storing(layers) => {
-                core.warnings.clear(Topic::Settings);
+                out.warnings.clear(Topic::Settings);
+                let answer = transaction.answer.as_ref().ok();
                 let changed =
-                    transaction.answer.as_ref().ok().and_then(|answer| answer.changed.as_deref());
-                core.log(
-                    "settings",
-                    &format!("changed {}", changed.unwrap_or_default().join(", ")),
-                );
-                let schema = &core.current.plan.schema;
-                let (mut unproven, still) =
-                    (core.current.layers.on_trial(schema), layers.on_trial(schema));
-                unproven.retain(|key| still.iter().any(|other| other.name == key.name));
+                    answer.and_then(|answer| answer.changed.as_deref()).unwrap_or_default();
+                announce("settings", &format!("changed {}", changed.join(", ")), out);
+                let still_unproven = layers.on_trial(&current.plan.schema);
+                let mut unproven = current.layers.on_trial(&current.plan.schema);
+                unproven.retain(|key| still_unproven.iter().any(|other| other.name == key.name));
                 transaction.trial =
-                    Trial::begin(&core.jobs, &transaction.sections, &sections_of(&unproven));
-                core.current.layers = layers;
-                core.current.is_rolling_back = false;
+                    Trial::begin(jobs, &transaction.sections, &sections_of(&unproven));
+                current.set_layers(layers);
+                current.set_rolling_back(false);
             }
             Stage::Restoring(layers) => {
-                fallen = transaction.trial.fallen(&core.jobs);
-                transaction.trial = transaction.trial.again(&core.jobs);
+                fallen = transaction.trial.fallen(jobs);
+                transaction.trial = transaction.trial.again(jobs);
                 transaction.stage = Stage::Recovering;
-                core.current.is_rolling_back = true;
-                core.current.layers = layers;
+                current.set_layers(layers);
+                current.set_rolling_back(true);
             }
             Stage::Confirming(layers) => {
-                core.current.layers = layers;
-                core.act(Action::StorePlan);
-                transaction.end(core);
+                current.set_layers(layers);
+                out.act(Action::StorePlan);
+                transaction.end(out);
                 return self.resume(core);
             }
-            Stage::OnTrial | Stage::Verifying | Stage::Refuted(_) | Stage::Recovering => {}
+            Stage::OnTrial | Stage::Verifying(_) | Stage::Refuted(_) | Stage::Recovering => {}
         }
         self.transaction = Some(transaction);
         core.apply();
-        fallen.into_iter().for_each(|id| trial::revive(core, id));
+        fallen.into_iter().for_each(|id| core.jobs.prompt(id, Prompt::Revive, &mut core.out));
     }
 }

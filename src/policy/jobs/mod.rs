@@ -9,20 +9,19 @@ mod setup;
 mod shutdown;
 mod status;
 
-pub(super) use neighbours::{Around, Links, Outlook};
-pub use setup::{Change, Gate, Setup, Wanted};
+pub use setup::{Gate, Setup, Wanted};
 pub use shutdown::Shutdown;
 
-use super::{Action, Count, Job, JobEvent, Order, Query};
+use super::job::{Demand, Flow, Prompt};
+use super::outbox::Outbox;
+use super::{Count, Job, JobEvent, JobId, Order, Query};
 use crate::base::time::{Span, Time};
+use neighbours::{Links, Outlook};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
-/// A job's place in the table. It stays the same for as long as the job exists.
-pub type JobId = usize;
 
 #[derive(Default)]
 pub struct Jobs {
-    jobs: Vec<Option<Job>>,
+    entries: Vec<Option<Entry>>,
     ids: BTreeMap<String, JobId>,
     /// The configured jobs, each after those that it depends on.
     order: Vec<JobId>,
@@ -31,7 +30,7 @@ pub struct Jobs {
     gate: Gate,
     state_known: bool,
     /// Irreversible steps may run.
-    image_confirmed: bool,
+    is_image_confirmed: bool,
     shutdown_timeout: Span,
     shutdown: Option<Shutdown>,
     timers: BTreeSet<(Time, JobId)>,
@@ -41,19 +40,28 @@ pub struct Jobs {
     touched: Vec<JobId>,
 }
 
-/// What a job has at hand while it decides.
-pub struct Turn<'a> {
-    pub now: Time,
-    pub actions: &'a mut VecDeque<Action>,
+/// A job, and its place among the others.
+struct Entry {
+    job: Job,
+    links: Links,
+    outlook: Outlook,
+    /// Its key in `timers`.
+    wake: Time,
+    is_on_agenda: bool,
+    is_touched: bool,
 }
 
 impl Jobs {
-    pub fn job(&self, id: JobId) -> Option<&Job> {
-        self.jobs.get(id)?.as_ref()
+    fn entry(&self, id: JobId) -> Option<&Entry> {
+        self.entries.get(id)?.as_ref()
     }
 
-    fn job_mut(&mut self, id: JobId) -> Option<&mut Job> {
-        self.jobs.get_mut(id)?.as_mut()
+    fn entry_mut(&mut self, id: JobId) -> Option<&mut Entry> {
+        self.entries.get_mut(id)?.as_mut()
+    }
+
+    pub fn job(&self, id: JobId) -> Option<&Job> {
+        self.entry(id).map(|entry| &entry.job)
     }
 
     pub fn find(&self, name: &str) -> Option<&Job> {
@@ -62,8 +70,9 @@ impl Jobs {
 
     /// Every job: the configured ones in dependency order, then those on their way out.
     pub fn iter(&self) -> impl Iterator<Item = &Job> {
+        let all = self.entries.iter().flatten().map(|entry| &entry.job);
         let configured = self.order.iter().filter_map(|id| self.job(*id));
-        configured.chain(self.jobs.iter().flatten().filter(|job| job.retired))
+        configured.chain(all.filter(|job| !job.intent.is_configured()))
     }
 
     /// Those with `reboot_after`, `irreversible` or a calendar.
@@ -74,8 +83,8 @@ impl Jobs {
     /// A job whose record should be stored, once all actions have been carried out.
     pub(super) fn next_touched(&mut self) -> Option<JobId> {
         let id = self.touched.pop()?;
-        if let Some(job) = self.job_mut(id) {
-            job.touched = false;
+        if let Some(entry) = self.entry_mut(id) {
+            entry.is_touched = false;
         }
         Some(id)
     }
@@ -86,109 +95,116 @@ impl Jobs {
         self.shutdown.map_or(jobs, |shutdown| jobs.min(shutdown.wake))
     }
 
-    pub(super) fn tick(&mut self, turn: &mut Turn<'_>) {
-        while let Some(&(_, id)) = self.timers.first().filter(|(at, _)| *at <= turn.now) {
+    pub(super) fn tick(&mut self, out: &mut Outbox) {
+        while let Some(&(_, id)) = self.timers.first().filter(|(at, _)| *at <= out.now) {
             self.timers.pop_first();
             self.schedule(id);
         }
-        self.settle(turn);
+        self.settle(out);
     }
 
-    pub(super) fn handle(&mut self, id: JobId, event: JobEvent, turn: &mut Turn<'_>) {
-        let mut event = Some(event);
-        self.tell(id, turn, &mut |job, turn| {
-            event.take().into_iter().for_each(|event| job.handle(event, turn))
-        });
+    pub(super) fn handle(&mut self, id: JobId, event: JobEvent, out: &mut Outbox) {
+        if let Some(entry) = self.entry_mut(id) {
+            entry.job.handle(event, out);
+        }
+        self.schedule(id);
+        self.settle(out);
     }
 
-    pub(super) fn counted(&mut self, query: Query, count: &Count, turn: &mut Turn<'_>) {
-        match query {
-            Query::Sweep(id, _) => {
-                self.tell(id, turn, &mut |job, turn| job.swept(count.left, turn))
-            }
-            Query::Gauge(id) => self.tell(id, turn, &mut |job, turn| job.gauged(count.io, turn)),
-            Query::Seek(id, _) => self.tell(id, turn, &mut |job, turn| job.sought(count, turn)),
-            Query::SweepAll(_) => self.swept_all(count.left, turn),
+    pub(super) fn counted(&mut self, query: Query, count: Count, out: &mut Outbox) {
+        match query.job() {
+            Some(id) => self.handle(id, JobEvent::Counted(query, count), out),
+            None => self.swept_all(count.left, out),
         }
     }
 
-    /// Has a job take note of something, and lets all advance that this bears on.
-    pub(super) fn tell(
-        &mut self,
-        id: JobId,
-        turn: &mut Turn<'_>,
-        note: &mut dyn FnMut(&mut Job, &mut Turn<'_>),
-    ) {
-        if let Some(job) = self.job_mut(id) {
-            note(job, turn);
-            self.schedule(id);
-        }
-        self.settle(turn);
+    pub(super) fn prompt(&mut self, id: JobId, prompt: Prompt<'_>, out: &mut Outbox) {
+        self.prompt_later(id, prompt, out);
+        self.settle(out);
     }
 
-    pub(super) fn set_image_confirmed(&mut self, confirmed: bool, turn: &mut Turn<'_>) {
-        if std::mem::replace(&mut self.image_confirmed, confirmed) != confirmed {
+    /// The job takes note now, and advances when the table next settles.
+    fn prompt_later(&mut self, id: JobId, prompt: Prompt<'_>, out: &mut Outbox) {
+        if let Some(entry) = self.entry_mut(id) {
+            entry.job.prompt(prompt, out);
+        }
+        self.schedule(id);
+    }
+
+    /// Has the job's checks run now unless they have passed since `after`, so that a trial need not
+    /// wait for their `interval`.
+    pub(super) fn examine(&mut self, id: JobId, after: Time, out: &mut Outbox) {
+        if self.job(id).is_some_and(|job| job.is_unexamined(after)) {
+            self.prompt(id, Prompt::Examine(after), out);
+        }
+    }
+
+    pub(super) fn set_image_confirmed(&mut self, is_confirmed: bool, out: &mut Outbox) {
+        if std::mem::replace(&mut self.is_image_confirmed, is_confirmed) != is_confirmed {
             self.notable.clone().into_iter().for_each(|id| self.schedule(id));
-            self.settle(turn);
+            self.settle(out);
         }
     }
 
     fn schedule(&mut self, id: JobId) {
-        if let Some(job) = self.job_mut(id)
-            && !std::mem::replace(&mut job.scheduled, true)
+        if let Some(entry) = self.entry_mut(id)
+            && !std::mem::replace(&mut entry.is_on_agenda, true)
         {
             self.agenda.push_back(id);
         }
     }
 
-    fn schedule_all(&mut self) {
-        for id in self.iter().map(|job| job.id).collect::<Vec<_>>() {
-            self.schedule(id);
-        }
+    fn ids(&self) -> Vec<JobId> {
+        self.iter().map(|job| job.id).collect()
     }
 
-    fn settle(&mut self, turn: &mut Turn<'_>) {
+    fn schedule_all(&mut self) {
+        self.ids().into_iter().for_each(|id| self.schedule(id));
+    }
+
+    fn settle(&mut self, out: &mut Outbox) {
         loop {
             while let Some(id) = self.agenda.pop_front() {
-                self.advance(id, turn);
+                self.advance(id, out);
             }
-            if !self.advance_shutdown(turn) {
+            if self.advance_shutdown(out) == Flow::Wait {
                 return;
             }
         }
     }
 
-    fn advance(&mut self, id: JobId, turn: &mut Turn<'_>) {
-        let Some(Some(job)) = self.jobs.get_mut(id) else { return };
-        job.scheduled = false;
-        self.timers.remove(&(job.wake, id));
-        if !std::mem::replace(&mut job.touched, true) {
+    fn advance(&mut self, id: JobId, out: &mut Outbox) {
+        let Some(Some(entry)) = self.entries.get_mut(id) else { return };
+        entry.is_on_agenda = false;
+        self.timers.remove(&(entry.wake, id));
+        if !std::mem::replace(&mut entry.is_touched, true) {
             self.touched.push(id);
         }
-        while let Some(around) = self.job(id).map(|job| self.around(job, turn.now))
-            && let Some(Some(job)) = self.jobs.get_mut(id)
+        while let Some(around) = self.entry(id).map(|entry| self.around(entry, out.now))
+            && let Some(Some(entry)) = self.entries.get_mut(id)
         {
-            if !job.advance(&around, turn) {
-                if job.wake != Time::NEVER {
-                    self.timers.insert((job.wake, id));
+            let advanced = entry.job.advance(&around, out);
+            if let Some(other) = advanced.restart {
+                self.restart_for_repair(&other, out);
+                // It goes on only after the other has begun to stop, since it may need that one.
+                self.schedule(id);
+                break;
+            }
+            if advanced.flow == Flow::Wait {
+                entry.wake = advanced.wake;
+                if advanced.wake != Time::NEVER {
+                    self.timers.insert((advanced.wake, id));
                 }
                 break;
             }
-            if job.restart_other.is_some() {
-                break;
-            }
         }
-        if let Some(victim) = self.job_mut(id).and_then(|job| job.restart_other.take()) {
-            if let Some(other) = self.ids.get(&victim).copied()
-                && let Some(job) = self.job_mut(other).filter(|job| job.is_wanted())
-            {
-                job.handle(JobEvent::Ordered(Order::Restart), turn);
-                self.schedule(other);
-            }
-            // It goes on only after the other has begun to stop, since it may need that one.
-            self.schedule(id);
+        self.tell_neighbours(id, out.now);
+        self.forget_if_gone(id, out);
+    }
+
+    fn restart_for_repair(&mut self, name: &str, out: &mut Outbox) {
+        if let Some(job) = self.find(name).filter(|job| job.demand() == Demand::Run) {
+            self.prompt_later(job.id, Prompt::Order(Order::Restart), out);
         }
-        self.tell_neighbours(id, turn.now);
-        self.forget_if_gone(id, turn);
     }
 }

@@ -1,12 +1,11 @@
 //! How jobs bear on each other: `needs`, `after`, repairs, and the order of restarts and stops.
 
-use super::{Gate, JobId, Jobs, Shutdown};
+use super::{Entry, Gate, Jobs};
 use crate::base::time::{Span, Time};
-use crate::plan::Run;
+use crate::plan::{Remedy, Run};
 use crate::policy::clock::Effort;
-use crate::policy::job::Intent;
-use crate::policy::{Job, Phase, Rest, Role};
-use crate::protocol::Switch;
+use crate::policy::job::{Around, Demand, RepairTarget, Trigger};
+use crate::policy::{Job, JobId, Phase};
 
 #[derive(Default)]
 pub struct Links {
@@ -15,38 +14,46 @@ pub struct Links {
     pub after: Vec<JobId>,
     /// The jobs that name this one in `needs` or `after`.
     pub dependents: Vec<JobId>,
-    /// The steps that its repairs run, and the services whose repairs run this step.
-    pub repairs: Vec<JobId>,
-    pub patients: Vec<JobId>,
+    /// The steps that its repairs run.
+    pub repair_steps: Vec<JobId>,
+    /// The services whose repairs run this step.
+    pub repaired_services: Vec<JobId>,
     /// The shortest limit that its progress may hold off: its own, or that of a job that waits for it.
     pub watch: Option<Span>,
     /// It has `stop_last`, or a job that has depends on it.
-    pub last: bool,
+    pub stops_last: bool,
+    /// `[boot] requires` names it.
+    pub is_required: bool,
 }
 
 impl Links {
-    pub(super) fn upstream(&self) -> impl Iterator<Item = JobId> {
+    pub fn upstream(&self) -> impl Iterator<Item = JobId> {
         self.needs.iter().flatten().chain(&self.after).copied()
     }
 }
 
-/// All that other jobs see of a job. They advance when it changes.
+/// All that other jobs see of a job. They advance when their part of it changes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Outlook {
-    /// Ready or done, for `needs`.
-    satisfied: bool,
-    /// No longer worth waiting for, for `after`.
-    settled: bool,
-    /// It, or something that it depends on, has yet to take up a change.
-    rolling: bool,
-    /// During shutdown: it, or something that depends on it, still runs.
-    occupied: bool,
-    /// It is down, and stays so because it, or a job that it needs, is switched off.
-    off: bool,
-    at_rest: bool,
-    held: bool,
+    for_dependents: ForDependents,
+    /// During a shutdown: it, or something that depends on it, still runs.
+    is_occupied: bool,
+    // The rest is for the two sides of a repair.
+    is_at_rest: bool,
+    may_be_called: bool,
     ended: u32,
-    recovering: Option<u32>,
+    awaited_step: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct ForDependents {
+    satisfies_needs: bool,
+    /// It is no longer worth waiting for, for `after`.
+    is_settled: bool,
+    /// It, or something that it depends on, has yet to take up a change.
+    is_rolling: bool,
+    /// It is down, and stays so because it, or a job that it needs, is switched off.
+    is_off: bool,
     effort: Effort,
 }
 
@@ -60,95 +67,132 @@ pub enum Blocker {
     After(JobId),
 }
 
-/// What the rest of the system means for one job, now.
-pub struct Around {
-    pub wanted: bool,
-    /// A failing service waits for this step.
-    pub called: bool,
-    /// It is down, and needs a job that stays off.
-    pub stranded: bool,
-    pub gate_open: bool,
-    /// The gate lets this job through.
-    pub admitted: bool,
-    pub blocker: Option<Blocker>,
-    /// It is this job's turn to restart for a change, and it could start again at once.
-    pub may_renew: bool,
-    pub may_reload: bool,
-    /// The attempts that the step of the repair under way has ended, unless it is stopped.
-    pub repair_step_ended: Option<u32>,
-    pub image_confirmed: bool,
-    pub effort: Effort,
-    pub shutdown: Option<Shutdown>,
-    pub depended_on: bool,
+fn may_be_called(step: &Job) -> bool {
+    step.intent.admits(Trigger::Repair, &step.spec)
+}
+
+/// The name of the step that the service's repair waits for.
+fn awaited_step(service: &Job) -> Option<&str> {
+    service.repairs.awaited_step()?;
+    service.repairs.under_way(&service.spec)?.step()
 }
 
 impl Jobs {
-    pub(super) fn around(&self, job: &Job, now: Time) -> Around {
-        let mut patients = job.links.patients.iter().filter_map(|id| self.job(*id));
-        let called = job.may_be_called()
-            && patients.any(|patient| {
-                patient.record.recovering == Some(job.record.ended)
-                    && patient.is_wanted()
-                    && patient.repair_step() == Some(&job.record.name)
-            });
-        let repair = job.repair_step().and_then(|name| self.find(name));
-        let blocker = self.blocker(job, now);
-        let in_turn = !self.any(job.links.upstream(), |outlook| outlook.rolling);
+    pub(super) fn around(&self, entry: &Entry, now: Time) -> Around {
+        let Entry { job, links, .. } = entry;
+        let blocker = self.blocker(entry, now);
+        let is_in_turn = !self.is_behind_a_change(entry);
+        let is_called = self.is_called(entry);
+        let is_depended_on = self.is_depended_on(entry);
         Around {
-            wanted: self.shutdown.is_none() && (job.is_wanted() || called),
-            called,
-            stranded: self.is_stranded(job),
-            gate_open: self.gate == Gate::Open,
-            admitted: blocker != Some(Blocker::Gate),
-            blocker,
-            may_renew: in_turn && blocker.is_none(),
-            may_reload: in_turn
+            is_wanted: self.shutdown.is_none() && (job.demand() == Demand::Run || is_called),
+            is_called,
+            is_required: links.is_required,
+            is_stranded: self.is_stranded(entry),
+            is_gate_open: self.gate == Gate::Open,
+            is_admitted: blocker != Some(Blocker::Gate),
+            is_blocked: blocker.is_some(),
+            may_renew: is_in_turn && blocker.is_none(),
+            may_reload: is_in_turn
                 && !job.is_stale()
                 && !matches!(blocker, Some(Blocker::Gate | Blocker::State)),
-            repair_step_ended: repair
-                .filter(|step| step.may_be_called())
-                .map(|step| step.record.ended),
-            image_confirmed: self.image_confirmed,
-            effort: self.effort(job, now),
-            shutdown: self.shutdown,
-            depended_on: self.is_depended_on(job),
+            repair_target: self.repair_target(job),
+            is_image_confirmed: self.is_image_confirmed,
+            effort: self.effort(entry, now),
+            watch: links.watch,
+            shutdown: self.shutdown.map(|it| it.terms(job.id, links.stops_last, is_depended_on)),
         }
     }
 
+    fn jobs_of<'a>(&'a self, ids: &'a [JobId]) -> impl Iterator<Item = &'a Job> {
+        ids.iter().filter_map(|id| self.job(*id))
+    }
+
+    fn outlook(&self, id: JobId) -> Outlook {
+        self.entry(id).map(|entry| entry.outlook).unwrap_or_default()
+    }
+
+    /// Returns true if a failing service waits for this step.
+    pub(super) fn is_called(&self, Entry { job: step, links, .. }: &Entry) -> bool {
+        let waits = |service: &Job| {
+            service.repairs.awaited_step() == Some(step.attempts.ended())
+                && service.demand() == Demand::Run
+                && awaited_step(service) == Some(step.name())
+        };
+        self.jobs_of(&links.repaired_services).any(waits) && may_be_called(step)
+    }
+
+    fn repair_target(&self, job: &Job) -> Option<RepairTarget> {
+        let target = match &job.repairs.under_way(&job.spec)?.remedy {
+            Remedy::Step(name) => self.find(name).filter(|step| may_be_called(step)),
+            Remedy::Restart(name) => self.find(name).filter(|other| other.demand() == Demand::Run),
+            Remedy::MoveAside(_) | Remedy::Restore(_) | Remedy::Command(_) => None,
+        }?;
+        Some(RepairTarget { ended: target.attempts.ended(), is_live: target.phase().is_live() })
+    }
+
     /// What the job is doing to come up; or if it waits, what those are doing that it waits for.
-    fn effort(&self, job: &Job, now: Time) -> Effort {
-        if job.links.watch.is_none() {
+    fn effort(&self, Entry { job, links, .. }: &Entry, now: Time) -> Effort {
+        if links.watch.is_none() {
             return Effort::default();
         }
-        let mut effort = job.own_effort();
-        if matches!(job.record.phase, Phase::Idle | Phase::Backoff) {
-            let job_of = |id: &JobId| self.job(*id);
-            let needs = job.links.needs.iter().flatten().filter_map(job_of);
-            let after = job.links.after.iter().filter_map(job_of);
-            for other in needs.chain(after.filter(|other| !self.is_settled(other, now))) {
-                effort = effort.join(other.outlook.effort);
+        let mut effort = job.first_effort();
+        if matches!(job.phase(), Phase::Idle | Phase::Backoff { .. }) {
+            let after = self.jobs_of(&links.after).filter(|other| !self.is_settled(other, now));
+            for id in links.needs.iter().flatten().copied().chain(after.map(|other| other.id)) {
+                effort = effort.join(self.effort_of(id));
             }
             // Only their own: such a step may itself depend on the service.
-            for step in job.links.repairs.iter().filter_map(job_of).filter(|step| step.is_live()) {
-                effort = effort.join(step.own_effort());
+            for step in self.jobs_of(&links.repair_steps).filter(|step| step.phase().is_live()) {
+                effort = effort.join(step.first_effort());
             }
         }
         effort
     }
 
-    fn any(&self, mut ids: impl Iterator<Item = JobId>, test: fn(&Outlook) -> bool) -> bool {
-        ids.any(|id| self.job(id).is_some_and(|job| test(&job.outlook)))
+    pub(in crate::policy) fn effort_of(&self, id: JobId) -> Effort {
+        self.outlook(id).for_dependents.effort
     }
 
-    fn is_stranded(&self, job: &Job) -> bool {
-        !job.is_live()
-            && !job.is_satisfied()
-            && self.any(job.links.needs.iter().flatten().copied(), |outlook| outlook.off)
+    /// Returns true if it is this device's choice that the job does not run. That says nothing about
+    /// an image.
+    pub(in crate::policy) fn is_excused(&self, job: &Job) -> bool {
+        self.outlook(job.id).for_dependents.is_off || job.demand() == Demand::SwitchedOff
     }
 
-    fn is_depended_on(&self, job: &Job) -> bool {
+    /// Returns true if a service's repair runs this step.
+    pub fn is_repair(&self, id: JobId) -> bool {
+        self.entry(id).is_some_and(|entry| !entry.links.repaired_services.is_empty())
+    }
+
+    /// The job, and all that wait for it.
+    pub(in crate::policy) fn with_dependents(&self, first: JobId) -> Vec<JobId> {
+        let mut ids = vec![first];
+        let mut next = 0;
+        while let Some(Entry { links, .. }) = ids.get(next).and_then(|id| self.entry(*id)) {
+            for id in links.dependents.iter().chain(&links.repaired_services) {
+                if !ids.contains(id) {
+                    ids.push(*id);
+                }
+            }
+            next += 1;
+        }
+        ids
+    }
+
+    fn is_behind_a_change(&self, entry: &Entry) -> bool {
+        entry.links.upstream().any(|id| self.outlook(id).for_dependents.is_rolling)
+    }
+
+    fn is_stranded(&self, Entry { job, links, .. }: &Entry) -> bool {
+        !job.phase().is_live()
+            && !job.phase().is_done()
+            && links.needs.iter().flatten().any(|id| self.outlook(*id).for_dependents.is_off)
+    }
+
+    fn is_depended_on(&self, entry: &Entry) -> bool {
         self.shutdown.is_some()
-            && self.any(job.links.dependents.iter().copied(), |outlook| outlook.occupied)
+            && entry.links.dependents.iter().any(|id| self.outlook(*id).is_occupied)
     }
 
     fn admits(&self, job: &Job) -> bool {
@@ -160,7 +204,7 @@ impl Jobs {
     }
 
     /// Looks at the other jobs themselves, not at their outlooks, which may lag within a turn.
-    fn blocker(&self, job: &Job, now: Time) -> Option<Blocker> {
+    pub(super) fn blocker(&self, Entry { job, links, .. }: &Entry, now: Time) -> Option<Blocker> {
         let needs_state =
             job.spec.runs(Run::Once) || !(job.spec.settings.is_empty() || job.spec.rescue);
         if !self.admits(job) {
@@ -169,94 +213,62 @@ impl Jobs {
         if needs_state && !self.state_known {
             return Some(Blocker::State);
         }
-        let awaited = job.repair_step().filter(|_| job.record.recovering.is_some());
-        let mut steps = job.links.repairs.iter().filter_map(|id| self.job(*id));
-        if let Some(step) =
-            steps.find(|step| awaited == Some(&step.record.name) || !step.is_at_rest())
-        {
+        let is_awaited = |step: &&Job| awaited_step(job) == Some(step.name()) || !step.is_at_rest();
+        if let Some(step) = self.jobs_of(&links.repair_steps).find(is_awaited) {
             return Some(Blocker::Repair(step.id));
         }
         let satisfied =
             |id: &Option<JobId>| id.and_then(|id| self.job(id)).is_some_and(Job::satisfies_needs);
-        let unsettled =
-            |id: &&JobId| self.job(**id).is_some_and(|other| !self.is_settled(other, now));
-        (job.links.needs.iter().position(|id| !satisfied(id)).map(Blocker::Needs))
-            .or_else(|| job.links.after.iter().find(unsettled).copied().map(Blocker::After))
+        if let Some(index) = links.needs.iter().position(|id| !satisfied(id)) {
+            return Some(Blocker::Needs(index));
+        }
+        let unsettled = self.jobs_of(&links.after).find(|other| !self.is_settled(other, now));
+        unsettled.map(|other| Blocker::After(other.id))
     }
 
     fn is_settled(&self, job: &Job, now: Time) -> bool {
-        job.is_satisfied()
-            || job.record.ended > 0
+        job.phase().is_satisfied()
+            || job.attempts.ended() > 0
             || job.is_slow(now)
-            || !(job.is_wanted() || job.is_about_to_listen())
+            || !(job.demand() == Demand::Run || job.is_about_to_listen())
             || !self.admits(job)
     }
 
     pub(super) fn tell_neighbours(&mut self, id: JobId, now: Time) {
-        let Some(job) = self.job(id) else { return };
+        let Some(entry) = self.entry(id) else { return };
+        let Entry { job, links, outlook: before, .. } = entry;
         let outlook = Outlook {
-            satisfied: job.satisfies_needs(),
-            settled: self.is_settled(job, now),
-            rolling: job.is_stale()
-                || job.record.renewing
-                || self.any(job.links.upstream(), |outlook| outlook.rolling),
-            occupied: self.shutdown.is_some() && (!job.has_stopped() || self.is_depended_on(job)),
-            off: self.is_stranded(job)
-                || (job.intent() == Intent::SwitchedOff && !job.satisfies_needs()),
-            at_rest: job.is_at_rest(),
-            held: !job.may_be_called(),
-            ended: job.record.ended,
-            recovering: job.record.recovering,
-            effort: self.effort(job, now),
+            for_dependents: ForDependents {
+                satisfies_needs: job.satisfies_needs(),
+                is_settled: self.is_settled(job, now),
+                is_rolling: job.is_stale()
+                    || job.revisions.is_renewing()
+                    || self.is_behind_a_change(entry),
+                is_off: self.is_stranded(entry)
+                    || (job.demand() == Demand::SwitchedOff && !job.satisfies_needs()),
+                effort: self.effort(entry, now),
+            },
+            is_occupied: self.shutdown.is_some()
+                && (!job.has_stopped() || self.is_depended_on(entry)),
+            is_at_rest: job.is_at_rest(),
+            may_be_called: may_be_called(job),
+            ended: job.attempts.ended(),
+            awaited_step: job.repairs.awaited_step(),
         };
-        let before = job.outlook;
-        if outlook == before {
+        if outlook == *before {
             return;
         }
-        let mut affected = job.links.patients.clone();
-        affected.extend(&job.links.repairs);
-        if (outlook.satisfied, outlook.settled, outlook.rolling, outlook.effort)
-            != (before.satisfied, before.settled, before.rolling, before.effort)
-            || outlook.off != before.off
-        {
-            affected.extend(&job.links.dependents);
+        let mut affected = links.repaired_services.clone();
+        affected.extend(&links.repair_steps);
+        if outlook.for_dependents != before.for_dependents {
+            affected.extend(&links.dependents);
         }
-        if outlook.occupied != before.occupied {
-            affected.extend(job.links.upstream());
+        if outlook.is_occupied != before.is_occupied {
+            affected.extend(links.upstream());
         }
-        if let Some(Some(job)) = self.jobs.get_mut(id) {
-            job.outlook = outlook;
+        if let Some(entry) = self.entry_mut(id) {
+            entry.outlook = outlook;
         }
-        for other in affected {
-            self.schedule(other);
-        }
-    }
-}
-
-impl Job {
-    /// By a repair.
-    fn may_be_called(&self) -> bool {
-        !self.retired && self.record.hold.is_none() && self.record.switch != Some(Switch::Masked)
-    }
-
-    /// That it does not run is this device's choice, and says nothing about an image.
-    pub(in crate::policy) fn is_excused(&self) -> bool {
-        self.outlook.off || self.intent() == Intent::SwitchedOff
-    }
-
-    pub(in crate::policy) fn effort(&self) -> Effort {
-        self.outlook.effort
-    }
-
-    /// Ready with its main process, done at the version now wanted, or not to be waited for.
-    pub(in crate::policy) fn satisfies_needs(&self) -> bool {
-        let is_over = matches!(self.record.rest, Some(Rest::Finished | Rest::Skipped));
-        if is_over || self.serves_on_connection() {
-            return true;
-        }
-        let outdated = self.spec.runs(Run::Once)
-            && self.spec.step.as_ref().is_some_and(|step| step.version > self.record.version);
-        let alive = self.record.step || self.process(Role::Main).is_some();
-        self.is_satisfied() && alive && self.record.step == self.spec.step.is_some() && !outdated
+        affected.into_iter().for_each(|other| self.schedule(other));
     }
 }

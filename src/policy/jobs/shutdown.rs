@@ -1,9 +1,10 @@
 //! Shutdown: the jobs stop in reverse order, then what they left is swept, under one deadline.
 
-use super::{JobId, Jobs, Turn};
+use super::Jobs;
 use crate::base::time::{Span, Time};
-use crate::policy::job::sweep_pause;
-use crate::policy::{Action, Job, Query};
+use crate::policy::job::{Flow, Prompt, ShutdownTerms, sweep_pause};
+use crate::policy::outbox::Outbox;
+use crate::policy::{Action, Errand, Job, JobId, Query};
 use nix::sys::signal::Signal;
 
 /// How long leftovers get between SIGTERM and SIGKILL.
@@ -20,7 +21,7 @@ pub struct Shutdown {
     pub kill_at: Time,
     pub deadline: Time,
     /// The job that asked for it.
-    pub(in crate::policy) by: Option<JobId>,
+    by: Option<JobId>,
     stage: Stage,
     pub(super) wake: Time,
 }
@@ -41,17 +42,15 @@ impl Shutdown {
         self.stage == Stage::Over
     }
 
-    pub(in crate::policy) fn halfway(&self) -> Time {
-        self.began + Span((self.kill_at - self.began).0 / 2)
-    }
-
-    /// Until when the step that asked for it may go on.
-    pub(in crate::policy) fn grace(&self) -> Time {
-        self.halfway().min(self.began + ALLOWANCE)
-    }
-
-    pub(in crate::policy) fn has_reached_last_jobs(&self) -> bool {
-        self.stage != Stage::Jobs
+    /// What it means for one job.
+    pub(super) fn terms(self, id: JobId, stops_last: bool, is_depended_on: bool) -> ShutdownTerms {
+        let halfway = self.began + Span((self.kill_at - self.began).0 / 2);
+        ShutdownTerms {
+            is_in_turn: !is_depended_on && (!stops_last || self.stage != Stage::Jobs),
+            grace: (self.by == Some(id)).then(|| halfway.min(self.began + ALLOWANCE)),
+            halfway,
+            kill_at: self.kill_at,
+        }
     }
 
     fn last_call(&self) -> Time {
@@ -62,6 +61,15 @@ impl Shutdown {
 impl Jobs {
     pub fn shutdown(&self) -> Option<Shutdown> {
         self.shutdown
+    }
+
+    /// Returns true if the shutdown is over, and what it wrote is on the disk.
+    pub(in crate::policy) fn has_stopped(&self, out: &Outbox) -> bool {
+        self.shutdown.is_some_and(|shutdown| {
+            shutdown.is_over()
+                && !out.is_running(Errand::Flush)
+                && (!out.is_running_any_but(Errand::Power) || out.now >= shutdown.deadline)
+        })
     }
 
     /// Carries on with a shutdown that an earlier supervisor began. Call it before `resume`.
@@ -77,59 +85,62 @@ impl Jobs {
             Some(Shutdown { began, kill_at, deadline, by, stage: Stage::Jobs, wake: began });
     }
 
-    pub(in crate::policy) fn begin_shutdown(&mut self, by: Option<JobId>, turn: &mut Turn<'_>) {
+    pub(in crate::policy) fn begin_shutdown(&mut self, by: Option<JobId>, out: &mut Outbox) {
         if self.shutdown.is_none() {
-            self.resume_shutdown(turn.now, self.shutdown_timeout, by);
-            log(turn, format!("stopping everything, within {}", self.shutdown_timeout));
-            self.refresh_outlooks(turn.now);
-            self.settle(turn);
+            self.resume_shutdown(out.now, self.shutdown_timeout, by);
+            out.log("shutdown", &format!("stopping everything, within {}", self.shutdown_timeout));
+            self.refresh(out);
         }
     }
 
     /// The reboot has not come, so the jobs start again.
-    pub(in crate::policy) fn call_off_shutdown(&mut self, turn: &mut Turn<'_>) {
+    pub(in crate::policy) fn call_off_shutdown(&mut self, out: &mut Outbox) {
         self.shutdown = None;
-        for job in self.jobs.iter_mut().flatten() {
-            (job.listening, job.record.down) = (false, None);
+        for id in self.ids() {
+            self.prompt_later(id, Prompt::ShutdownCalledOff, out);
         }
-        self.refresh_outlooks(turn.now);
-        self.settle(turn);
+        self.refresh(out);
     }
 
-    /// Says whether jobs have more to do.
-    pub(super) fn advance_shutdown(&mut self, turn: &mut Turn<'_>) -> bool {
-        let Some(shutdown) = &mut self.shutdown else { return false };
-        let (now, mut jobs) = (turn.now, self.jobs.iter().flatten());
+    /// `Flow::Continue` means that jobs have more to do.
+    pub(super) fn advance_shutdown(&mut self, out: &mut Outbox) -> Flow {
+        let Some(shutdown) = &mut self.shutdown else { return Flow::Wait };
+        let now = out.now;
+        let mut entries = self.entries.iter().flatten();
         let signal = match shutdown.stage {
             Stage::Jobs => {
                 shutdown.wake = shutdown.last_call();
-                let is_due =
-                    now >= shutdown.wake || jobs.all(|job| job.links.last || job.has_stopped());
-                if is_due {
-                    (shutdown.stage, shutdown.wake) = (Stage::LastJobs, shutdown.kill_at);
-                    self.schedule_all();
+                if now < shutdown.wake
+                    && !entries.all(|it| it.links.stops_last || it.job.has_stopped())
+                {
+                    return Flow::Wait;
                 }
-                return is_due;
+                shutdown.stage = Stage::LastJobs;
+                shutdown.wake = shutdown.kill_at;
+                self.schedule_all();
+                return Flow::Continue;
             }
-            Stage::LastJobs if now >= shutdown.kill_at || jobs.all(Job::has_stopped) => {
+            Stage::LastJobs
+                if now >= shutdown.kill_at || entries.all(|it| it.job.has_stopped()) =>
+            {
                 shutdown.stage = Stage::Sweeping { since: now };
                 Some(if now >= shutdown.kill_at { Signal::SIGKILL } else { Signal::SIGTERM })
             }
             Stage::Sweeping { since } if now >= shutdown.wake => {
                 (now >= shutdown.kill_at.min(since + SWEEP_GRACE)).then_some(Signal::SIGKILL)
             }
-            Stage::LastJobs | Stage::Sweeping { .. } | Stage::Over => return false,
+            Stage::LastJobs | Stage::Sweeping { .. } | Stage::Over => return Flow::Wait,
         };
         shutdown.wake = Time::NEVER;
-        turn.actions.push_back(Action::Census(Query::SweepAll(signal)));
-        false
+        out.act(Action::Census(Query::SweepAll(signal)));
+        Flow::Wait
     }
 
-    pub(super) fn swept_all(&mut self, left: bool, turn: &mut Turn<'_>) {
+    pub(super) fn swept_all(&mut self, left: bool, out: &mut Outbox) {
+        let left = left || !self.iter().all(Job::is_at_rest);
         let Some(shutdown) = &mut self.shutdown else { return };
         let Stage::Sweeping { since } = shutdown.stage else { return };
-        let (now, kill_at) = (turn.now, shutdown.kill_at.min(since + SWEEP_GRACE));
-        let left = left || !self.jobs.iter().flatten().all(Job::is_at_rest);
+        let (now, kill_at) = (out.now, shutdown.kill_at.min(since + SWEEP_GRACE));
         if left && now < shutdown.deadline {
             let (since, limit) =
                 if now < kill_at { (since, kill_at) } else { (kill_at, shutdown.deadline) };
@@ -142,10 +153,6 @@ impl Jobs {
         } else {
             "everything has stopped"
         };
-        log(turn, end.into());
+        out.log("shutdown", end);
     }
-}
-
-fn log(turn: &mut Turn<'_>, message: String) {
-    turn.actions.push_back(Action::Log { job: None, event: "shutdown", message });
 }

@@ -2,7 +2,8 @@
 
 use crate::base::time::{Span, Time};
 use crate::plan::Ready;
-use crate::policy::{Core, Errand, Job, Phase, Topic, Work};
+use crate::policy::outbox::Outbox;
+use crate::policy::{Current, Errand, Job, Jobs, Topic, Work};
 
 /// The pauses between looks double from a second, to some eight minutes in all.
 const MAX_LOOKS: u32 = 9;
@@ -40,49 +41,46 @@ impl Copies {
     }
 
     /// Whether it matters if the system is `ok`, which costs a look at every job.
-    pub fn await_ok(&self, core: &Core) -> bool {
-        self.kept_at != Some(core.current.surveys)
-            && core.current.state_known
-            && !core.is_running(Errand::Copies)
-            && !core.jobs.iter().any(Job::is_on_its_way)
+    pub fn await_ok(&self, current: &Current, jobs: &Jobs, out: &Outbox) -> bool {
+        self.kept_at != Some(current.surveys)
+            && current.state_known
+            && !out.is_running(Errand::Copies)
+            && !jobs.iter().any(Job::is_on_its_way)
     }
 
     /// A service that is ready as soon as it runs has proved nothing by that. It has once it has
     /// had a good run, or has lasted until a shutdown.
-    pub fn advance(&mut self, core: &mut Core, is_ok: bool) {
+    pub fn advance(&mut self, is_ok: bool, current: &Current, jobs: &Jobs, out: &mut Outbox) {
         let was_settling = std::mem::replace(&mut self.settling, is_ok);
-        let has_lasted = was_settling && core.jobs.shutdown().is_some();
-        let is_unproven =
-            |job: &&Job| job.spec.ready == Ready::Exec && job.record.phase == Phase::Ready;
+        let has_lasted = was_settling && jobs.shutdown().is_some();
+        let is_unproven = |job: &&Job| job.spec.ready == Ready::Exec && job.phase().is_ready();
         let longest = if self.hurried { HURRIED_PROOF } else { MAX_PROOF };
-        let proven_at = |core: &Core| {
-            let ends = core
-                .jobs
-                .iter()
-                .filter(is_unproven)
-                .map(|job| job.record.since + job.spec.backoff.reset.min(longest));
-            ends.max().unwrap_or_default()
+        let proven_at = || {
+            let end = |job: &Job| job.since() + job.spec.backoff.reset.min(longest);
+            jobs.iter().filter(is_unproven).map(end).max().unwrap_or_default()
         };
-        if has_lasted || is_ok && core.is_due(proven_at(core)) {
-            (self.kept_at, self.settling) = (Some(core.current.surveys), false);
-            (self.sent_at, self.hurried) = (core.now, false);
-            core.send(Work::Copies);
+        if has_lasted || is_ok && out.is_due(proven_at()) {
+            self.kept_at = Some(current.surveys);
+            self.settling = false;
+            self.hurried = false;
+            self.sent_at = out.now;
+            out.send(Work::Copies);
         }
-        if core.is_running(Errand::Copies) {
-            core.is_due(self.sent_at + PATIENCE);
+        if out.is_running(Errand::Copies) {
+            out.is_due(self.sent_at + PATIENCE);
         }
     }
 
     /// The system is `ok`, and the copies are about to be on the disk.
-    pub fn are_on_their_way(&self, core: &Core, now: Time) -> bool {
-        self.settling || (core.is_running(Errand::Copies) && now < self.sent_at + PATIENCE)
+    pub fn are_on_their_way(&self, now: Time, out: &Outbox) -> bool {
+        self.settling || (out.is_running(Errand::Copies) && now < self.sent_at + PATIENCE)
     }
 
     /// A failure is not tried again: a read-only state folder must not keep the loop awake.
-    pub fn kept(core: &mut Core, failure: Option<String>) {
-        core.warnings.clear(Topic::Copies);
+    pub fn kept(failure: Option<String>, out: &mut Outbox) {
+        out.warnings.clear(Topic::Copies);
         if let Some(cause) = failure {
-            core.warn(Topic::Copies, &format!("no copy of the configuration is kept: {cause}"));
+            out.warn(Topic::Copies, &format!("no copy of the configuration is kept: {cause}"));
         }
     }
 
@@ -93,7 +91,7 @@ impl Copies {
         self.looks += u32::from(self.next_look.is_some());
     }
 
-    pub(super) fn look_is_due(&mut self, core: &mut Core) -> bool {
-        self.next_look.take_if(|due| core.is_due(*due)).is_some()
+    pub(super) fn look_is_due(&mut self, out: &mut Outbox) -> bool {
+        self.next_look.take_if(|due| out.is_due(*due)).is_some()
     }
 }

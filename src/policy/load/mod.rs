@@ -9,9 +9,11 @@ mod device;
 
 pub use copies::Copies;
 
-use super::{Action, Answer, Change, ClientId, Core, Errand, Gate, Reading, Reply, Topic, Work};
+use super::core::Core;
+use super::current::Candidate;
+use super::outbox::Outbox;
+use super::{Answer, Change, ClientId, Current, Errand, Gate, Reading, Reply, Topic, Work};
 use crate::base::time::{Span, Time};
-use crate::plan::Plan;
 use crate::protocol::{Changes, Failure};
 use std::rc::Rc;
 
@@ -32,15 +34,6 @@ pub struct Loader {
     changes: Vec<(String, Change)>,
     /// A load that was asked for while the last one was nearly over, and those who asked.
     next: Option<Vec<ClientId>>,
-}
-
-struct Candidate {
-    plan: Rc<Plan>,
-    tree: Rc<str>,
-    errors: Vec<String>,
-    warnings: Vec<String>,
-    /// The accepted plan of an earlier supervisor, whose user data stands.
-    resumed: bool,
 }
 
 impl Loader {
@@ -70,19 +63,20 @@ impl Loader {
     /// Each client hears the result of a reading that began after it asked. A load that is
     /// surveying is let finish, unless it is stuck: then the next, which may be its cure, replaces it.
     fn begin_next(&mut self, core: &mut Core) {
-        let is_new = self.candidate.as_ref().is_some_and(|candidate| !candidate.resumed);
+        let is_new = self.candidate.as_ref().is_some_and(|candidate| !candidate.is_resumed);
         if is_new && core.current.waiting.is_none() {
             return;
         }
         let Some(clients) = self.next.take() else { return };
         // Or it could come into force just after its clients had been told that nothing changed.
         if is_new && core.current.gate == Gate::Open && core.current.state_known {
-            (self.candidate, core.current.waiting) = (None, None);
-            core.cancel(Errand::Survey);
+            self.candidate = None;
+            core.current.stop_waiting();
+            core.out.cancel(Errand::Survey);
         }
         self.clients.extend(clients);
         self.wanted = true;
-        core.send(Work::Config);
+        core.out.send(Work::Config);
     }
 
     /// Catches up with the state folder after taking over an accepted plan.
@@ -92,7 +86,7 @@ impl Loader {
             tree: core.current.tree.clone(),
             errors: Vec::new(),
             warnings: Vec::new(),
-            resumed: core.current.state_known,
+            is_resumed: core.current.state_known,
         });
         self.survey(core);
     }
@@ -101,30 +95,30 @@ impl Loader {
         if core.jobs.shutdown().is_some() {
             return self.abandon(core);
         }
-        if self.due.take_if(|due| *due <= core.now).is_some() {
-            if self.wanted && !core.is_running(Errand::Config) {
-                core.send(Work::Config);
+        if self.due.take_if(|due| *due <= core.out.now).is_some() {
+            if self.wanted && !core.out.is_running(Errand::Config) {
+                core.out.send(Work::Config);
             }
             self.look_at_device(core);
         }
-        if self.copies.look_is_due(core) {
+        if self.copies.look_is_due(&mut core.out) {
             self.next.get_or_insert_default();
         }
         self.begin_next(core);
-        self.due.map(|due| core.is_due(due));
+        self.due.map(|due| core.out.is_due(due));
     }
 
-    fn again_in(&mut self, core: &Core, span: Span) {
-        self.due = Some(self.due.unwrap_or(Time::NEVER).min(core.now + span));
+    fn again_at(&mut self, at: Time) {
+        self.due = Some(self.due.map_or(at, |due| due.min(at)));
     }
 
     fn abandon(&mut self, core: &mut Core) {
         if self.is_busy() {
-            core.cancel(Errand::Config);
-            core.cancel(Errand::Survey);
+            core.out.cancel(Errand::Config);
+            core.out.cancel(Errand::Survey);
             self.clients.extend(self.next.take().unwrap_or_default());
-            self.answer(core, Err("the system is shutting down".into()));
-            core.current.waiting = None;
+            self.answer(Err("the system is shutting down".into()), &mut core.out);
+            core.current.stop_waiting();
             // Should the shutdown be called off, all is read again.
             *self = Self { next: Some(Vec::new()), ..Self::default() };
         }
@@ -132,22 +126,24 @@ impl Loader {
 
     fn retry_on_failure(
         &mut self,
-        core: &mut Core,
         answer: Result<Answer, String>,
+        out: &mut Outbox,
     ) -> Option<Answer> {
         let cause =
             answer.as_ref().err().map(|cause| format!("cannot load the configuration: {cause}"));
         if cause.is_some() {
-            self.again_in(core, RETRY);
+            self.again_at(out.now + RETRY);
         }
-        core.report(Topic::Config, cause);
+        out.report(Topic::Config, cause);
         answer.ok()
     }
 
     pub fn config_read(&mut self, core: &mut Core, answer: Result<Answer, String>) {
-        let Some(Answer::Config(reading)) = self.retry_on_failure(core, answer) else { return };
+        let Some(Answer::Config(reading)) = self.retry_on_failure(answer, &mut core.out) else {
+            return;
+        };
         let Reading { mut plan, tree, errors, warnings, copies_missed } = *reading;
-        self.copies.read(core.now, copies_missed);
+        self.copies.read(core.out.now, copies_missed);
         self.wanted = false;
         // What a reload has allocated then all goes back, and leaves no holes in the heap.
         for spec in &mut plan.jobs {
@@ -155,23 +151,27 @@ impl Loader {
                 *spec = job.spec.clone();
             }
         }
-        let candidate =
-            Candidate { plan: Rc::new(plan), tree: tree.into(), errors, warnings, resumed: false };
+        let candidate = Candidate {
+            plan: Rc::new(plan),
+            tree: tree.into(),
+            errors,
+            warnings,
+            is_resumed: false,
+        };
         let current = &mut core.current;
         if current.gate == Gate::Open && !candidate.errors.is_empty() {
             return self.reject(core, &candidate.errors);
         }
         if current.gate != Gate::Open || !current.state_known {
+            log_new_errors(&candidate.errors, current, &mut core.out);
             // The file that was broken may be the one that says where the state is, and when.
-            if candidate.plan.supervisor != current.plan.supervisor {
-                (current.state_known, current.has_stored, self.began) = (false, false, None);
+            if current.take_reading(&candidate) {
+                self.began = None;
             }
-            (current.plan, current.tree) = (candidate.plan.clone(), candidate.tree.clone());
-            set_errors(core, candidate.errors.clone());
             self.apply(core);
         }
         self.candidate = Some(candidate);
-        core.cancel(Errand::Survey);
+        core.out.cancel(Errand::Survey);
         self.survey(core);
     }
 
@@ -183,11 +183,14 @@ impl Loader {
     }
 
     fn reject(&mut self, core: &mut Core, errors: &[String]) {
-        core.warnings.clear(Topic::Rejected);
+        core.out.warnings.clear(Topic::Rejected);
         for error in errors {
-            core.warn(Topic::Rejected, &format!("not reloaded: {error}"));
+            core.out.warn(Topic::Rejected, &format!("not reloaded: {error}"));
         }
-        self.answer(core, Err(Failure::invalid(errors.join("\n") + "\nnothing was changed")));
+        self.answer(
+            Err(Failure::invalid(errors.join("\n") + "\nnothing was changed")),
+            &mut core.out,
+        );
         if !core.current.has_stored && self.candidate.is_none() {
             self.resume(core);
         }
@@ -198,29 +201,27 @@ impl Loader {
             return;
         }
         if !core.current.errors.is_empty() {
-            return self.answer(core, Err(Failure::invalid(core.current.errors.join("\n"))));
+            return self
+                .answer(Err(Failure::invalid(core.current.errors.join("\n"))), &mut core.out);
         }
         if !self.clients.is_empty() {
-            core.log("config", "reloaded");
+            core.out.log("config", "reloaded");
             let waiting = core.current.waiting.clone();
             let changes = Changes { waiting, ..core.describe_changes(&self.changes) };
-            self.answer(core, Ok(Reply::Changes(Box::new(changes))));
+            self.answer(Ok(Reply::Changes(Box::new(changes))), &mut core.out);
         }
     }
 
-    pub fn answer(&mut self, core: &mut Core, answer: Result<Reply, Failure>) {
+    pub fn answer(&mut self, answer: Result<Reply, Failure>, out: &mut Outbox) {
         self.changes = Vec::new();
         for client in std::mem::take(&mut self.clients) {
-            core.act(Action::Reply(client, answer.clone()));
+            out.reply(client, answer.clone());
         }
     }
 }
 
-fn set_errors(core: &mut Core, errors: Vec<String>) {
-    for error in &errors {
-        if !core.current.errors.contains(error) {
-            core.log("config", error);
-        }
+fn log_new_errors(errors: &[String], current: &Current, out: &mut Outbox) {
+    for error in errors.iter().filter(|error| !current.errors.contains(error)) {
+        out.log("config", error);
     }
-    core.current.errors = errors;
 }

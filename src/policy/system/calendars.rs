@@ -2,7 +2,11 @@
 
 use crate::base::calendar::Zone;
 use crate::base::time::{Span, Time};
-use crate::policy::{Almanac, Answer, Core, Errand, Job, PLAUSIBLE_DATE, Reckoning, Topic, Work};
+use crate::policy::job::Prompt;
+use crate::policy::outbox::Outbox;
+use crate::policy::{
+    Answer, Current, Errand, Job, Jobs, NextRun, PLAUSIBLE_DATE, ScheduleQuery, Topic, Work,
+};
 
 const RETRY: Span = Span::seconds(5);
 /// A time that has come does not come again when the date is set back by less than this.
@@ -14,52 +18,41 @@ pub struct Calendars {
 }
 
 /// The date has been set, so every time has to be worked out again.
-pub fn forget(core: &mut Core) {
-    core.cancel(Errand::Reckon);
-    let ids: Vec<_> = core.jobs.notable().map(|job| job.id).collect();
-    let (jobs, mut turn) = core.jobs_and_turn();
-    for id in ids {
-        jobs.tell(id, &mut turn, &mut |job, _| job.reckoned = false);
-    }
+pub fn forget(jobs: &mut Jobs, out: &mut Outbox) {
+    out.cancel(Errand::Schedules);
+    let ids: Vec<_> = jobs.notable().map(|job| job.id).collect();
+    ids.into_iter().for_each(|id| jobs.prompt(id, Prompt::DateSet, out));
 }
 
 impl Calendars {
-    pub(super) fn advance(&mut self, core: &mut Core) {
-        let mut asked: Vec<_> = core.jobs.notable().filter_map(Job::almanac).collect();
+    pub(super) fn advance(&mut self, current: &Current, jobs: &Jobs, out: &mut Outbox) {
+        let mut queries: Vec<_> = jobs.notable().filter_map(Job::schedule_query).collect();
         // Its last run is in the state folder. A survey has every job ask again.
-        asked.iter_mut().for_each(|almanac| almanac.catch_up &= core.current.state_known);
-        let is_free = !core.is_running(Errand::Reckon) && core.jobs.shutdown().is_none();
-        if !asked.is_empty() && is_free && core.is_due(self.retry_at) {
-            core.send(Work::Reckon(asked));
+        queries.iter_mut().for_each(|query| query.catch_up &= current.state_known);
+        let is_free = !out.is_running(Errand::Schedules) && jobs.shutdown().is_none();
+        if !queries.is_empty() && is_free && out.is_due(self.retry_at) {
+            out.send(Work::Schedules(queries));
         }
     }
 
-    pub fn reckoned(&mut self, core: &mut Core, answer: Result<Answer, String>) {
-        core.report(
-            Topic::Schedule,
-            answer.as_ref().err().map(|cause| format!("cannot keep the schedules: {cause}")),
-        );
-        let Ok(Answer::Reckoned(reckonings)) = answer else {
-            return self.retry_at = core.now + RETRY;
+    pub fn answered(&mut self, answer: Result<Answer, String>, jobs: &mut Jobs, out: &mut Outbox) {
+        let failure = answer.as_ref().err();
+        out.report(Topic::Schedule, failure.map(|it| format!("cannot keep the schedules: {it}")));
+        let Ok(Answer::NextRuns(next_runs)) = answer else {
+            return self.retry_at = out.now + RETRY;
         };
-        let (jobs, mut turn) = core.jobs_and_turn();
-        for reckoning in &reckonings {
-            if let Some(id) = jobs.find(&reckoning.job).map(|job| job.id) {
-                jobs.tell(id, &mut turn, &mut |job, turn| job.reckon(reckoning, turn));
+        for next_run in &next_runs {
+            if let Some(job) = jobs.find(&next_run.job) {
+                jobs.prompt(job.id, Prompt::NextRun(next_run), out);
             }
         }
     }
 }
 
-impl Almanac {
+impl ScheduleQuery {
     /// The helper's part. `stored` is when the step was last due, by the state folder. Also returns
     /// the time to store in its place, if that has changed.
-    pub fn reckon(
-        &self,
-        date_ms: u64,
-        zone: &Zone,
-        stored: Option<u64>,
-    ) -> (Reckoning, Option<u64>) {
+    pub fn answer(&self, date_ms: u64, zone: &Zone, stored: Option<u64>) -> (NextRun, Option<u64>) {
         let date = date_ms / 1000;
         let next_after = |time: u64| {
             let time = i64::try_from(time).ok()?;
@@ -76,6 +69,6 @@ impl Almanac {
         let missed = stored.is_some() && next_after(last).is_some_and(|next| next <= date);
         let next = next_after(date.max(last));
         let to_store = stored.is_some_and(|stored| stored != last).then_some(last);
-        (Reckoning { job: self.job.clone(), date_ms, next, missed }, to_store)
+        (NextRun { job: self.job.clone(), date_ms, next, missed }, to_store)
     }
 }

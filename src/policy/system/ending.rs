@@ -2,11 +2,12 @@
 //! that idles for good is lost, so if it does not go down the jobs start again.
 
 use super::System;
+use crate::base::decode::is_blank;
 use crate::base::text::one_line;
 use crate::base::time::{Span, Time};
 use crate::plan::Command;
-use crate::policy::record::is_blank;
-use crate::policy::{Action, Core, Errand, Ran, Topic, Work};
+use crate::policy::outbox::Outbox;
+use crate::policy::{Action, Current, Errand, Jobs, Ran, Topic, Work};
 use crate::protocol::Power;
 use serde::{Deserialize, Serialize};
 
@@ -47,13 +48,13 @@ pub struct Ending {
 }
 
 impl Ending {
-    pub(in crate::policy) fn new(core: &Core, power: Power, reason: &str) -> Self {
-        let supervisor = &core.current.plan.supervisor;
+    pub(in crate::policy) fn new(power: Power, reason: &str, current: &Current) -> Self {
+        let supervisor = &current.plan.supervisor;
         let command = match power {
             Power::Reboot => supervisor.reboot_command.clone(),
             Power::Off => supervisor.poweroff_command.clone(),
         };
-        let reason = one_line(&core.current.mask(reason), MAX_REASON);
+        let reason = one_line(&current.mask(reason), MAX_REASON);
         Self { power, reason, command, ..Self::default() }
     }
 
@@ -71,65 +72,71 @@ impl Ending {
 }
 
 impl System {
-    pub(super) fn finish(&mut self, core: &mut Core, deadline: Time) {
-        if core.is_running(Errand::Flush) && core.is_due(self.flush_until) {
-            core.cancel(Errand::Flush);
+    pub(super) fn finish(
+        &mut self,
+        deadline: Time,
+        current: &Current,
+        jobs: &mut Jobs,
+        out: &mut Outbox,
+    ) {
+        if out.is_running(Errand::Flush) && out.is_due(self.flush_until) {
+            out.cancel(Errand::Flush);
         }
-        if !core.has_stopped() {
+        if !jobs.has_stopped(out) {
             return;
         }
         if !std::mem::replace(&mut self.sockets_closed, true) {
-            core.act(Action::Unlisten(None));
+            out.act(Action::Unlisten(None));
         }
         // The watchdog is fed until this is over, and may leave init no time for it.
         let needs_flush = match &self.ending {
             Some(ending) => !ending.done,
-            None => core.current.plan.supervisor.watchdog.is_some(),
+            None => current.plan.supervisor.watchdog.is_some(),
         };
         if needs_flush && !std::mem::replace(&mut self.has_flushed, true) {
-            self.flush_until = if self.ending.is_some() { core.now + PATIENCE } else { deadline };
-            if !core.is_due(self.flush_until) {
-                return core.send(Work::Flush);
+            self.flush_until = if self.ending.is_some() { out.now + PATIENCE } else { deadline };
+            if !out.is_due(self.flush_until) {
+                return out.send(Work::Flush);
             }
         }
-        let Some(ending) = self.ending.as_ref().filter(|_| !core.is_running(Errand::Power)) else {
+        let Some(ending) = self.ending.as_ref().filter(|_| !out.is_running(Errand::Power)) else {
             return;
         };
         if !ending.done {
-            core.send(ending.work());
-        } else if !ending.followed && core.is_due(ending.expires.unwrap_or(Time::NEVER)) {
+            out.send(ending.work());
+        } else if !ending.followed && out.is_due(ending.expires.unwrap_or(Time::NEVER)) {
             let (killed, end) = (ending.killed, "and the device is still up");
             self.call_off(
-                core,
                 &format!("it {} {end}", if killed { "was killed," } else { "ran," }),
+                jobs,
+                out,
             );
         }
     }
 
-    pub fn power_ran(&mut self, core: &mut Core, ran: Ran) {
+    pub fn power_ran(&mut self, ran: &Ran, jobs: &mut Jobs, out: &mut Outbox) {
         let Some(ending) = &mut self.ending else { return };
         if ran.code != Some(0) && !ran.killed {
-            return self.call_off(core, &ran.summary);
+            return self.call_off(&ran.summary, jobs, out);
         }
         ending.done = true;
         ending.killed = ran.killed;
         ending.expires = match ending.power {
-            _ if ran.killed => Some(core.now + AFTER_KILL),
-            Power::Reboot => Some(core.now + PATIENCE),
+            _ if ran.killed => Some(out.now + AFTER_KILL),
+            Power::Reboot => Some(out.now + PATIENCE),
             // It may have told a power supply to wait.
             Power::Off => None,
         };
     }
 
-    fn call_off(&mut self, core: &mut Core, cause: &str) {
+    fn call_off(&mut self, cause: &str, jobs: &mut Jobs, out: &mut Outbox) {
         let Some(ending) = self.ending.take() else { return };
-        core.warnings.clear(Topic::Power);
-        core.warn(Topic::Power, &format!("no {0}: {0}_command failed: {cause}", ending.power));
+        out.warnings.clear(Topic::Power);
+        out.warn(Topic::Power, &format!("no {0}: {0}_command failed: {cause}", ending.power));
         self.sockets_closed = false;
         self.has_flushed = false;
-        self.reboots.called_off(core, &ending);
-        core.look_again = true;
-        let (jobs, mut turn) = core.jobs_and_turn();
-        jobs.call_off_shutdown(&mut turn);
+        self.reboots.called_off(&ending, out.now);
+        out.request_round();
+        jobs.call_off_shutdown(out);
     }
 }

@@ -7,13 +7,12 @@ mod history;
 mod reboots;
 pub mod upgrade;
 
-pub use boot::Images;
 pub use ending::Ending;
-pub use history::News;
 
-use super::{Action, Answer, Core, Errand};
+use super::outbox::Outbox;
+use super::{Action, Answer, Current, Errand, Images, JobId, Jobs};
 use crate::base::time::Time;
-use crate::protocol::{Ended, LastBoot, Power};
+use crate::protocol::{Ended, Kind, LastBoot, Power};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default)]
@@ -44,8 +43,8 @@ pub struct Memo {
 }
 
 impl System {
-    pub fn memo(&self, core: &Core) -> Memo {
-        let shutdown = core.jobs.shutdown().map(|shutdown| shutdown.began);
+    pub fn memo(&self, jobs: &Jobs) -> Memo {
+        let shutdown = jobs.shutdown().map(|shutdown| shutdown.began);
         let mut image = self.boot.image.clone();
         if self.ending.is_some() {
             image.shorten();
@@ -57,41 +56,46 @@ impl System {
         self.ending.as_ref()
     }
 
-    pub fn resume(&mut self, core: &mut Core, memo: Memo) {
+    pub fn resume(&mut self, memo: Memo, current: &Current, jobs: &mut Jobs, out: &mut Outbox) {
         self.ending = memo.ending;
-        self.boot.resume(core, memo.image);
+        self.boot.resume(memo.image, out);
         if let Some(began) = memo.shutdown {
-            let by = self.asker(core);
-            core.jobs.resume_shutdown(began, core.current.plan.supervisor.shutdown_timeout, by);
+            jobs.resume_shutdown(began, current.plan.supervisor.shutdown_timeout, self.asker(jobs));
         }
     }
 
-    fn asker(&self, core: &Core) -> Option<usize> {
-        Some(core.jobs.find(self.ending.as_ref()?.by.as_ref()?)?.id)
+    pub fn take_survey(&mut self, rebooted: bool, images: Option<Images>, root: String) {
+        self.reboots.are_counted = rebooted;
+        self.boot.take_survey(images, root);
     }
 
-    /// Init's own shutdown comes on top of a reboot, and shows that it is under way.
-    pub fn shut_down(&mut self, core: &mut Core, ending: Option<Ending>) {
+    /// The job that has asked for the reboot.
+    fn asker(&self, jobs: &Jobs) -> Option<JobId> {
+        Some(jobs.find(self.ending.as_ref()?.by.as_ref()?)?.id)
+    }
+
+    /// Init's own shutdown, which has no `ending`, comes on top of a reboot and shows that it is
+    /// under way.
+    pub fn shut_down(&mut self, ending: Option<Ending>, jobs: &mut Jobs, out: &mut Outbox) {
         if ending.is_none() {
             self.ending.iter_mut().for_each(|ending| ending.followed = true);
-            self.reboots.came_after_all(core);
+            self.reboots.came_after_all(out.now);
         }
-        if let Some(mut ending) = ending.filter(|_| !core.is_running(Errand::Power)) {
-            core.log(ending.power.word(), &ending.reason);
-            ending.by = ending.by.filter(|name| core.jobs.find(name).is_some());
+        if let Some(mut ending) = ending.filter(|_| !out.is_running(Errand::Power)) {
+            out.log(ending.power.word(), &ending.reason);
+            out.remember(Kind::Boot, format!("{}: {}", ending.power, ending.reason));
+            ending.by = ending.by.filter(|name| jobs.find(name).is_some());
             self.ending = Some(ending);
-            self.has_flushed &= core.is_running(Errand::Flush);
+            self.has_flushed &= out.is_running(Errand::Flush);
         }
-        // Recorded before any job is signalled, or a successor would start that job again.
-        core.act(Action::StoreMemo);
-        let by = self.asker(core);
-        let (jobs, mut turn) = core.jobs_and_turn();
-        jobs.begin_shutdown(by, &mut turn);
-        core.look_again = true;
+        // It is recorded before any job is signalled, or a successor would start that job again.
+        out.act(Action::StoreMemo);
+        jobs.begin_shutdown(self.asker(jobs), out);
+        out.request_round();
     }
 
-    fn end_of_boot(&self, core: &Core) -> Option<LastBoot> {
-        core.jobs.shutdown().filter(|shutdown| shutdown.is_over())?;
+    fn end_of_boot(&self, jobs: &Jobs) -> Option<LastBoot> {
+        jobs.shutdown().filter(|shutdown| shutdown.is_over())?;
         let reboots = self.ending.as_ref().is_some_and(|ending| ending.power == Power::Reboot);
         Some(LastBoot {
             ended: Some(if reboots { Ended::Reboot } else { Ended::Shutdown }),
@@ -99,46 +103,53 @@ impl System {
         })
     }
 
-    /// It costs a look at every job, so whether the system is `ok` is only worked out on demand.
-    pub fn awaits_ok(&self, core: &Core) -> bool {
-        core.current.rebooted
+    /// Returns true if it matters whether the system is `ok`.
+    pub fn awaits_ok(&self) -> bool {
+        self.reboots.are_counted
     }
 
-    pub fn advance(&mut self, core: &mut Core, is_ok: bool) {
-        self.upgrade.advance(core);
-        self.history.advance(core, self.end_of_boot(core));
-        self.calendars.advance(core);
-        match core.jobs.shutdown() {
+    pub fn advance(&mut self, is_ok: bool, current: &Current, jobs: &mut Jobs, out: &mut Outbox) {
+        self.upgrade.advance(out);
+        if current.state_known {
+            self.history.advance(jobs.shutdown().is_some(), self.end_of_boot(jobs), out);
+        }
+        self.calendars.advance(current, jobs, out);
+        match jobs.shutdown() {
             Some(shutdown) => {
-                core.is_due(shutdown.deadline);
-                self.boot.dismiss(core, "the system is shutting down");
-                self.boot.record(core);
-                self.reboots.settle_count(core);
-                self.finish(core, shutdown.deadline);
+                out.is_due(shutdown.deadline);
+                self.boot.dismiss("the system is shutting down", out);
+                self.boot.record(current, out);
+                self.reboots.settle_count(out);
+                self.finish(shutdown.deadline, current, jobs, out);
             }
             None => {
-                self.boot.advance(core);
+                self.boot.advance(current, jobs, out);
                 if self.boot.is_confirmed() {
-                    self.reboots.image_is_settled(core);
+                    self.reboots.image_is_settled(out);
                 }
-                if let Some(ending) = self.reboots.advance(core, &self.boot, is_ok) {
-                    self.shut_down(core, Some(ending));
+                if let Some(ending) = self.reboots.advance(&self.boot, is_ok, current, jobs, out) {
+                    self.shut_down(Some(ending), jobs, out);
                 }
             }
         }
-        // Before all else: what was decided in this turn may rest on it.
-        let memo = Some(self.memo(core));
+        // It is stored before all else, since what was decided in this turn may rest on it.
+        let memo = Some(self.memo(jobs));
         if self.stored != memo {
             self.stored = memo;
-            core.actions.push_front(Action::StoreMemo);
+            out.act_first(Action::StoreMemo);
         }
     }
 
-    pub fn counted(&mut self, core: &mut Core, answer: Result<Answer, String>) {
-        if let Some(ending) =
-            self.reboots.counted(core, answer).filter(|_| core.jobs.shutdown().is_none())
-        {
-            self.shut_down(core, Some(ending));
+    pub fn counted(
+        &mut self,
+        answer: Result<Answer, String>,
+        current: &Current,
+        jobs: &mut Jobs,
+        out: &mut Outbox,
+    ) {
+        let ending = self.reboots.counted(answer, current, out);
+        if ending.is_some() && jobs.shutdown().is_none() {
+            self.shut_down(ending, jobs, out);
         }
     }
 }

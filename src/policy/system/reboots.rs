@@ -3,16 +3,20 @@
 use super::Ending;
 use super::boot::{Boot, Rejection};
 use crate::base::time::{Span, Time};
-use crate::policy::{Answer, Core, Errand, Topic, Work};
+use crate::policy::outbox::Outbox;
+use crate::policy::{Answer, Current, Errand, Jobs, Topic, Work};
 use crate::protocol::Power;
 
 /// After a reboot that could not be counted, or did not come.
 const RETRY: Span = Span::seconds(300);
 /// After a reject's reboot that did not come, the pause doubles from the first to the second.
-const REJECT_RETRY: (Span, Span) = (Span::seconds(15), Span::seconds(3600));
+const FIRST_REJECT_PAUSE: Span = Span::seconds(15);
+const LAST_REJECT_PAUSE: Span = Span::seconds(3600);
 
 #[derive(Default)]
 pub struct Reboots {
+    /// The state folder has automatic reboots in its count.
+    pub are_counted: bool,
     /// The reboot that is being counted, and the reject that it follows.
     counting: Option<(Ending, Option<Rejection>)>,
     /// No other is tried before this: for `reboot_after`, and after a reject. Each has its own count.
@@ -38,102 +42,123 @@ struct Refund {
 impl Reboots {
     /// This boot's image is not on trial, so any reject before it has worked. The next bad image
     /// must be left too, however soon it comes.
-    pub fn image_is_settled(&mut self, core: &mut Core) {
-        let is_due = core.current.rebooted && !core.is_running(Errand::Reboots);
+    pub fn image_is_settled(&mut self, out: &mut Outbox) {
+        let is_due = self.are_counted && !out.is_running(Errand::Reboots);
         if is_due && !std::mem::replace(&mut self.rejects_cleared, true) {
-            core.send(Work::ClearRejects);
+            out.send(Work::ClearRejects);
         }
     }
 
     /// Returns a reboot that needs no counting.
-    pub fn advance(&mut self, core: &mut Core, boot: &Boot, is_ok: bool) -> Option<Ending> {
-        let limits = core.current.plan.supervisor.reboots;
-        self.ok_since = is_ok.then(|| self.ok_since.unwrap_or(core.now));
-        self.settle_count(core);
-        if core.is_running(Errand::Reboots) {
+    pub fn advance(
+        &mut self,
+        boot: &Boot,
+        is_ok: bool,
+        current: &Current,
+        jobs: &Jobs,
+        out: &mut Outbox,
+    ) -> Option<Ending> {
+        let limits = current.plan.supervisor.reboots;
+        self.ok_since = is_ok.then(|| self.ok_since.unwrap_or(out.now));
+        self.settle_count(out);
+        if out.is_running(Errand::Reboots) {
             return None;
         }
-        if self.ok_since.is_some_and(|since| core.is_due(since + limits.reset)) {
+        if self.ok_since.is_some_and(|since| out.is_due(since + limits.reset)) {
             self.ok_since = None;
-            core.send(Work::ClearReboots);
+            out.send(Work::ClearReboots);
             return None;
         }
         match boot.rejection() {
-            Some(rejection) => self.leave_image(core, rejection, boot.most_reboots(limits.max)),
+            Some(rejection) => {
+                self.leave_image(rejection, boot.most_reboots(limits.max), current, out)
+            }
             None => {
-                self.cure_downtime(core, boot);
+                self.cure_downtime(boot, current, jobs, out);
                 None
             }
         }
     }
 
-    fn leave_image(&mut self, core: &mut Core, rejection: Rejection, max: u32) -> Option<Ending> {
+    fn leave_image(
+        &mut self,
+        rejection: Rejection,
+        max: u32,
+        current: &Current,
+        out: &mut Outbox,
+    ) -> Option<Ending> {
         let on_request = rejection == Rejection::OnRequest;
         let overrules_count = on_request && self.reject_blocked_until == Time::NEVER;
-        if !overrules_count && !core.is_due(self.reject_blocked_until) {
+        if !overrules_count && !out.is_due(self.reject_blocked_until) {
             return None;
         }
-        let mut ending = Ending::new(core, Power::Reboot, "this image is rejected");
+        let mut ending = Ending::new(Power::Reboot, "this image is rejected", current);
         ending.rejected = true;
         // If the one command does not work, the other may.
-        let own_command = core.current.plan.boot.as_ref().and_then(|boot| boot.reboot.clone());
+        let own_command = current.plan.boot.as_ref().and_then(|boot| boot.reboot.clone());
         ending.command =
             own_command.filter(|_| self.failed_rejects.is_multiple_of(2)).or(ending.command);
         // An image that cannot reach its state folder is most in need of the old one. The boot
         // loader counts its attempts, and that is what bounds it.
-        if on_request || !core.current.state_known {
+        if on_request || !current.state_known {
             return Some(ending);
         }
-        self.count(core, ending, Some(rejection), max);
+        self.count(ending, Some(rejection), max, out);
         None
     }
 
-    fn cure_downtime(&mut self, core: &mut Core, boot: &Boot) {
-        let Some(job) = core.jobs.notable().find(|job| job.overdue) else {
+    fn cure_downtime(&mut self, boot: &Boot, current: &Current, jobs: &Jobs, out: &mut Outbox) {
+        let Some(job) = jobs.notable().find(|job| job.attempts.is_overdue()) else {
             // A flapping service is overdue only while it is down.
-            if core.jobs.notable().all(|job| job.record.down.is_none()) {
+            if jobs.notable().all(|job| !job.attempts.is_down()) {
                 // That may be all that kept the system from being ok.
-                core.look_again |= core.problems.has(Topic::Reboot);
-                core.problems.clear(Topic::Reboot);
+                if out.problems.has(Topic::Reboot) {
+                    out.request_round();
+                }
+                out.problems.clear(Topic::Reboot);
                 self.blocked_until = Time(0);
             }
             return;
         };
-        let reason =
-            format!("{} has not stayed ready for {}", job.record.name, job.spec.reboot_after);
-        if !core.is_due(self.blocked_until) {
+        let reason = format!("{} has not stayed ready for {}", job.name(), job.spec.reboot_after);
+        if !out.is_due(self.blocked_until) {
             return;
         }
-        let ending = Ending::new(core, Power::Reboot, &reason);
-        if !core.current.state_known {
-            refuse(core, &ending, "the state folder is not there to count it in");
-        } else if boot.forbids_reboots(core) {
-            refuse(core, &ending, "this slot is not marked good yet, and would lose an attempt");
+        let ending = Ending::new(Power::Reboot, &reason, current);
+        if !current.state_known {
+            refuse(&ending, "the state folder is not there to count it in", out);
+        } else if boot.forbids_reboots(current) {
+            refuse(&ending, "this slot is not marked good yet, and would lose an attempt", out);
         } else {
-            self.count(core, ending, None, core.current.plan.supervisor.reboots.max);
+            self.count(ending, None, current.plan.supervisor.reboots.max, out);
         }
     }
 
-    fn count(&mut self, core: &mut Core, ending: Ending, rejection: Option<Rejection>, max: u32) {
+    fn count(&mut self, ending: Ending, rejection: Option<Rejection>, max: u32, out: &mut Outbox) {
         self.counting = Some((ending, rejection));
         self.refund = None;
-        core.send(Work::CountReboot { rejected: rejection.is_some(), max });
+        out.send(Work::CountReboot { rejected: rejection.is_some(), max });
     }
 
-    pub fn counted(&mut self, core: &mut Core, answer: Result<Answer, String>) -> Option<Ending> {
+    pub fn counted(
+        &mut self,
+        answer: Result<Answer, String>,
+        current: &Current,
+        out: &mut Outbox,
+    ) -> Option<Ending> {
         let Some((ending, rejection)) = self.counting.take() else {
-            core.current.rebooted = !matches!(answer, Ok(Answer::Done));
+            self.are_counted = !matches!(answer, Ok(Answer::CountCleared));
             return None;
         };
         let (until, cause) = match answer {
-            Ok(Answer::Counted(true)) => {
-                core.current.rebooted = true;
+            Ok(Answer::Counted) => {
+                self.are_counted = true;
                 return Some(Ending { counted: true, ..ending });
             }
             Err(_) if rejection == Some(Rejection::Automatic) => return Some(ending),
-            Err(cause) => (core.now + RETRY, format!("it cannot be counted: {cause}")),
+            Err(cause) => (out.now + RETRY, format!("it cannot be counted: {cause}")),
             Ok(_) => {
-                let max = core.current.plan.supervisor.reboots.max;
+                let max = current.plan.supervisor.reboots.max;
                 (Time::NEVER, format!("the count is spent: reboots.max is {max}"))
             }
         };
@@ -142,20 +167,20 @@ impl Reboots {
         } else {
             self.blocked_until = until;
         }
-        refuse(core, &ending, &cause);
+        refuse(&ending, &cause, out);
         None
     }
 
     /// A reboot that did not come is taken out of the count.
-    pub fn called_off(&mut self, core: &Core, ending: &Ending) {
-        self.blocked_until = core.now + RETRY;
-        let pause = REJECT_RETRY.0.doubled(self.failed_rejects).min(REJECT_RETRY.1);
-        self.reject_blocked_until = core.now + pause;
+    pub fn called_off(&mut self, ending: &Ending, now: Time) {
+        self.blocked_until = now + RETRY;
+        let pause = FIRST_REJECT_PAUSE.doubled(self.failed_rejects).min(LAST_REJECT_PAUSE);
+        self.reject_blocked_until = now + pause;
         self.failed_rejects = self.failed_rejects.saturating_add(ending.rejected.into());
         if ending.counted {
             self.refund = Some(Refund {
                 rejected: ending.rejected,
-                failed_at: core.now,
+                failed_at: now,
                 is_owed: ending.followed,
                 is_counted: true,
             });
@@ -163,26 +188,25 @@ impl Reboots {
     }
 
     /// Init is taking the device down. If a command has just failed, it may have worked all the same.
-    pub fn came_after_all(&mut self, core: &Core) {
-        if let Some(refund) = self.refund.as_mut().filter(|it| core.now < it.failed_at + RETRY) {
+    pub fn came_after_all(&mut self, now: Time) {
+        if let Some(refund) = self.refund.as_mut().filter(|it| now < it.failed_at + RETRY) {
             refund.is_owed = true;
         }
     }
 
-    pub fn settle_count(&mut self, core: &mut Core) {
-        let Some(refund) = self.refund.as_mut().filter(|_| !core.is_running(Errand::Reboots))
-        else {
+    pub fn settle_count(&mut self, out: &mut Outbox) {
+        let Some(refund) = self.refund.as_mut().filter(|_| !out.is_running(Errand::Reboots)) else {
             return;
         };
         let rejected = refund.rejected;
         match (std::mem::replace(&mut refund.is_counted, refund.is_owed), refund.is_owed) {
-            (true, false) => core.send(Work::UncountReboot { rejected }),
-            (false, true) => core.send(Work::CountReboot { rejected, max: u32::MAX }),
+            (true, false) => out.send(Work::UncountReboot { rejected }),
+            (false, true) => out.send(Work::RecountReboot { rejected }),
             (true, true) | (false, false) => {}
         }
     }
 }
 
-fn refuse(core: &mut Core, ending: &Ending, cause: &str) {
-    core.report(Topic::Reboot, Some(format!("no reboot, although {}: {cause}", ending.reason)));
+fn refuse(ending: &Ending, cause: &str, out: &mut Outbox) {
+    out.report(Topic::Reboot, Some(format!("no reboot, although {}: {cause}", ending.reason)));
 }

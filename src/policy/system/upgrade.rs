@@ -1,52 +1,56 @@
 //! `reexec`: the new binary must first show that it runs and can read the state.
 
 use crate::base::time::{Span, Time};
-use crate::policy::{Action, ClientId, Core, Errand, Work};
+use crate::policy::outbox::Outbox;
+use crate::policy::{Action, ClientId, Errand, Work};
 use crate::protocol::Failure;
 
 const CHECK_TIMEOUT: Span = Span::seconds(20);
 
-/// Who has asked, and when the new binary must have answered.
 #[derive(Default)]
-pub struct Upgrade(Option<(ClientId, Time)>);
+pub struct Upgrade {
+    /// The path that `reexec` runs.
+    pub program: String,
+    /// Who has asked, and when the new binary must have answered.
+    request: Option<(ClientId, Time)>,
+}
 
 impl Upgrade {
-    pub fn begin(&mut self, core: &mut Core, client: ClientId) -> Result<(), Failure> {
-        if self.0.is_some() {
+    pub fn begin(&mut self, client: ClientId, out: &mut Outbox) -> Result<(), Failure> {
+        if self.request.is_some() {
             return Err(Failure::busy("another reexec is under way"));
         }
-        self.0 = Some((client, core.now + CHECK_TIMEOUT));
-        core.send(Work::Upgrade);
+        self.request = Some((client, out.now + CHECK_TIMEOUT));
+        out.send(Work::Upgrade);
         Ok(())
     }
 
-    pub(super) fn advance(&mut self, core: &mut Core) {
-        if let Some((client, _)) = self.0.take_if(|(_, deadline)| core.is_due(*deadline)) {
-            core.cancel(Errand::Upgrade);
-            refuse(core, client, "it gave no answer in time");
+    pub(super) fn advance(&mut self, out: &mut Outbox) {
+        if let Some((client, _)) = self.request.take_if(|(_, deadline)| out.is_due(*deadline)) {
+            out.cancel(Errand::Upgrade);
+            self.refuse(client, "it gave no answer in time", out);
         }
     }
 
     pub fn checked(
         &mut self,
-        core: &mut Core,
         failure: Option<String>,
         obstacle: Result<(), Failure>,
+        out: &mut Outbox,
     ) {
-        let Some((client, _)) = self.0.take() else { return };
+        let Some((client, _)) = self.request.take() else { return };
         match (obstacle, failure) {
-            (Err(failure), _) => core.reply(client, Err(failure)),
-            (Ok(()), Some(cause)) => refuse(core, client, &cause),
-            (Ok(()), None) => core.act(Action::Exec(client)),
+            (Err(failure), _) => out.reply(client, Err(failure)),
+            (Ok(()), Some(cause)) => self.refuse(client, &cause, out),
+            (Ok(()), None) => out.act(Action::Exec(client)),
         }
     }
-}
 
-pub fn refuse(core: &mut Core, client: ClientId, cause: &str) {
-    let message = format!(
-        "cannot re-exec {}: {cause}; the running supervisor carries on",
-        core.current.program
-    );
-    core.log("warning", &message);
-    core.reply(client, Err(message.into()));
+    pub fn refuse(&self, client: ClientId, cause: &str, out: &mut Outbox) {
+        let program = &self.program;
+        let message =
+            format!("cannot re-exec {program}: {cause}; the running supervisor carries on");
+        out.log("warning", &message);
+        out.reply(client, Err(message.into()));
+    }
 }

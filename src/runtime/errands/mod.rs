@@ -1,6 +1,6 @@
 //! The policy's errands: what a helper does for each, and how the loop reads its answer.
 
-mod reckon;
+mod schedules;
 mod survey;
 pub mod upgrade;
 
@@ -10,7 +10,7 @@ use crate::child::command;
 use crate::config::{self, Source, render};
 use crate::plan::settings::{Layers, Stored};
 use crate::policy::{Answer, Current, Errand, Marks, Reading, Work};
-use crate::protocol::{LastBoot, Power, texts, to_json};
+use crate::protocol::{LastBoot, Power, object, texts, to_json};
 use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
 use crate::store::history::History;
@@ -19,11 +19,18 @@ use crate::store::{boots, images, losses, reboots};
 use crate::sys::{clock, files, power};
 use serde_json::Value;
 
+/// What a helper says of the count of reboots.
+const COUNTED: &str = "counted";
+const SPENT: &str = "spent";
+const CLEARED: &str = "cleared";
+
 /// What a helper knows: all that the supervisor did when it was forked.
 pub struct Scene<'a> {
     pub dir: &'a RuntimeDir,
     pub source: &'a Source,
     pub current: &'a Current,
+    /// The path that `reexec` runs.
+    pub program: &'a str,
     pub is_init: bool,
     pub end_of_boot: Option<&'a LastBoot>,
 }
@@ -35,8 +42,12 @@ impl Scene<'_> {
             Work::Config => {
                 let copies = Copies::for_loading(self.source, self.dir);
                 let loaded = config::load_with(self.source, &copies);
-                let missed = copies.were_missed().into();
-                vec![loaded.tree, loaded.errors.into(), loaded.warnings.into(), missed].into()
+                object(&mut [
+                    ("tree", loaded.tree),
+                    ("errors", loaded.errors.into()),
+                    ("warnings", loaded.warnings.into()),
+                    ("copies_missed", copies.were_missed().into()),
+                ])
             }
             Work::Survey(plan, scope) => {
                 to_json(&survey::survey(plan, self.dir, &current.layers, *scope))
@@ -48,13 +59,14 @@ impl Scene<'_> {
                 store_marks(state_dir, marks, before, *unread)?.into()
             }
             Work::History => self.store_history()?.into(),
-            Work::Upgrade => upgrade::try_new_binary(&current.program, self.dir)?.into(),
+            Work::Upgrade => upgrade::try_new_binary(self.program, self.dir)?.into(),
             Work::CountReboot { rejected, max } => self.count_reboot(*rejected, *max)?.into(),
+            Work::RecountReboot { rejected } => self.count_reboot(*rejected, u32::MAX)?.into(),
             Work::UncountReboot { rejected } => {
                 files::remove(&self.counted_mark(*rejected));
-                reboots::lower(state_dir, *rejected, 1).map(|()| false)?.into()
+                reboots::lower(state_dir, *rejected, 1)?.into()
             }
-            Work::ClearRejects => reboots::lower(state_dir, true, u32::MAX).map(|()| false)?.into(),
+            Work::ClearRejects => reboots::lower(state_dir, true, u32::MAX)?.into(),
             Work::Images(record) => images::write(state_dir, record)?.into(),
             Work::Flush => {
                 nix::unistd::sync();
@@ -66,7 +78,7 @@ impl Scene<'_> {
                     files::remove(&self.counted_mark(rejected));
                 }
                 reboots::clear(state_dir);
-                Value::Null
+                CLEARED.into()
             }
             Work::Run { errand, command, env, timeout } => {
                 let mut command = command.clone();
@@ -92,12 +104,12 @@ impl Scene<'_> {
                 copies::keep(self.source, self.dir, &current.tree, &current.layers.user)?.into()
             }
             Work::Losses { keep, remove } => to_json(&losses::update(state_dir, keep, remove)?),
-            Work::Reckon(_) if !cfg!(feature = "calendar") => Value::Null,
-            Work::Reckon(almanacs) => {
+            Work::Schedules(_) if !cfg!(feature = "calendar") => Value::Null,
+            Work::Schedules(queries) => {
                 let zone = clock::local_zone();
-                almanacs
+                queries
                     .iter()
-                    .map(|almanac| to_json(&reckon::reckon(almanac, &zone, state_dir)))
+                    .map(|query| to_json(&schedules::next_run(query, &zone, state_dir)))
                     .collect()
             }
         })
@@ -108,14 +120,14 @@ impl Scene<'_> {
     }
 
     /// A boot ends once, so it is counted once, even if an earlier answer was lost.
-    fn count_reboot(&self, rejected: bool, max: u32) -> Result<bool> {
+    fn count_reboot(&self, rejected: bool, max: u32) -> Result<&'static str> {
         let mark = self.counted_mark(rejected);
         let is_counted =
             files::exists(&mark) || reboots::count(self.current.state_dir(), rejected, max)?;
         if is_counted {
             let _ = files::open(&mark, libc::O_WRONLY | libc::O_CREAT);
         }
-        Ok(is_counted)
+        Ok(if is_counted { COUNTED } else { SPENT })
     }
 
     /// Returns what was found damaged.
@@ -179,14 +191,13 @@ fn store_marks(state_dir: &str, marks: &Marks, before: &Marks, unread: bool) -> 
 pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
     Some(match errand {
         Errand::Config => {
-            let [tree, errors, warnings, missed] = &value.as_array()?[..] else { return None };
-            let (plan, tree) = (config::decode(tree).0, tree.to_string());
+            let tree = value.get("tree")?;
             Answer::Config(Box::new(Reading {
-                plan,
-                tree,
-                errors: texts(errors),
-                warnings: texts(warnings),
-                copies_missed: missed.as_bool()?,
+                plan: config::decode(tree).0,
+                tree: tree.to_string(),
+                errors: texts(&value["errors"]),
+                warnings: texts(&value["warnings"]),
+                copies_missed: value["copies_missed"] == true,
             }))
         }
         Errand::Survey => Answer::Survey(Box::new(from_json(&value)?)),
@@ -197,9 +208,14 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
         | Errand::Images
         | Errand::Flush => Answer::Done,
         Errand::History => Answer::Flushed(texts(&value)),
-        Errand::Reboots => value.as_bool().map_or(Answer::Done, Answer::Counted),
+        Errand::Reboots => match value.as_str() {
+            Some(COUNTED) => Answer::Counted,
+            Some(SPENT) => Answer::CountIsSpent,
+            Some(CLEARED) => Answer::CountCleared,
+            _ => Answer::Done,
+        },
         Errand::Verify | Errand::Boot | Errand::Power => Answer::Ran(from_json(&value)?),
         Errand::Losses => Answer::Losses(from_json(&value)?),
-        Errand::Reckon => Answer::Reckoned(from_json(&value)?),
+        Errand::Schedules => Answer::NextRuns(from_json(&value)?),
     })
 }

@@ -36,10 +36,10 @@ pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> S
             Ok(found) => survey.marks.switches = found.or_blank(&mut survey.damage).jobs,
             Err(cause) => survey.problems.push(cause.into()),
         }
-        survey.rebooted = reboots::are_counted(&state_dir);
-        survey.images = images::read(&state_dir, &mut survey.damage);
-        survey.root = power::booted_root();
-        survey.losses = losses::read(&state_dir);
+        survey.found.rebooted = reboots::are_counted(&state_dir);
+        survey.found.images = images::read(&state_dir, &mut survey.damage);
+        survey.found.root = power::booted_root();
+        survey.found.losses = losses::read(&state_dir);
         survey.unread = !survey.problems.is_empty();
     }
     for job in &plan.jobs {

@@ -4,13 +4,15 @@ mod orphans;
 mod pace;
 mod probe;
 
-use super::reactor::{Reactor, Timer, Token};
+use super::reactor::{Reactor, Timer};
+use super::token::Token;
 use crate::base::error::Result;
 use crate::base::text::one_line;
 use crate::plan::settings::Secrets;
-use crate::policy::{Job, JobEvent, JobId, Mark, Note, Role, Topic};
+use crate::policy::{Job, JobEvent, JobId, Note, Role, Topic, Transcript};
+use crate::protocol::LogPosition;
 use crate::protocol::notify::MAX_MESSAGE;
-use crate::store::log::{self, Batch, Log, Position};
+use crate::store::log::{self, Batch, Log};
 use crate::store::paths::RuntimeDir;
 use crate::sys::notify::{self, Sender};
 use crate::sys::{descriptors, files, pidfd};
@@ -85,7 +87,7 @@ impl Outputs {
 
     /// Makes whatever the job lacks of its folder and its pipe. A job without a pipe still runs.
     pub fn open(&mut self, reactor: &mut Reactor, job: &Job) {
-        let (id, name, limit) = (job.id, &job.record.name, job.spec.log_size);
+        let (id, name, limit) = (job.id, job.name(), job.spec.log_size);
         if self.jobs.len() <= id {
             self.jobs.resize_with(id + 1, || None);
         }
@@ -115,7 +117,7 @@ impl Outputs {
         let Some(Some(Output { notify: slot @ None, .. })) = self.jobs.get_mut(job.id) else {
             return Ok(());
         };
-        let [path, hidden] = self.dir.notify_names(&job.record.name);
+        let [path, hidden] = self.dir.notify_names(job.name());
         let mut bind = |name: String| {
             inherited(&name).map_or_else(|| notify::open(&name), Ok).map(|socket| (socket, name))
         };
@@ -159,6 +161,9 @@ impl Outputs {
         let failure = log.failure.clone();
         let moved = log.drain(pipe);
         self.has_news |= moved.size > 0;
+        if moved.size > 0 && log.failure.is_some() {
+            reactor.tell_job(id, JobEvent::OutputDropped);
+        }
         if log.failure != failure {
             reactor.note(Note::Outcome(Topic::Output(id), log.failure.clone()));
         }
@@ -169,9 +174,8 @@ impl Outputs {
     pub fn expect_probe(&mut self, reactor: &Reactor, job: &Job) {
         if let Some(Some(output)) = self.jobs.get_mut(job.id) {
             output.probe = None;
-            output.probe =
-                Probe::open(&self.dir.probe(&job.record.name), reactor, Token::Pipe(job.id))
-                    .map(Box::new);
+            output.probe = Probe::open(&self.dir.probe(job.name()), reactor, Token::Pipe(job.id))
+                .map(Box::new);
         }
     }
 
@@ -250,34 +254,34 @@ impl Outputs {
     }
 
     /// Where what the job writes from now on begins.
-    pub fn mark(&mut self, reactor: &mut Reactor, id: JobId) -> Mark {
+    pub fn mark(&mut self, reactor: &mut Reactor, id: JobId) -> LogPosition {
         self.flush(reactor, id);
-        let end = self.get(id).map(|output| output.log.end()).unwrap_or_default();
-        [end.generation, end.offset]
+        self.get(id).map(|output| output.log.end()).unwrap_or_default()
     }
 
-    /// At most the last `most` bytes of a job's log, and where in them the part from `from` on begins.
-    fn tail(&self, name: &str, [generation, offset]: Mark, most: usize) -> (Vec<u8>, usize) {
+    /// At most the last `most` bytes of a job's log, and where in them the part from `from` on
+    /// begins. That is `None` if it begins before them.
+    fn tail(&self, name: &str, from: LogPosition, most: usize) -> (Vec<u8>, Option<usize>) {
         let folder = self.dir.job(name);
         let (bytes, end) = log::tail(&folder, most);
-        let start = bytes.len().saturating_sub(log::distance(
-            &folder,
-            Position { generation, offset },
-            end,
-        ));
+        let start = bytes.len().checked_sub(log::distance(&folder, from, end));
         (bytes, start)
     }
 
     /// What the job's latest attempt has written.
-    pub fn read(&self, job: &Job) -> String {
-        let (bytes, start) = self.tail(&job.record.name, job.record.mark, MAX_READ);
-        String::from_utf8_lossy(&bytes[start..]).into_owned()
+    pub fn read(&self, job: &Job) -> Transcript {
+        let (bytes, start) = self.tail(job.name(), job.attempts.output(), MAX_READ);
+        Transcript {
+            text: String::from_utf8_lossy(&bytes[start.unwrap_or(0)..]).into_owned(),
+            is_whole: start.is_some() && self.has_pipe(job.id),
+        }
     }
 
     /// The end of an attempt's output, fit to be shown and stored.
-    pub fn last_lines(&self, name: &str, from: Mark, secrets: &Secrets) -> Vec<String> {
+    pub fn last_lines(&self, name: &str, from: LogPosition, secrets: &Secrets) -> Vec<String> {
         let (bytes, start) = self.tail(name, from, LAST_BYTES + secrets.reach());
-        let text = secrets.mask_excerpt(&bytes, start.max(bytes.len().saturating_sub(LAST_BYTES)));
+        let text = secrets
+            .mask_excerpt(&bytes, start.unwrap_or(0).max(bytes.len().saturating_sub(LAST_BYTES)));
         let skip = text.lines().count().saturating_sub(LAST_LINES);
         text.lines().skip(skip).map(|line| one_line(line, LAST_BYTES)).collect()
     }
@@ -288,8 +292,8 @@ impl Outputs {
 }
 
 fn open_pipe(dir: &RuntimeDir, reactor: &Reactor, job: &Job) -> Result<File> {
-    files::make_folders(&dir.job(&job.record.name), 0o711)?;
-    let pipe = files::open_fifo(&dir.pipe(&job.record.name), libc::O_RDWR | libc::O_NONBLOCK)?;
+    files::make_folders(&dir.job(job.name()), 0o711)?;
+    let pipe = files::open_fifo(&dir.pipe(job.name()), libc::O_RDWR | libc::O_NONBLOCK)?;
     // Without the privilege it keeps the usual 64 KiB.
     let size = i32::try_from(job.spec.log_size.clamp(PIPE_SIZE.0, PIPE_SIZE.1)).unwrap_or_default();
     let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(size));

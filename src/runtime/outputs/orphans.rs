@@ -1,7 +1,8 @@
 //! The pipes of jobs that are no longer configured. What such a job has left running, as an engine
 //! leaves its shims, still writes there, and would block once the pipe was full.
 
-use crate::runtime::reactor::{Reactor, Token};
+use crate::runtime::reactor::Reactor;
+use crate::runtime::token::Token;
 use crate::store::paths::RuntimeDir;
 use crate::sys::files;
 use std::fs::File;

@@ -1,6 +1,7 @@
 //! The standard output of a health check. It is only of interest if the check fails.
 
-use crate::runtime::reactor::{Reactor, Token};
+use crate::runtime::reactor::Reactor;
+use crate::runtime::token::Token;
 use crate::sys::files;
 use std::fs::File;
 use std::io::Read;

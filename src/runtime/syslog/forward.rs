@@ -7,9 +7,9 @@ use crate::base::decode::from_json;
 use crate::base::error::{Explain, Result};
 use crate::base::text::{among, one_line};
 use crate::plan::settings::Secrets;
-use crate::protocol::{EventEntry, date_of};
+use crate::protocol::{EventEntry, LogPosition, date_of};
 use crate::store::lines::{Line, Reader};
-use crate::store::log::{self, Position};
+use crate::store::log;
 use crate::store::{paths::RuntimeDir, versioned};
 use crate::sys::{clock, files};
 use std::fs::File;
@@ -97,7 +97,7 @@ fn connect(path: &str) -> Result<UnixDatagram> {
 }
 
 /// In place and in one call, so that a kill leaves the old position or the new.
-fn note(mark: &File, at: Position) -> std::io::Result<()> {
+fn note(mark: &File, at: LogPosition) -> std::io::Result<()> {
     let text =
         format!("{{\"version\":{VERSION},\"at\":[{:20},{:20}]}}\n", at.generation, at.offset);
     mark.write_all_at(text.as_bytes(), 0)
@@ -105,12 +105,12 @@ fn note(mark: &File, at: Position) -> std::io::Result<()> {
 
 impl Forwarder<'_> {
     /// The file `sent`, and where to go on. What has been rotated away meanwhile is counted.
-    fn resume(&mut self, folder: &str) -> Option<(File, Position)> {
+    fn resume(&mut self, folder: &str) -> Option<(File, LogPosition)> {
         let path = format!("{folder}/sent");
         let mark = files::open(&path, libc::O_WRONLY | libc::O_CREAT).ok()?;
         let stored = versioned::envelope(&files::read(&path, 256).ok()?).unwrap_or_default().1;
         let [generation, offset] = [0, 1].map(|index| stored["at"][index].as_u64().unwrap_or(0));
-        let (at, lost) = log::skip_lost(folder, Position { generation, offset });
+        let (at, lost) = log::skip_lost(folder, LogPosition { generation, offset });
         // Also at first: nothing must be sent that cannot be noted as sent.
         if at.generation != generation || stored.is_null() {
             note(&mark, at).ok()?;

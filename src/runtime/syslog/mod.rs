@@ -3,8 +3,9 @@
 #[cfg(feature = "inspect")]
 mod forward;
 
-use super::helpers::{Chore, Helpers};
+use super::helpers::Helpers;
 use super::reactor::Reactor;
+use super::token::Chore;
 use crate::policy::Current;
 use crate::protocol::SyslogStatus;
 use crate::store::paths::RuntimeDir;

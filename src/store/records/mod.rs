@@ -4,13 +4,19 @@
 //! never leaves half a record, and a full runtime folder cannot refuse an update.
 //! Each slot is two padded lines of JSON: the record, and the result that a step's runner leaves.
 
+mod convert;
+pub mod format;
+pub mod migrate;
+
+pub use format::Record;
+
 use super::paths::RuntimeDir;
 use super::versioned;
 use crate::base::decode::{from_json, from_json_in_place};
 use crate::base::error::Explain;
 use crate::base::error::Result;
 use crate::base::process::{Exit, Process};
-use crate::policy::{JobId, Memo, Record};
+use crate::policy::{JobId, Memo};
 use crate::protocol::to_json;
 use crate::sys::files;
 use serde_json::Value;
@@ -30,8 +36,9 @@ pub struct Header {
 }
 
 impl Header {
-    fn decode(object: Value) -> Option<Self> {
+    fn decode(mut object: Value) -> Option<Self> {
         let boot_id = object.get("boot_id")?.as_str()?.into();
+        migrate::memo(&mut object);
         Some(Self { boot_id, memo: from_json(&object)? })
     }
 }
@@ -69,6 +76,7 @@ pub fn decode(bytes: &[u8]) -> Contents {
 fn is_plausible(record: &Record) -> bool {
     crate::base::names::is_job_name(&record.name)
         && record.processes.iter().flatten().all(|process| process.pid > 1)
+        && record.leftovers.iter().all(|[group, _]| group.cast_signed() > 1)
 }
 
 pub fn path(runtime: &RuntimeDir) -> String {
@@ -104,16 +112,17 @@ impl Records {
     }
 
     /// One that does not fit goes without what is only for people.
-    pub fn encode(record: &Record) -> String {
-        let text = serde_json::to_string(record).unwrap_or_default();
+    pub fn encode(mut record: Record) -> String {
+        let text = serde_json::to_string(&record).unwrap_or_default();
         if text.len() < RECORD {
             return text;
         }
-        let mut short = Record { progress: String::new(), repaired: Vec::new(), ..record.clone() };
-        for text in short.reload_failure.iter_mut().chain([&mut short.failure]) {
+        record.progress.clear();
+        record.repaired.clear();
+        for text in record.reload_failure.iter_mut().chain([&mut record.failure]) {
             *text = crate::base::text::one_line(text, 20);
         }
-        serde_json::to_string(&short).unwrap_or_default()
+        serde_json::to_string(&record).unwrap_or_default()
     }
 
     /// An empty `record` frees the slot.

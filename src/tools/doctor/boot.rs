@@ -5,7 +5,7 @@ use crate::base::time::Span;
 use crate::child::command::Errand;
 use crate::client::Client;
 use crate::plan::{Boot, Plan};
-use crate::protocol::{BootStatus, NO_FALLBACK};
+use crate::protocol::NO_FALLBACK;
 use crate::store::paths::{self, RuntimeDir};
 use crate::sys::clock;
 
@@ -28,11 +28,8 @@ pub fn check(exam: &mut Exam<'_>, plan: &Plan, runtime_dir: &str) {
 fn supervisors_faults(runtime_dir: &str) -> Option<Vec<String>> {
     let mut client = Client::new(RuntimeDir(runtime_dir.into()));
     client.deadline = clock::now() + PATIENCE;
-    let status = client.status(None).ok()?;
-    let mut faults = status.reasons;
-    faults.retain(|reason| reason.starts_with(NO_FALLBACK) || reason.starts_with("boot."));
-    let has_asked = status.boot?.reason.as_deref() != Some(BootStatus::ASKING);
-    (has_asked || !faults.is_empty()).then_some(faults)
+    let boot = client.status(None).ok()?.boot?;
+    (!boot.is_asking || !boot.faults.is_empty()).then_some(boot.faults)
 }
 
 fn ask_on_trial(plan: &Plan, boot: &Boot) -> Vec<String> {

@@ -5,9 +5,7 @@ use super::{NOT_APPLICABLE, Session, fail};
 use crate::base::signal;
 use crate::base::text::among;
 use crate::client::{Subject, order, until};
-use crate::protocol::{
-    FAILURE, JobState, JobStatus, NO_RELOAD, Outcome, Request, Status, StopFor, Switch,
-};
+use crate::protocol::{FAILURE, JobState, JobStatus, Outcome, Request, Status, StopFor, Switch};
 
 impl Session<'_> {
     pub(super) fn act(&mut self, view: &View) -> Outcome {
@@ -61,7 +59,7 @@ impl Session<'_> {
     fn reload(&mut self, view: &View) -> Outcome {
         let unit = view.unit.as_str();
         match self.order(view, &Request::Reload(view.name.clone())) {
-            Err(failure) if failure.message.contains(NO_RELOAD) => fail(
+            Err(failure) if failure.unsupported => fail(
                 NOT_APPLICABLE,
                 &format!(
                     "Failed to reload {unit}: Job type reload is not applicable for unit {unit}."

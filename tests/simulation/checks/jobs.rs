@@ -2,10 +2,10 @@
 
 use super::{Attempt, is_part_of_start};
 use crate::base::process::Process;
-use crate::base::time::{Span, Time};
+use crate::base::time::Span;
 use crate::machine::{HOUR, Machine};
-use crate::plan::{self, Restart, Run};
-use crate::policy::{Errand, Outcome, Task};
+use crate::plan::{self, Ready, Restart, Run};
+use crate::policy::{Errand, Task};
 use crate::processes::Proc;
 use nix::sys::signal::Signal;
 
@@ -47,6 +47,10 @@ impl Machine {
             Task::Main => {
                 let may_run = spec.only_if.is_empty() || self.life(name).has_passed_test;
                 assert!(may_run, "{name} starts although its only_if has not passed");
+            }
+            Task::Reload => {
+                let is_busy = self.main_of(name).is_some_and(|it| self.now < it.reloading_until);
+                assert!(!is_busy, "{name} is reloaded before its last reload is over");
             }
             Task::Repair(index) => self.check_repair(spec, index),
             Task::Stop if spec.runs(Run::Boot) || spec.runs(Run::OnDemand) => {
@@ -105,21 +109,33 @@ impl Machine {
         }
     }
 
-    /// An heir may have died while the census that found it was on its way.
     fn has_seemed_up(&self, name: &str) -> bool {
-        let followed = self.policy().jobs().find(name).and_then(|job| job.record.processes[0]);
+        let supervisor = self.ram.supervisor.as_ref().unwrap();
+        let id = supervisor.policy.jobs().find(name).map(|job| job.id);
         self.main_of(name).is_some_and(|main| main.seems_up)
-            || followed.is_some_and(|main| !self.ram.procs.values().any(|proc| proc.id == main))
+            || id.is_some_and(|id| supervisor.dead_heirs.contains(&id))
+    }
+
+    /// Only a user's `kill = "all"`, or the end of the system, may touch a shim.
+    pub fn check_sweep(&mut self, process: Process) {
+        let is_shutdown = self.ram.memo.shutdown.is_some();
+        let Some(proc) = self.find(process) else { return };
+        let spec = &proc.spec;
+        let is_shim = proc.task.is_none() && proc.group.is_none() && spec.step.is_none();
+        let is_fair = spec.kill_all || spec.ready == Ready::Fork || is_shutdown;
+        assert!(!is_shim || is_fair, "a shim of {} is signalled", spec.name);
     }
 
     pub fn check_signal(&mut self, process: Process, signal: Signal) {
         let Some(proc) = self.find(process).cloned() else { return };
+        let is_cut_short = signal == Signal::SIGKILL && self.now < proc.extended_until;
         match self.ram.memo.shutdown {
+            None if is_cut_short => panic!("{} is killed in the time it asked for", proc.spec.name),
             None => self.check_interruption(&proc, signal),
             // Near the deadline, order gives way.
             Some(began) if self.now - began >= Span::seconds(100) => {}
-            Some(began) if proc.task == Some(Task::Main) && signal == Signal::SIGTERM => {
-                self.check_shutdown_order(&proc.spec, began);
+            Some(_) if proc.task == Some(Task::Main) && signal == Signal::SIGTERM => {
+                self.check_shutdown_order(&proc);
             }
             Some(_) => {}
         }
@@ -136,7 +152,7 @@ impl Machine {
         let is_reconfigured =
             spec.step.is_none() && wanted.is_none_or(|job| job.fingerprint != spec.fingerprint);
         // Only a start that is itself taking up a change may be cut short for the next one.
-        let is_renewed = self.ram.records[&proc.job].renewing;
+        let is_renewed = life.follows_stale_run && life.has_been_stale;
         let is_off = self.wishes.get(name).is_some_and(|it| it.may_be_held || it.may_be_switched);
         let is_stuck = self.now >= self.last_progress(name) + spec.stuck_after;
         // One that hangs on values which have been withdrawn, or are being, is not waited for.
@@ -159,11 +175,15 @@ impl Machine {
         self.life(name).was_asked = true;
     }
 
-    fn check_shutdown_order(&self, spec: &plan::Job, began: Time) {
-        let (name, plan) = (&spec.name, self.plan());
-        let record = &self.policy().jobs().find(name).unwrap().record;
-        // A stop that was under way already, or follows a failure, keeps no order.
-        if record.since <= began || record.outcome != Outcome::Asked || record.step {
+    fn check_shutdown_order(&self, proc: &Proc) {
+        let (spec, plan) = (&proc.spec, self.plan());
+        let (name, life) = (&spec.name, &self.ram.lives[&spec.name]);
+        // A stop that has a cause of its own keeps no order.
+        let is_sick = life.has_faltered || proc.hung || proc.has_said_stopping;
+        let is_stuck = !proc.up && self.now >= self.last_progress(name) + spec.stuck_after;
+        let is_off = self.wishes.get(name).is_some_and(|it| it.may_be_held || it.may_be_switched);
+        let is_asked = life.was_asked || life.has_been_stale || is_off;
+        if is_sick || is_stuck || is_asked || spec.step.is_some() {
             return;
         }
         let depends =

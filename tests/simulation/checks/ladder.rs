@@ -50,6 +50,8 @@ impl Machine {
         let (name, repair) = (&spec.name, &spec.repairs[index]);
         assert!(self.main_of(name).is_none(), "{name} is repaired while it runs");
         let life = self.life(name);
+        let is_ruled_out = life.has_said_full && !repair.unless.is_empty();
+        assert!(!is_ruled_out, "the repair {} runs in spite of its unless", repair.name);
         let runs = life.repairs.get(&index).into_iter().flatten();
         let earlier = runs.filter(|attempt| **attempt != life.attempt).count();
         assert!(
@@ -76,7 +78,14 @@ impl Machine {
         let mut watched = plan.jobs.iter().filter(|job| job.reboot_after != Span::NEVER);
         match work {
             // Init has followed a command that seemed to fail, so it is counted after all.
-            Work::CountReboot { max: u32::MAX, .. } => {}
+            Work::RecountReboot { .. } => {
+                assert!(self.ram.evidence.has_uncounted, "a reboot is counted twice");
+                assert!(
+                    self.ram.evidence.init_has_stopped,
+                    "a reboot is counted that does not come"
+                );
+            }
+            Work::UncountReboot { .. } => self.ram.evidence.has_uncounted = true,
             Work::CountReboot { rejected: false, max } => {
                 assert_eq!(
                     *max, plan.supervisor.reboots.max,

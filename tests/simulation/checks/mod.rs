@@ -10,7 +10,7 @@ use crate::base::process::Exit;
 use crate::base::time::Time;
 use crate::machine::Machine;
 use crate::plan;
-use crate::policy::{Answer, ClientId, NOT_APPLICABLE, Reply, Task};
+use crate::policy::{Answer, ClientId, ErrandError, NOT_APPLICABLE, Reply, Task};
 use crate::processes::Proc;
 use crate::protocol::Failure;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +31,13 @@ pub struct Life {
     pub calls: u32,
     pub has_client: bool,
     pub has_failed: bool,
+    /// A hook or a probe of this attempt has failed, or could not be started.
+    has_faltered: bool,
+    /// The attempt before this one ran with keys or values that were replaced.
+    follows_stale_run: bool,
+    has_been_stale: bool,
+    /// Its last failed attempt has printed what rules a repair out.
+    pub has_said_full: bool,
     has_passed_test: bool,
     was_skipped: bool,
     /// Its main process has exited with 0.
@@ -59,12 +66,19 @@ pub struct Evidence {
     /// It has been decided to leave the image.
     is_leaving: bool,
     has_flushed: bool,
+    /// The count of a reboot has been taken back.
+    has_uncounted: bool,
+    pub init_has_stopped: bool,
     pub clock_jumps: u32,
     is_going_down: bool,
     pub answers: BTreeMap<ClientId, Result<Reply, Failure>>,
 }
 
 impl Life {
+    pub fn fail(&mut self) {
+        (self.has_failed, self.has_faltered) = (true, true);
+    }
+
     pub fn has_passed_last_probe(&self) -> bool {
         self.passed_at.values().any(|at| *at > self.missed_at)
     }
@@ -79,7 +93,22 @@ impl Machine {
         let (now, life) = (self.now, self.life(&spec.name));
         if is_part_of_start(task) && life.attempt.replace(attempt) != Some(attempt) {
             (life.attempts, life.began) = (life.attempts + 1, now);
-            (life.was_asked, life.has_passed_test) = (false, false);
+            (life.was_asked, life.has_passed_test, life.has_faltered) = (false, false, false);
+            life.follows_stale_run = std::mem::take(&mut life.has_been_stale);
+        }
+    }
+
+    /// Other keys or values may be in force now.
+    pub fn witness_change(&mut self) {
+        let plan = self.plan();
+        let is_stale = |proc: &&Proc| {
+            let wanted = plan.jobs.iter().find(|job| job.name == proc.spec.name);
+            wanted.is_none_or(|job| job.fingerprint != proc.spec.fingerprint)
+                || proc.values != self.values_for(&proc.spec)
+        };
+        let running = self.ram.procs.values().filter(|proc| proc.task.is_some());
+        for name in running.filter(is_stale).map(|it| it.spec.name.clone()).collect::<Vec<_>>() {
+            self.life(&name).has_been_stale = true;
         }
     }
 
@@ -100,6 +129,8 @@ impl Machine {
         let (life, found_nothing) =
             (self.life(&proc.spec.name), exit == Exit::Code(NOT_APPLICABLE));
         life.has_failed |= exit != Exit::SUCCESS || !proc.is_child || proc.spec.step.is_none();
+        let is_main = proc.task.is_none_or(|task| task == Task::Main);
+        life.has_faltered |= exit != Exit::SUCCESS && !proc.stopping && !is_main;
         match proc.task {
             Some(Task::Test) => {
                 life.has_passed_test = exit == Exit::SUCCESS;
@@ -113,9 +144,17 @@ impl Machine {
                 life.repairs.entry(index).or_default().remove(&life.attempt);
             }
             Some(Task::Main) => {
-                life.has_finished |= exit == Exit::SUCCESS;
+                // As documented: an adopted service that has sent STOPPING=1 has ended on purpose.
+                life.has_finished |=
+                    exit == Exit::SUCCESS || (proc.has_said_stopping && !proc.is_child);
                 life.may_be_undone |= exit == Exit::SUCCESS;
                 life.good_until = if is_steady { now } else { life.good_until };
+            }
+            Some(Task::Reload) if exit != Exit::SUCCESS || !proc.is_child => {
+                let main = self.main_of(&proc.spec.name).map(|main| main.id);
+                main.and_then(|main| self.find(main))
+                    .into_iter()
+                    .for_each(|main| main.reloading_until = Time(0));
             }
             _ => {}
         }
@@ -129,7 +168,7 @@ impl Machine {
         }
     }
 
-    pub fn witness_answer(&mut self, answer: &Result<Answer, String>) {
+    pub fn witness_answer(&mut self, answer: &Result<Answer, ErrandError>) {
         let knows_folder = self.plan().jobs.iter().any(|job| job.name == "engine");
         let evidence = &mut self.ram.evidence;
         match answer {

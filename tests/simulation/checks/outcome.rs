@@ -61,11 +61,11 @@ impl Machine {
             return Some(format!("{} is {status:?}", spec.name));
         }
         for job in policy.jobs().iter() {
-            if wanted.iter().all(|spec| spec.name != job.record.name) {
-                return Some(format!("{} is still there", job.record.name));
+            if wanted.iter().all(|spec| spec.name != job.spec.name) {
+                return Some(format!("{} is still there", job.spec.name));
             }
-            if self.main_of(&job.record.name).is_some() && policy.describe(job, self.now).pending {
-                return Some(format!("an order for {} is still pending", job.record.name));
+            if self.main_of(&job.spec.name).is_some() && policy.describe(job, self.now).pending {
+                return Some(format!("an order for {} is still pending", job.spec.name));
             }
         }
         let current = policy.current();

@@ -4,7 +4,7 @@ use crate::base::time::Span;
 use crate::census;
 use crate::machine::Machine;
 use crate::plan::settings::Stored;
-use crate::policy::{ClientId, Errand, Record, Reply, Task};
+use crate::policy::{ClientId, Errand, Reply, Task, saved};
 use crate::protocol::{Failure, Request};
 use crate::store::records::{RECORD, Records};
 
@@ -13,9 +13,11 @@ impl Machine {
     pub fn check_at_rest(&mut self) {
         self.witness_confirmation();
         let supervisor = self.ram.supervisor.as_ref().unwrap();
-        for proc in self.ram.procs.values().filter(|proc| !proc.is_heir) {
+        let is_writable = !self.ram.is_runtime_folder_full;
+        for proc in self.ram.procs.values().filter(|proc| !proc.is_heir && is_writable) {
             if let Some(role) = proc.task.map(Task::role) {
-                let recorded = self.ram.records.get(&proc.job).and_then(|it| it.process(role));
+                let recorded =
+                    self.ram.records.get(&proc.job).and_then(|it| it.processes.running[role]);
                 assert_eq!(recorded, Some(proc.id), "{} {role:?} is an orphan", proc.spec.name);
             }
         }
@@ -32,10 +34,13 @@ impl Machine {
         }
     }
 
-    pub fn check_record(&mut self, record: &Record) {
+    pub fn check_record(&mut self, record: &saved::Job) {
         // Encoding each one would be most of the run.
         if self.random.u8(..16) == 0 {
-            assert!(Records::encode(record).len() < RECORD, "a record does not fit its slot");
+            assert!(
+                Records::encode(record.clone().into()).len() < RECORD,
+                "a record does not fit its slot"
+            );
         }
     }
 

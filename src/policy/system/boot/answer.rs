@@ -1,36 +1,13 @@
 //! What the commands of `[boot]` answer: an exit status, and a last line that may say more.
 
 use crate::base::fingerprint;
-use crate::base::names::words;
 use crate::base::text::one_line;
 use crate::policy::Ran;
-use serde::{Deserialize, Serialize};
+use crate::policy::images::{Identity, OtherSlot};
 
 /// By these a command says that it got no answer: try again, cannot run, and not found.
 const NO_ANSWER: [i32; 3] = [75, 126, 127];
 const MAX_SLOT: usize = 32;
-
-/// What tells one image from another. Any part may be empty.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Identity {
-    /// The slot or root device that the kernel's command line names.
-    pub root: String,
-    /// The updater's name for the slot, and a digest of its record of the install.
-    pub slot: String,
-    pub install: String,
-}
-
-words! {
-    /// What the updater knows of the slot that a reject would lead to.
-    pub enum OtherSlot {
-        None = "none",
-        /// The boot loader would try it, but it may be empty.
-        #[default]
-        Unproven = "unproven",
-        Good = "good",
-    }
-}
 
 impl Ran {
     pub fn has_no_answer(&self) -> bool {

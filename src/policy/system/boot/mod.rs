@@ -2,24 +2,23 @@
 //! otherwise. Any other is kept, whatever happens.
 
 mod answer;
-mod images;
 mod record;
 mod status;
 mod verdict;
 
-pub use answer::{Identity, OtherSlot};
-pub use images::Images;
-
+use crate::base::decode::is_blank;
 use crate::base::time::{Span, Time};
 use crate::policy::clock::Clock;
-use crate::policy::record::is_blank;
-use crate::policy::{ClientId, Core, Errand, Gate, Ran, Reply, Topic, Work};
+use crate::policy::images::{Identity, OtherSlot};
+use crate::policy::outbox::Outbox;
+use crate::policy::{ClientId, Current, Errand, Gate, Jobs, Ran, Reply, Topic, Work};
 use crate::protocol::{Failure, NO_FALLBACK};
 use serde::{Deserialize, Serialize};
 
 /// The pause before a failed command is tried again is a quarter of the time for which it has
 /// failed, within these bounds. So an updater that is slow to start is asked soon after.
-const RETRY: (Span, Span) = (Span(500), Span::seconds(60));
+const SHORTEST_PAUSE: Span = Span(500);
+const LONGEST_PAUSE: Span = Span::seconds(60);
 /// After so many runs of `reject` with no answer, the reboot goes ahead without it.
 const UNANSWERED_REJECTS: u32 = 8;
 /// A boot loader that has not been told is taken to give an image at most so many attempts.
@@ -33,7 +32,7 @@ pub struct Image {
     clock: Clock,
     /// It was `stoker reject` that decided.
     on_request: bool,
-    /// `on_trial` has answered. The last release did not say.
+    /// `on_trial` has answered.
     #[serde(skip_serializing_if = "is_blank")]
     answered: bool,
     /// What it said, if it named the image and left the rest to us.
@@ -119,16 +118,11 @@ pub struct Boot {
 }
 
 impl Boot {
-    pub(super) fn resume(&mut self, core: &mut Core, mut image: Image) {
-        // The last release took each boot of some schemes for a trial.
-        if !image.answered && !image.on_request && image.stage == Stage::Trial {
-            image.stage = Stage::Asking;
-        }
+    pub(super) fn resume(&mut self, mut image: Image, out: &mut Outbox) {
         image.is_open |= !image.answered && !image.on_request && image.stage == Stage::Rejecting;
         image.may_be_told |= image.stage == Stage::Rejecting && !image.is_open;
-        image.is_kept |= !image.answered && image.stage == Stage::Confirming;
         self.image = image;
-        self.report_problem(core);
+        self.report_problem(out);
     }
 
     pub(super) fn is_confirmed(&self) -> bool {
@@ -136,17 +130,17 @@ impl Boot {
     }
 
     /// Whether a reboot would cost an attempt of an image that may have no other to fall back to.
-    pub(super) fn forbids_reboots(&self, core: &Core) -> bool {
-        core.current.plan.boot.as_ref().is_some_and(|boot| boot.counts_every_boot)
+    pub(super) fn forbids_reboots(&self, current: &Current) -> bool {
+        current.plan.boot.as_ref().is_some_and(|boot| boot.counts_every_boot)
             && !self.is_confirmed()
             && !self.image.is_new
     }
 
     /// The updater may take an empty slot for good, and nothing shows yet that this image is new.
-    fn may_be_alone(&self, core: &Core) -> bool {
-        (self.forbids_reboots(core) || self.image.named.is_some())
+    fn may_be_alone(&self, current: &Current) -> bool {
+        (self.forbids_reboots(current) || self.image.named.is_some())
             && self.image.other != OtherSlot::Good
-            && self.is_on_trial(core) != Some(true)
+            && self.is_on_trial(current) != Some(true)
     }
 
     pub(super) fn rejection(&self) -> Option<Rejection> {
@@ -160,11 +154,12 @@ impl Boot {
 
     pub fn order(
         &mut self,
-        core: &mut Core,
         client: ClientId,
         confirm: bool,
+        current: &Current,
+        out: &mut Outbox,
     ) -> Result<Option<Reply>, Failure> {
-        if core.current.plan.boot.is_none() {
+        if current.plan.boot.is_none() {
             return Err("there is no [boot] in the configuration".into());
         }
         let wanted = if confirm { Stage::Confirming } else { Stage::Rejecting };
@@ -183,20 +178,20 @@ impl Boot {
                 self.image.on_request = true;
                 return Ok(Some(Reply::Done));
             }
-            stage if stage != wanted && core.is_running(Errand::Boot) => {
+            stage if stage != wanted && out.is_running(Errand::Boot) => {
                 return Err(Failure::busy("a boot command is running"));
             }
             Stage::Asking if self.retry.is_none() => {
                 return Err(Failure::busy("a boot command is running"));
             }
-            Stage::Trial if self.awaits_images(core) => {
+            Stage::Trial if self.awaits_images(current) => {
                 return Err(Failure::busy("the state folder is being read"));
             }
-            Stage::Asking | Stage::Trial if !confirm && self.may_be_alone(core) => {
+            Stage::Asking | Stage::Trial if !confirm && self.may_be_alone(current) => {
                 return Err("no other slot is known to boot".into());
             }
             Stage::Asking | Stage::Trial | Stage::Confirming | Stage::Rejecting => {
-                self.enter(core, wanted, "on request");
+                self.enter(wanted, "on request", out);
                 self.retry = None;
                 self.image.on_request = !confirm;
                 self.image.is_kept = confirm;
@@ -206,7 +201,7 @@ impl Boot {
         Ok(None)
     }
 
-    fn enter(&mut self, core: &mut Core, stage: Stage, why: &str) {
+    fn enter(&mut self, stage: Stage, why: &str, out: &mut Outbox) {
         if std::mem::replace(&mut self.image.stage, stage) == stage {
             return;
         }
@@ -214,7 +209,7 @@ impl Boot {
         self.recorder.look_again();
         // An updater that is asked anew has not got better by that.
         if stage != Stage::Asking {
-            core.report(Topic::Boot, None);
+            out.report(Topic::Boot, None);
         }
         let news = match stage {
             Stage::Asking | Stage::Trial if why.is_empty() => return,
@@ -228,22 +223,21 @@ impl Boot {
         if !why.is_empty() {
             self.why = why.into();
         }
-        core.log("boot", &format!("{news}{why}"));
+        out.log("boot", &format!("{news}{why}"));
     }
 
-    pub(super) fn advance(&mut self, core: &mut Core) {
-        let plan = core.current.plan.clone();
-        if let Some(boot) = plan.boot.as_ref().filter(|_| !core.is_running(Errand::Boot)) {
-            self.judge(core, boot);
+    pub(super) fn advance(&mut self, current: &Current, jobs: &mut Jobs, out: &mut Outbox) {
+        let plan = &current.plan;
+        if let Some(boot) = plan.boot.as_ref().filter(|_| !out.is_running(Errand::Boot)) {
+            self.judge(boot, current, jobs, out);
         }
-        self.record(core);
+        self.record(current, out);
         // Without a valid configuration, there is no telling that it has no [boot].
         let is_safe = (self.is_confirmed() && self.is_recorded())
-            || (plan.boot.is_none() && core.current.gate == Gate::Open);
-        let (jobs, mut turn) = core.jobs_and_turn();
-        jobs.set_image_confirmed(is_safe, &mut turn);
+            || (plan.boot.is_none() && current.gate == Gate::Open);
+        jobs.set_image_confirmed(is_safe, out);
         let Some(boot) = &plan.boot else {
-            return self.dismiss(core, "there is no [boot] any more");
+            return self.dismiss("there is no [boot] any more", out);
         };
         let command = match self.image.stage {
             Stage::Asking => &boot.on_trial,
@@ -251,13 +245,13 @@ impl Boot {
             Stage::Rejecting => &boot.reject,
             // The record needs its name.
             Stage::Confirmed if !self.image.answered && !self.has_asked_late => &boot.on_trial,
-            Stage::Confirmed if !self.is_being_recorded(core) => return self.answer_clients(core),
+            Stage::Confirmed if !self.is_being_recorded(out) => return self.answer_clients(out),
             Stage::Trial | Stage::Confirmed | Stage::Rejected => return,
         };
         let due = self.retry.map(|retry| retry.due);
-        if !core.is_running(Errand::Boot) && core.is_due(due.unwrap_or_default()) {
+        if !out.is_running(Errand::Boot) && out.is_due(due.unwrap_or_default()) {
             self.image.is_open = false;
-            core.send(Work::Run {
+            out.send(Work::Run {
                 errand: Errand::Boot,
                 command: command.clone(),
                 env: Vec::new(),
@@ -266,31 +260,31 @@ impl Boot {
         }
     }
 
-    pub fn ran(&mut self, core: &mut Core, ran: Ran) {
+    pub fn ran(&mut self, ran: &Ran, out: &mut Outbox) {
         let has_succeeded = ran.code == Some(0);
         match self.image.stage {
-            Stage::Asking if ran.has_no_answer() => self.failed(core, "on_trial", &ran),
+            Stage::Asking if ran.has_no_answer() => self.failed("on_trial", ran, out),
             Stage::Asking => {
                 self.retry = None;
                 self.image.is_new = false;
-                self.take_answer(&ran);
-                self.take_problem(core, &ran);
-                self.enter(core, if has_succeeded { Stage::Trial } else { Stage::Confirmed }, "");
+                self.take_answer(ran);
+                self.take_problem(ran, out);
+                self.enter(if has_succeeded { Stage::Trial } else { Stage::Confirmed }, "", out);
             }
             Stage::Confirming if has_succeeded => {
                 self.retry = None;
-                self.enter(core, Stage::Confirmed, "");
+                self.enter(Stage::Confirmed, "", out);
             }
-            Stage::Confirming => self.failed(core, "confirm", &ran),
+            Stage::Confirming => self.failed("confirm", ran, out),
             Stage::Rejecting if has_succeeded => {
-                self.enter(core, Stage::Rejected, "");
-                self.answer_clients(core);
+                self.enter(Stage::Rejected, "", out);
+                self.answer_clients(out);
             }
-            Stage::Rejecting => self.reject_failed(core, &ran),
+            Stage::Rejecting => self.reject_failed(ran, out),
             Stage::Confirmed => {
                 self.has_asked_late = true;
                 if !ran.has_no_answer() {
-                    self.take_answer(&ran);
+                    self.take_answer(ran);
                 }
             }
             Stage::Trial | Stage::Rejected => {}
@@ -305,21 +299,21 @@ impl Boot {
         self.recorder.look_again();
     }
 
-    fn take_problem(&mut self, core: &mut Core, ran: &Ran) {
+    fn take_problem(&mut self, ran: &Ran, out: &mut Outbox) {
         self.image.problem = ran.problem().map(Into::into);
-        self.report_problem(core);
+        self.report_problem(out);
     }
 
-    fn report_problem(&self, core: &mut Core) {
+    fn report_problem(&self, out: &mut Outbox) {
         let text = |problem| format!("{NO_FALLBACK}{problem}");
-        core.report(Topic::Fallback, self.image.problem.as_ref().map(text));
+        out.report(Topic::Fallback, self.image.problem.as_ref().map(text));
     }
 
-    fn reject_failed(&mut self, core: &mut Core, ran: &Ran) {
+    fn reject_failed(&mut self, ran: &Ran, out: &mut Outbox) {
         if let Some(problem) = ran.problem() {
-            self.take_problem(core, ran);
-            self.dismiss(core, problem);
-            return self.enter(core, Stage::Confirmed, "");
+            self.take_problem(ran, out);
+            self.dismiss(problem, out);
+            return self.enter(Stage::Confirmed, "", out);
         }
         self.unanswered_rejects = if ran.has_no_answer() { self.unanswered_rejects + 1 } else { 0 };
         let most = if self.image.answered { UNANSWERED_REJECTS } else { 1 };
@@ -327,21 +321,21 @@ impl Boot {
             ran.code.is_none() || (self.image.may_be_told && ran.has_no_answer());
         // The user is told that it failed, and must not be surprised by it later.
         if !self.image.may_be_told && std::mem::take(&mut self.image.on_request) {
-            self.dismiss(core, &format!("boot.reject failed: {}", ran.summary));
-            self.reopen(core, "its reject has failed");
+            self.dismiss(&format!("boot.reject failed: {}", ran.summary), out);
+            self.reopen("its reject has failed", out);
         } else if self.unanswered_rejects >= most && self.image.is_new {
-            self.leave_untold(core, &ran.summary);
+            self.leave_untold(&ran.summary, out);
         } else {
             // If it is sound, a refusal gives `confirm` another `deadline`.
             self.image.sound_at.take_if(|_| !ran.has_no_answer());
-            self.failed(core, "reject", ran);
+            self.failed("reject", ran, out);
         }
     }
 
-    fn leave_untold(&mut self, core: &mut Core, cause: &str) {
-        core.log("boot", &format!("leaving it to the boot loader's count: {cause}"));
+    fn leave_untold(&mut self, cause: &str, out: &mut Outbox) {
+        out.log("boot", &format!("leaving it to the boot loader's count: {cause}"));
         self.image.is_untold = true;
-        self.enter(core, Stage::Rejected, "");
+        self.enter(Stage::Rejected, "", out);
     }
 
     /// How many reboots in a row may follow a reject. Even where no other is allowed, a rejected
@@ -351,30 +345,30 @@ impl Boot {
     }
 
     /// Takes back a verdict whose command has failed.
-    fn reopen(&mut self, core: &mut Core, why: &str) {
-        self.enter(core, if self.image.answered { Stage::Trial } else { Stage::Asking }, why);
+    fn reopen(&mut self, why: &str, out: &mut Outbox) {
+        self.enter(if self.image.answered { Stage::Trial } else { Stage::Asking }, why, out);
     }
 
-    fn failed(&mut self, core: &mut Core, key: &str, ran: &Ran) {
+    fn failed(&mut self, key: &str, ran: &Ran, out: &mut Outbox) {
         let stage = self.image.stage;
-        let failing_since = self.retry.map_or(core.now, |retry| retry.failing_since);
-        let pause = Span((core.now - failing_since).0 / 4).clamp(RETRY.0, RETRY.1);
-        self.retry = Some(Retry { stage, failing_since, due: core.now + pause });
+        let failing_since = self.retry.map_or(out.now, |retry| retry.failing_since);
+        let pause = Span((out.now - failing_since).0 / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.retry = Some(Retry { stage, failing_since, due: out.now + pause });
         self.image.is_open = !(stage == Stage::Rejecting && self.image.may_be_told);
         self.awaited = ran.awaited().map(|what| format!("waiting {what}"));
         let cause = format!("boot.{key} failed, and is tried again: {}", ran.summary);
-        self.dismiss(core, &self.awaited.clone().unwrap_or(cause.clone()));
-        core.report(Topic::Boot, self.awaited.is_none().then_some(cause));
+        self.dismiss(&self.awaited.clone().unwrap_or(cause.clone()), out);
+        out.report(Topic::Boot, self.awaited.is_none().then_some(cause));
     }
 
-    fn answer_clients(&mut self, core: &mut Core) {
+    fn answer_clients(&mut self, out: &mut Outbox) {
         match self.image.problem.clone().filter(|_| self.is_confirmed()) {
-            Some(problem) => self.dismiss(core, &format!("no image is confirmed here: {problem}")),
-            None => self.clients.drain(..).for_each(|client| core.reply(client, Ok(Reply::Done))),
+            Some(problem) => self.dismiss(&format!("no image is confirmed here: {problem}"), out),
+            None => self.clients.drain(..).for_each(|client| out.reply(client, Ok(Reply::Done))),
         }
     }
 
-    pub(super) fn dismiss(&mut self, core: &mut Core, cause: &str) {
-        self.clients.drain(..).for_each(|client| core.reply(client, Err(cause.into())));
+    pub(super) fn dismiss(&mut self, cause: &str, out: &mut Outbox) {
+        self.clients.drain(..).for_each(|client| out.reply(client, Err(cause.into())));
     }
 }

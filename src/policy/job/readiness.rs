@@ -1,0 +1,53 @@
+//! What a service has said, or shown, about being up.
+
+use super::phase::Phase;
+use super::saved;
+use crate::plan::{self, Ready};
+
+pub struct Readiness {
+    saved: saved::Readiness,
+    is_up: bool,
+}
+
+impl Readiness {
+    pub fn restore(mut saved: saved::Readiness, phase: Phase, missed_notify: bool) -> Self {
+        let has_main = phase.is_live() && !matches!(phase, Phase::PreStart { .. });
+        saved.missed_notify |= missed_notify && has_main;
+        Self { saved, is_up: !phase.is_starting() }
+    }
+
+    pub fn save(&self) -> saved::Readiness {
+        self.saved
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.is_up
+    }
+
+    /// Returns true if the service has sent `STOPPING=1`.
+    pub fn is_leaving(&self) -> bool {
+        self.saved.is_leaving
+    }
+
+    pub fn has_missed_notify(&self) -> bool {
+        self.saved.missed_notify
+    }
+
+    /// Its health checks also stand in for a `READY=1` that may have been lost.
+    pub fn goes_by_probes(&self, spec: &plan::Job) -> bool {
+        spec.ready == Ready::Health || (self.saved.missed_notify && spec.ready != Ready::Fork)
+    }
+
+    pub fn begin_attempt(&mut self) {
+        *self = Self { saved: saved::Readiness::default(), is_up: false };
+    }
+
+    /// The service has given this sign. It is up if that is the one that it is configured to give.
+    pub fn show(&mut self, sign: Ready, spec: &plan::Job) {
+        self.is_up |= sign == spec.ready || (sign == Ready::Health && self.goes_by_probes(spec));
+    }
+
+    pub fn set_leaving(&mut self, is_leaving: bool) {
+        self.saved.is_leaving = is_leaving;
+    }
+}
