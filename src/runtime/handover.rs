@@ -228,10 +228,6 @@ impl Runtime {
 
     /// Returns only if it fails.
     pub(super) fn exec_new_binary(&mut self, client: ClientId) -> String {
-        if !self.run_state.store_all(&mut self.reactor, &self.policy) {
-            return "the run records cannot be written, so the new binary could not take over"
-                .into();
-        }
         self.feed_watchdog();
         // A pipe that no job holds would take its content with it.
         self.outputs.flush_all(&mut self.reactor);

@@ -185,9 +185,7 @@ impl Runtime {
             Timer::Output => self.outputs.hear_muted(&mut self.reactor),
             Timer::Adopted => self.find_departed(None),
             Timer::Watchdog => self.feed_watchdog(),
-            Timer::RunState => {
-                self.run_state.store_all(&mut self.reactor, &self.policy);
-            }
+            Timer::RunState => self.run_state.store_all(&mut self.reactor, &self.policy),
             Timer::Control => {
                 self.control.bind(&mut self.reactor, &self.dir.file("control"), None);
                 self.accept_clients();

@@ -164,16 +164,14 @@ impl RunState {
         }
     }
 
-    /// Catches up after the runtime folder has been full, or /proc has been absent. Returns true if
-    /// all records are stored.
-    pub fn store_all(&mut self, reactor: &mut Reactor, policy: &Policy) -> bool {
-        let is_stored = self.store_header(reactor, policy)
-            && policy.jobs().iter().all(|job| self.store_record(reactor, job.id, Some(job)));
-        if is_stored {
+    /// Catches up after the runtime folder has been full, or /proc has been absent.
+    pub fn store_all(&mut self, reactor: &mut Reactor, policy: &Policy) {
+        if self.store_header(reactor, policy)
+            && policy.jobs().iter().all(|job| self.store_record(reactor, job.id, Some(job)))
+        {
             reactor.report(Topic::Records, Ok(()));
         }
         self.store_plan(reactor, policy);
-        is_stored
     }
 
     /// After a shutdown, the next supervisor has nothing to take over.

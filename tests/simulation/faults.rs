@@ -89,7 +89,11 @@ impl Machine {
     fn fill_runtime_folder(&mut self) {
         (self.ram.is_runtime_folder_full, self.fuse) = (self.ram.supervisor.is_some(), None);
         self.crash_something();
-        self.run_for(Span::seconds(5));
+        self.run_for(Span::seconds(2));
+        if self.ram.supervisor.is_some() && self.random.bool() {
+            self.request(Request::Reexec);
+        }
+        self.run_for(Span::seconds(3));
         self.empty_runtime_folder();
     }
 

@@ -7,8 +7,8 @@ use crate::errands::Helper;
 use crate::machine::{Happening, Machine};
 use crate::plan::{self, Ready};
 use crate::policy::{
-    Accepted, Action, ClientId, Driver, Event, Gate, Inheritance, JobEvent, JobId, Policy, Role,
-    Task, Transcript, saved,
+    Accepted, Action, ClientId, Driver, Event, Gate, Inheritance, JobEvent, JobId, Note, Policy,
+    Role, Task, Topic, Transcript, saved,
 };
 use crate::processes::{Proc, has_probe};
 use crate::protocol::{Kind, LogPosition};
@@ -164,6 +164,7 @@ impl Machine {
             let jobs = supervisor.policy.jobs().iter();
             self.ram.records = jobs.map(|job| (job.id, job.save())).collect();
         }
+        self.tell(Event::Note(Note::Outcome(Topic::Records, None)));
     }
 
     pub fn kill_supervisor(&mut self) {
@@ -235,7 +236,11 @@ impl Machine {
         if record.as_ref() != self.ram.records.get(&id) {
             self.system_call()?;
             match record {
-                _ if self.ram.is_runtime_folder_full => None,
+                _ if self.ram.is_runtime_folder_full => {
+                    let note = Note::Problem(Topic::Records, "no space left".into());
+                    self.supervisor().events.push_back(Event::Note(note));
+                    None
+                }
                 Some(record) => {
                     self.check_record(&record);
                     self.ram.records.insert(id, record)
@@ -339,7 +344,7 @@ impl Machine {
             Action::Errand(work) => self.send(*work),
             Action::Cancel(errand) => self.cancel(errand),
             Action::Reply(client, answer) => self.hear_reply(client, answer),
-            Action::Exec(client) if self.ram.is_runtime_folder_full || self.mishap(4) => {
+            Action::Exec(client) if self.mishap(4) => {
                 self.cut_errands_short();
                 self.supervisor().events.push_back(Event::ExecFailed(client, "no memory".into()));
             }
