@@ -26,5 +26,5 @@ pub mod internals {
     macro_rules! expose {
         ($($name:ident)*) => { $(pub mod $name { pub use crate::$name::*; })* };
     }
-    expose!(base config engine plan policy protocol store tools);
+    expose!(base cli config engine plan policy protocol store tools);
 }

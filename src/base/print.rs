@@ -1,10 +1,51 @@
-//! Standard output and standard error. The standard library's macros panic if a write fails.
+//! Standard output and standard error. All text leaves through here, so that it is masked and cannot
+//! move a terminal's cursor. The standard library's macros would also panic if a write failed.
 
 use crate::base::error::Explain;
-use std::io::{self, Write};
+use std::cell::RefCell;
+use std::fmt::Write as _;
+use std::io::{self, IsTerminal, Write};
+
+type Mask = Box<dyn Fn(&str) -> String>;
+
+thread_local!(static MASK: RefCell<Option<Mask>> = const { RefCell::new(None) });
+
+/// All text passes through `mask` from now on. The supervisor masks its own answers, so this is for
+/// a command that also prints what it reads from files.
+#[cfg(feature = "inspect")]
+pub fn mask_with(mask: impl Fn(&str) -> String + 'static) {
+    MASK.set(Some(Box::new(mask)));
+}
+
+/// Control characters are spelt as JSON and TOML spell them, so that both stay valid.
+fn shown(text: &str) -> String {
+    let masked = MASK.with_borrow(|mask| mask.as_ref().map(|mask| mask(text)));
+    let mut shown = String::new();
+    for letter in masked.as_deref().unwrap_or(text).chars() {
+        if letter.is_control() && !matches!(letter, '\n' | '\t') {
+            let _ = write!(shown, "\\u{:04x}", u32::from(letter));
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+pub fn out(text: &str) {
+    write_out(shown(text).as_bytes());
+}
+
+/// A job's output. A pipe or a file gets the very bytes, and a terminal gets text.
+pub fn log(bytes: &[u8]) {
+    if io::stdout().is_terminal() {
+        out(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
+    } else {
+        write_out(bytes);
+    }
+}
 
 /// Output that is lost must not pass for a success, so that ends the command.
-pub fn out(bytes: &[u8]) {
+fn write_out(bytes: &[u8]) {
     let mut stdout = io::stdout();
     let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
     if let Err(cause) = written.cannot("write to", "standard output") {
@@ -15,13 +56,13 @@ pub fn out(bytes: &[u8]) {
 
 /// A line for standard error, in one write. If that fails, there is nowhere to say so.
 pub fn error(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all((shown(line) + "\n").as_bytes());
 }
 
 /// A line for standard output.
 macro_rules! say {
     ($($line:tt)*) => {
-        $crate::base::print::out(format!("{}\n", format_args!($($line)*)).as_bytes())
+        $crate::base::print::out(&format!("{}\n", format_args!($($line)*)))
     };
 }
 

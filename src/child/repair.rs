@@ -11,9 +11,11 @@ use crate::store::losses;
 use crate::sys::{clock, files};
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
 
 /// A copy is held in memory on its way, and takes room on the flash for good.
 const MAX_COPY: u64 = 16 << 20;
+const MAX_LINKS: usize = 40;
 
 /// Says whether there was anything there.
 fn move_aside(path: &str) -> Result<bool> {
@@ -32,6 +34,24 @@ fn copy_access(from: &str, to: &str) {
         let _ = std::os::unix::fs::chown(to, Some(user), Some(group));
         let _ = fs::set_permissions(to, fs::Permissions::from_mode(mode));
     }
+}
+
+/// The file that a link stands for. As with the kernel's `protected_symlinks`, a link that a user has
+/// made is followed only to what is that user's own, or it could have root overwrite any file.
+fn behind_links(path: &str) -> String {
+    let mut path = PathBuf::from(path);
+    for _ in 0..MAX_LINKS {
+        let (Ok(link), Ok(target)) = (fs::symlink_metadata(&path), fs::read_link(&path)) else {
+            break;
+        };
+        let target = path.with_file_name("").join(target);
+        let folder = target.parent().and_then(|folder| fs::metadata(folder).ok());
+        if link.uid() != 0 && folder.is_none_or(|folder| folder.uid() != link.uid()) {
+            break;
+        }
+        path = target;
+    }
+    path.to_string_lossy().into()
 }
 
 impl Launch<'_> {
@@ -129,13 +149,14 @@ impl Launch<'_> {
 
     /// The good copy is on the disk before the damaged file is moved.
     fn restore(self, repair: &Repair, path: &str) -> Result<bool> {
-        let Ok(good) = files::read(&self.copy_of(path), MAX_COPY) else { return Ok(false) };
+        let (copy, path) = (self.copy_of(path), &behind_links(path));
+        let Ok(good) = files::read(&copy, MAX_COPY) else { return Ok(false) };
         if files::read(path, MAX_COPY + 1).is_ok_and(|present| present == good) {
             return Ok(false);
         }
         let draft = format!("{path}.restored");
         files::replace_durably(&draft, &good)?;
-        copy_access(&self.copy_of(path), &draft);
+        copy_access(&copy, &draft);
         self.record_loss_of(repair);
         move_aside(path)?;
         fs::rename(&draft, path).cannot("restore", path)?;

@@ -21,7 +21,7 @@ pub fn run(args: &Args) -> Outcome {
         ]);
         say!("{report}");
     } else {
-        print::out(result.toml.as_bytes());
+        print::out(&result.toml);
         print_notes(&result.notes);
     }
     result

@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Outcome {
     };
     let mut status = Client::new(dir.clone()).status(None).inspect_err(|failure| {
         if failure.exit == NOT_RUNNING {
-            print::out(up(false).as_bytes());
+            print::out(&up(false));
         }
     })?;
     usage::measure(&mut status, &dir);
@@ -78,7 +78,7 @@ pub fn run(args: &Args) -> Outcome {
             &samples(&|job| (format!("{{name={}}}", quoted(&job.name)), value(job))),
         );
     }
-    print::out(page.as_bytes());
+    print::out(&page);
     Ok(())
 }
 

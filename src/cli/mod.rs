@@ -1,11 +1,11 @@
 //! The command line. Most commands are clients of the control socket.
 
-mod args;
+pub mod args;
 mod check;
 #[cfg(feature = "import")]
 mod doctor;
 mod events;
-mod help;
+pub mod help;
 mod history;
 #[cfg(feature = "import")]
 mod import;
@@ -32,14 +32,14 @@ use args::Args;
 use std::ops::RangeInclusive;
 
 pub struct Command {
-    name: &'static str,
+    pub name: &'static str,
     /// Its operands, for the usage line, and how many it takes.
-    operands: &'static str,
-    count: RangeInclusive<usize>,
+    pub operands: &'static str,
+    pub count: RangeInclusive<usize>,
     /// Its own long options, beyond the common ones.
-    options: &'static str,
+    pub options: &'static str,
     /// Empty for a command that is not for users.
-    summary: &'static str,
+    pub summary: &'static str,
     run: fn(&Args) -> Outcome,
 }
 
@@ -57,7 +57,7 @@ const fn command(
 const MANY: usize = usize::MAX;
 
 #[rustfmt::skip]
-const COMMANDS: &[Command] = &[
+pub const COMMANDS: &[Command] = &[
     command("run", "", 0..=0, "", run::run, "Supervise, in the foreground"),
     command("check", "", 0..=0, "root", check::run, "Validate the configuration and the user data"),
     command("status", "[NAME]", 0..=1, "lines", status::run, "Show what runs, and why the rest does not"),
@@ -137,7 +137,7 @@ fn dispatch() -> Outcome {
                 help::overview().trim_end()
             )));
         }
-        print::out(help::overview().as_bytes());
+        print::out(&help::overview());
         return Ok(());
     }
     let name = args.words.remove(0);
@@ -149,7 +149,7 @@ fn dispatch() -> Outcome {
         )));
     };
     if wants_help {
-        print::out(help::of(command).as_bytes());
+        print::out(&help::of(command));
         return Ok(());
     }
     let misuse =

@@ -44,7 +44,7 @@ pub fn print(args: &Args, status: &mut Status) -> Outcome {
     for (title, lines) in parts.iter().filter(|(_, lines)| !lines.is_empty()) {
         page += &format!("\n{title}:\n  {}\n", lines.join("\n  "));
     }
-    print::out(page.as_bytes());
+    print::out(&page);
     Ok(())
 }
 
@@ -156,8 +156,8 @@ fn history(job: &JobStatus, state_dir: &str, dir: &RuntimeDir) -> Vec<String> {
 }
 
 fn last_lines(job: &JobStatus, dir: &RuntimeDir, known: &Known, count: usize) -> Vec<String> {
-    let (lines, boot_date) = (lines::all(dir.job(&job.name)), clock::boot_date());
-    let shown = lines[lines.len().saturating_sub(count)..].iter().map(|line| {
+    let (lines, boot_date) = (lines::last(dir.job(&job.name), count), clock::boot_date());
+    let shown = lines.iter().map(|line| {
         let time = line.time.map_or("-".into(), |time| date(date_of(time.0, boot_date)));
         format!("{time} {}", line.masked(&known.secrets))
     });

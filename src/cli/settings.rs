@@ -7,6 +7,7 @@ use crate::base::text::printable;
 use crate::client::Client;
 use crate::plan::settings::as_text;
 use crate::protocol::{Failure, Request, settings_to_json};
+use crate::sys::process;
 
 pub fn get(args: &Args) -> Outcome {
     let settings = Client::new(args.runtime_dir()).settings(args.name())?;
@@ -29,6 +30,7 @@ pub fn get(args: &Args) -> Outcome {
 }
 
 pub fn set(args: &Args) -> Outcome {
+    process::hide_arguments("stoker set");
     // Only its place is named: a stray word may be the rest of a secret.
     match args.words.iter().position(|word| !word.contains('=')) {
         Some(index) => {

@@ -2,6 +2,7 @@
 
 use super::{Args, Outcome};
 use crate::base::print::{self, say};
+use crate::base::text::printable;
 use crate::base::time::Span;
 use crate::client::Client;
 use crate::protocol::{Failure, NOT_OK, Status, SystemState};
@@ -23,7 +24,7 @@ pub fn run(args: &Args) -> Outcome {
         crate::client::usage::measure(&mut status, &args.runtime_dir());
         say!("{}", status.encode());
     } else {
-        print::out(render(&status).as_bytes());
+        print::out(&render(&status));
         #[cfg(feature = "inspect")]
         if args.name().is_some() {
             super::page::print(args, &mut status)?;
@@ -36,22 +37,24 @@ fn render(status: &Status) -> String {
     let mut page = status.state.to_string();
     for (index, reason) in status.reasons.iter().enumerate() {
         page += if index == 0 { ": " } else { "\n  and: " };
-        page += reason;
+        page += &printable(reason);
     }
     page.push('\n');
     if !status.reboot_required.is_empty() {
         page += &format!("reboot required for: {}\n", status.reboot_required.join(", "));
     }
     if let Some(boot) = &status.boot {
-        let reason = boot.reason.as_ref().map(|reason| format!(": {reason}"));
+        let reason = boot.reason.as_ref().map(|reason| format!(": {}", printable(reason)));
         page += &format!("boot: {}{}\n", boot.state, reason.unwrap_or_default());
         page.extend(
-            boot.last_rejected.iter().map(|why| format!("the last update was not kept: {why}\n")),
+            boot.last_rejected
+                .iter()
+                .map(|why| format!("the last update was not kept: {}\n", printable(why))),
         );
     }
     page.extend(status.last_boot.describe().map(|end| end + "\n"));
     for repair in &status.repairs {
-        let lost = repair.loses.as_ref().map(|lost| format!("; lost: {lost}"));
+        let lost = repair.loses.as_ref().map(|lost| format!("; lost: {}", printable(lost)));
         page +=
             &format!("repaired: {}, by {}{}\n", repair.job, repair.name, lost.unwrap_or_default());
     }
@@ -63,7 +66,7 @@ fn render(status: &Status) -> String {
             job.pid.map_or("-".into(), |pid| pid.to_string()),
             if job.for_ms < 1000 { "0s".into() } else { Span(job.for_ms).to_string() },
             job.starts.saturating_sub(1).to_string(),
-            job.reason.clone().unwrap_or_default(),
+            printable(job.reason.as_deref().unwrap_or_default()),
         ]);
     }
     if rows.len() > 1 {
@@ -71,7 +74,7 @@ fn render(status: &Status) -> String {
         page += &table(&rows);
     }
     for (index, warning) in status.warnings.iter().enumerate() {
-        page += &format!("{}note: {warning}\n", if index == 0 { "\n" } else { "" });
+        page += &format!("{}note: {}\n", if index == 0 { "\n" } else { "" }, printable(warning));
     }
     page
 }

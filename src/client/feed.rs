@@ -5,9 +5,9 @@ use super::{Client, locate};
 use crate::base::decode::from_json;
 use crate::base::print::{self, remark};
 use crate::config::Source;
-use crate::protocol::{EventEntry, Failure, LogPosition, NOT_RUNNING, Outcome, Places, Request};
+use crate::protocol::{EventEntry, Failure, NOT_RUNNING, Outcome, Places, Request};
 use crate::store::lines::Reader;
-use crate::store::{boots, paths::RuntimeDir};
+use crate::store::{boots, log, paths::RuntimeDir};
 use crate::sys::{clock, files};
 use std::time::Duration;
 
@@ -110,8 +110,14 @@ impl Feed {
         // First, since a job's start comes before its output, however close they are.
         jobs.splice(0..0, self.events.then(String::new));
         let folder = |job: &str| if job.is_empty() { dir.file("events") } else { dir.job(job) };
-        let mut readers: Vec<_> =
-            jobs.iter().map(|job| Reader::new(folder(job), LogPosition::default())).collect();
+        let reader = |job: &String| {
+            // Those two filters may pass over any number of lines at the end.
+            let is_filtered = job.is_empty() || self.until.is_some();
+            // One more, since the last may not have ended yet.
+            let count = if is_filtered { usize::MAX } else { self.count.saturating_add(1) };
+            Reader::new(folder(job), log::start_of_last(&folder(job), count))
+        };
+        let mut readers: Vec<_> = jobs.iter().map(reader).collect();
         let (follow, width) =
             (self.follow && asked.is_ok(), jobs.iter().map(String::len).max().unwrap_or(0));
         let mut is_first = true;
@@ -209,6 +215,6 @@ impl Feed {
             page.extend(render(&items[*index], width));
             page.push(b'\n');
         }
-        print::out(&page);
+        print::log(&page);
     }
 }

@@ -36,7 +36,7 @@ pub fn until(
         if status.state == SystemState::Stopped {
             return Err("the system has shut down".into());
         }
-        client.show(awaited(&status, subject));
+        show_awaited(client, &status, subject);
         if clock::now() >= client.deadline {
             return Err(client.timed_out());
         }
@@ -45,9 +45,12 @@ pub fn until(
     }
 }
 
-fn awaited(status: &Status, subject: Subject<'_>) -> String {
+fn show_awaited(client: &mut Client, status: &Status, subject: Subject<'_>) {
     if let (Subject::Image, Some(boot)) = (subject, &status.boot) {
-        return format!("waiting for the image: {}", boot.reason.as_deref().unwrap_or_default());
+        return client.show(format!(
+            "waiting for the image: {}",
+            boot.reason.as_deref().unwrap_or_default()
+        ));
     }
     let stopping = status.state == SystemState::Stopping;
     let is_outstanding = |job: &&JobStatus| match (subject, job.state) {
@@ -59,11 +62,16 @@ fn awaited(status: &Status, subject: Subject<'_>) -> String {
     };
     let Some(job) = status.jobs.iter().find(is_outstanding) else {
         let reason = status.reasons.first().filter(|_| !stopping);
-        return format!(
+        return client.show(format!(
             "waiting for the system: {}",
             reason.map_or(status.state.word(), String::as_str)
-        );
+        ));
     };
-    let reason = job.reason.as_ref().map(|reason| format!(" ({reason})"));
-    format!("waiting for {}: {}{}", job.name, job.state, reason.unwrap_or_default())
+    let text = |reason: Option<&String>| {
+        let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+        format!("waiting for {}: {}{reason}", job.name, job.state)
+    };
+    // The reason of a backoff has a countdown.
+    let gist = if job.state == JobState::Backoff { &job.last_failure } else { &job.reason };
+    client.show_with_detail(text(gist.as_ref()), text(job.reason.as_ref()));
 }

@@ -3,7 +3,6 @@
 mod ending;
 pub mod feed;
 mod follow;
-#[cfg(feature = "inspect")]
 pub mod known;
 mod order;
 mod places;
@@ -29,6 +28,7 @@ use crate::store::paths::RuntimeDir;
 use crate::sys::clock;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::cell::Cell;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 
@@ -40,6 +40,16 @@ const RESTART_GRACE: Span = Span::seconds(15);
 /// A plain question that takes longer than this has met a supervisor that is stopped or stuck.
 const ANSWER_TIMEOUT: Span = Span::seconds(60);
 
+const NO_ANSWER: &str = "the supervisor does not answer";
+
+thread_local!(static IS_GIVEN_UP: Cell<bool> = const { Cell::new(false) });
+
+/// From now on, every client of this process acts as if no supervisor were running.
+#[cfg(feature = "inspect")]
+pub fn give_up_on_supervisor() {
+    IS_GIVEN_UP.set(true);
+}
+
 pub struct Client {
     pub dir: RuntimeDir,
     /// When to stop waiting, for whatever it is.
@@ -50,6 +60,8 @@ pub struct Client {
     pub progress: String,
     /// Progress is not shown before this, so that quick commands stay quiet.
     quiet_until: Time,
+    /// The gist of `progress`, and of what was last shown.
+    gist: String,
     shown: String,
 }
 
@@ -62,6 +74,7 @@ impl Client {
             grace: Span::ZERO,
             progress: String::new(),
             quiet_until,
+            gist: String::new(),
             shown: String::new(),
         }
     }
@@ -121,13 +134,20 @@ impl Client {
 
     /// Says on standard error what is being waited for, unless that is no news.
     pub fn show(&mut self, progress: String) {
+        self.show_with_detail(progress.clone(), progress);
+    }
+
+    /// It is news only if `gist` has changed. Countdowns would otherwise fill the screen.
+    pub fn show_with_detail(&mut self, gist: String, progress: String) {
+        self.gist = gist;
         self.progress = progress;
-        // Countdowns and counters would otherwise fill the screen.
-        let news =
-            self.progress.split("; next try in").next() != self.shown.split("; next try in").next();
-        if news && clock::now() >= self.quiet_until {
+        self.show_news();
+    }
+
+    fn show_news(&mut self) {
+        if self.gist != self.shown && clock::now() >= self.quiet_until {
             remark!("{}", self.progress);
-            self.shown.clone_from(&self.progress);
+            self.shown.clone_from(&self.gist);
         }
     }
 
@@ -143,6 +163,9 @@ impl Client {
         let absent = |cause| {
             Failure::new(NOT_RUNNING, format!("no supervisor is running in {}{cause}", self.dir.0))
         };
+        if IS_GIVEN_UP.get() {
+            return Err(Failure::new(NOT_RUNNING, NO_ANSWER));
+        }
         let mut stream = match UnixStream::connect(&path) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) =>
@@ -151,11 +174,12 @@ impl Client {
             }
             other => other.cannot("connect to", &path)?,
         };
-        if request.is_ending() {
+        // Any other order may have been carried out, and must not be given twice.
+        let is_repeatable = request.is_ending() || matches!(request, Request::Change { .. });
+        if is_repeatable {
             self.grace = RESTART_GRACE;
         }
-        // Any other order may have been carried out, and must not be given twice.
-        let gone = if request.is_question() || request.is_ending() {
+        let gone = if request.is_question() || is_repeatable {
             Failure::busy("the supervisor is restarting")
         } else {
             absent(": it went away before it answered; see stoker status")
@@ -176,7 +200,7 @@ impl Client {
                 deadline
             };
             // The quiet spell may have ended since this was last held back.
-            self.show(self.progress.clone());
+            self.show_news();
             let timeout =
                 (wake != Time::NEVER).then(|| (wake - clock::now()).max(Span(1)).duration());
             match stream
@@ -187,7 +211,7 @@ impl Client {
                     continue;
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock && deadline < self.deadline => {
-                    return Err("the supervisor does not answer".into());
+                    return Err(NO_ANSWER.into());
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(self.timed_out()),
                 Err(_) | Ok(_) => {}

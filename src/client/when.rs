@@ -42,7 +42,7 @@ fn moment(text: &str, now_ms: u64, zone: &Zone) -> Option<u64> {
     Some(shown.saturating_add_signed(-lead) * 1000).filter(|_| !text.is_empty())
 }
 
-/// Of `2026-01-31 14:30:05`, with any fraction. humantime's parser ends in 2038 on 32-bit machines.
+/// Of `2026-01-31 14:30:05`, with any fraction.
 fn unix_seconds(text: &str) -> Option<u64> {
     let (year, rest) = text.split('.').next()?.split_once('-')?;
     let parts: Option<Vec<u8>> =

@@ -3,6 +3,7 @@
 
 use super::document::Document;
 use crate::base::duration;
+use crate::base::fingerprint;
 use crate::base::suggest::near_miss;
 use crate::base::text::one_line;
 use crate::base::time::Span;
@@ -262,6 +263,13 @@ impl<'a> Table<'a> {
         let decoded = decode(&table);
         table.finish();
         decoded
+    }
+
+    /// A digest of the keys that have been read so far, and their values.
+    pub fn fingerprint(&self) -> u64 {
+        self.known.borrow().iter().fold(fingerprint::EMPTY, |digest, key| {
+            self.map.get(*key).map_or(digest, |value| fingerprint::add(digest, key, value))
+        })
     }
 
     pub fn finish(&self) {

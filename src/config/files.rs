@@ -5,11 +5,16 @@ use super::builtin::{PRESETS, SCHEMES, Shelf};
 use super::document::Document;
 use crate::base::error::cause;
 use crate::base::suggest::near_miss;
+use crate::base::text::MAX_FILE_SIZE;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::ErrorKind;
 
 pub const DEFAULT_PATH: &str = "/etc/stoker";
+const MAX_FILES: usize = 8192;
+/// Of all files together, and of the tree that they make. The accepted plan must stay within 16 MiB.
+pub const MAX_SIZE: usize = 8 << 20;
+pub const TOO_LARGE: &str = "the configuration is too large: the limit is 8 MiB in all";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
@@ -32,8 +37,18 @@ pub fn read(
         Ok(paths) if paths.is_empty() && source.preset.is_none() => {
             errors.push(format!("{}: the folder holds no *.toml file", source.path));
         }
+        Ok(paths) if paths.len() > MAX_FILES => {
+            errors.push(format!("{}: too many *.toml files: the limit is 8192", source.path));
+        }
         Ok(paths) => {
+            let mut size = 0;
             for path in paths {
+                size +=
+                    fs::metadata(reader.place(&path)).map_or(0, |it| it.len().min(MAX_FILE_SIZE));
+                if size > MAX_SIZE as u64 {
+                    errors.push(format!("{path}: {TOO_LARGE}"));
+                    break;
+                }
                 match Document::read(&path, reader, warnings) {
                     Ok(Some(document)) => documents.push(document),
                     Ok(None) => errors.push(format!("{path}: a link to a file that is missing")),
@@ -71,6 +86,9 @@ fn list(
     }
     let mut paths = Vec::new();
     for entry in fs::read_dir(reader.place(path))? {
+        if paths.len() > MAX_FILES {
+            break;
+        }
         let name = entry?.file_name().to_string_lossy().into_owned();
         let file = format!("{}/{name}", path.trim_end_matches('/'));
         if counts(&name) && !fs::metadata(reader.place(&file)).is_ok_and(|file| file.is_dir()) {

@@ -15,25 +15,6 @@ use crate::base::{duration, fingerprint, signal};
 use crate::plan::settings::Schema;
 use crate::plan::*;
 
-/// A running process cannot take up a change to one of these.
-const PROCESS_KEYS: [&str; 16] = [
-    "command",
-    "env",
-    "env_files",
-    "user",
-    "group",
-    "groups",
-    "directory",
-    "umask",
-    "nice",
-    "oom_score_adj",
-    "limits",
-    "listen",
-    "ready",
-    "notify_from",
-    "pre_start",
-    "post_start",
-];
 const MAX_SOCKETS: usize = 64;
 /// Somebody asked for it, and can ask again.
 const ON_DEMAND_ATTEMPTS: u32 = 3;
@@ -57,6 +38,7 @@ pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) 
         );
     }
     if let Some(table) = field.table() {
+        process_keys(&table, &mut job, is_step);
         common_keys(&table, &mut job, schema);
         (needed_by, before) = (table.texts("needed_by"), table.texts("before"));
         if is_step {
@@ -69,9 +51,29 @@ pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) 
     Draft { job, needed_by, before, valid: field.report.error_count() == errors_before, field }
 }
 
-fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
+/// The keys that a running process cannot take up a change to. The job's fingerprint covers whatever
+/// is read here, in this order. Run records hold it, so a new key goes last.
+fn process_keys(table: &Table<'_>, job: &mut Job, is_step: bool) {
     job.command = table.require("command").and_then(|field| field.command()).unwrap_or_default();
-    job.context = context::decode(table);
+    context::identity_keys(table, &mut job.context);
+    if !is_step {
+        job.listen = table.list("listen", triggers::listen);
+        let ready =
+            table.read("ready", |field| field.choice(&["exec", "notify", "health", "fork"]));
+        job.ready = [Ready::Exec, Ready::Notify, Ready::Health, Ready::Fork][ready.unwrap_or(0)];
+    }
+    job.notify_from = table
+        .read("notify_from", |field| field.choice(&["main", "any", "job"]))
+        .map(|index| [NotifyFrom::Main, NotifyFrom::Any, NotifyFrom::Job][index]);
+    if !is_step {
+        job.pre_start = table.list("pre_start", hook);
+        job.post_start = table.list("post_start", hook);
+    }
+    context::surroundings_keys(table, &mut job.context);
+    job.fingerprint = table.fingerprint();
+}
+
+fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
     job.needs = table.texts("needs");
     job.after = table.texts("after");
     job.description = table.read("description", Field::text);
@@ -91,9 +93,6 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
     job.max_stop = table.read("max_stop", Field::nonzero_span).unwrap_or(job.max_stop);
     job.log_size = table.read("log_size", log_size).unwrap_or(job.log_size);
     job.kill_all = table.read("kill", |field| field.choice(&["main", "all"])) == Some(1);
-    job.notify_from = table
-        .read("notify_from", |field| field.choice(&["main", "any", "job"]))
-        .map(|index| [NotifyFrom::Main, NotifyFrom::Any, NotifyFrom::Job][index]);
     if let Some(stop) = table.read("stop", control) {
         job.stop = stop;
     }
@@ -108,12 +107,6 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
         }
         job.settings.push(name);
     }
-    job.fingerprint = PROCESS_KEYS.iter().chain(&context::LATER_PROCESS_KEYS).fold(
-        fingerprint::EMPTY,
-        |digest, key| {
-            table.field.value.get(key).map_or(digest, |value| fingerprint::add(digest, key, value))
-        },
-    );
 }
 
 fn step_keys(table: &Table<'_>, job: &mut Job) {
@@ -154,7 +147,6 @@ fn step_keys(table: &Table<'_>, job: &mut Job) {
 }
 
 fn service_keys(table: &Table<'_>, job: &mut Job) {
-    job.listen = table.list("listen", triggers::listen);
     match table.get("autostart") {
         Some(field) if field.value == "on-connection" => {
             job.on_connection = true;
@@ -166,8 +158,6 @@ fn service_keys(table: &Table<'_>, job: &mut Job) {
         }
         None => {}
     }
-    let ready = table.read("ready", |field| field.choice(&["exec", "notify", "health", "fork"]));
-    job.ready = [Ready::Exec, Ready::Notify, Ready::Health, Ready::Fork][ready.unwrap_or(0)];
     if let Some(field) = table.get("main_pid_file") {
         let what = "ready = \"fork\" beside it";
         job.main_pid_file =
@@ -175,8 +165,6 @@ fn service_keys(table: &Table<'_>, job: &mut Job) {
     }
     let restart = table.read("restart", |field| field.choice(&["always", "on-failure", "never"]));
     job.restart = [Restart::Always, Restart::OnFailure, Restart::Never][restart.unwrap_or(0)];
-    job.pre_start = table.list("pre_start", hook);
-    job.post_start = table.list("post_start", hook);
     job.pid_files = table.list("pid_files", pid_file);
     job.health = health::decode(table, job.ready);
     job.reboot_after = table.span_or("reboot_after", Span::NEVER);

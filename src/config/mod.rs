@@ -90,6 +90,10 @@ fn from_documents(documents: &[Document], mut errors: Vec<String>) -> Loaded {
     if !errors.is_empty() && tree["supervisor"]["cgroup"].is_null() {
         document::merge(&mut tree, &serde_json::json!({ "supervisor": { "cgroup": "off" } }));
     }
+    // Dotted keys and escapes can make it larger than its files.
+    if tree.to_string().len() > files::MAX_SIZE {
+        errors.push(files::TOO_LARGE.into());
+    }
     let report = Report::default();
     let plan = decode_into(&tree, &report);
     let mut warnings = Vec::new();

@@ -6,6 +6,8 @@ use crate::base::text::env_file;
 use crate::base::time::Span;
 use crate::plan::settings::{Apply, JsonFile, Key, Kind, Schema, Section};
 
+const MAX_KEYS: usize = 1024;
+
 pub fn decode(settings: Option<Field<'_>>, json: Option<Field<'_>>) -> Schema {
     let mut schema = Schema::default();
     let files = json.map(|field| field.entries()).unwrap_or_default();
@@ -15,11 +17,19 @@ pub fn decode(settings: Option<Field<'_>>, json: Option<Field<'_>>) -> Schema {
         schema.files.extend(file.map(|file| JsonFile { name: (*name).into(), ..file }));
     }
     for (name, field) in settings.map(|field| field.entries()).unwrap_or_default() {
+        if schema.sections.len() == MAX_KEYS {
+            field.error("too many sections of settings: the limit is 1024");
+            break;
+        }
         let Some(table) = field.table() else { continue };
         check_name(name, &field);
         let apply = table.require("apply").and_then(|field| field.choice(&Apply::NAMES));
         let apply = Apply::ALL[apply.unwrap_or(1)];
         for (key, field) in table.get("keys").map(|field| field.entries()).unwrap_or_default() {
+            if schema.keys.len() == MAX_KEYS {
+                field.error("too many keys of settings: the limit is 1024");
+                return schema;
+            }
             check_name(key, &field);
             let Some(table) = field.table() else { continue };
             schema.keys.extend(decode_key(&table, format!("{name}.{key}"), apply, &file_names));

@@ -4,6 +4,7 @@
 //! may run, so there is never a second one. A signal is sent *before* it is recorded, so a stop
 //! is never waited for that was not asked for.
 
+use super::syslog;
 use super::token::Chore;
 use super::{Runtime, errands, pid_files};
 use crate::base::error::Result;
@@ -136,6 +137,10 @@ impl Runtime {
             }
             Action::Forget(id, name) => {
                 self.outputs.close(reactor, id, &name);
+                if syslog::socket(current).is_some() {
+                    self.syslog.keep_log(&self.dir, &name, &mut self.helpers);
+                }
+                self.outputs.remove_folder(&name);
                 self.host.cgroups().inspect(|tree| tree.remove(&name));
                 self.processes.forget(id);
                 self.run_state.store_record(reactor, id, jobs.job(id));

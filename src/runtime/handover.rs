@@ -220,6 +220,9 @@ impl Runtime {
         }
         files::remove(&self.dir.file("control"));
         self.diary.flush_console(&self.reactor, &mut self.helpers, true);
+        if self.policy.has_stopped() {
+            self.syslog.finish(&self.reactor, &mut self.helpers, &self.dir, self.policy.current());
+        }
         let powers_off = self.policy.ending().is_some_and(|ending| ending.power == Power::Off);
         if powers_off || (self.policy.jobs().shutdown().is_none() && !is_stand_in) {
             self.host.disarm_watchdog();

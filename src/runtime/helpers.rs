@@ -67,7 +67,8 @@ impl Helpers {
         let pid = spawn::fork(&mut |child| {
             // The last lines before an exit are worth finishing, and a boot command keeps its timeout.
             // All else a successor does again.
-            let goes_on = matches!(chore, Chore::Console | Chore::Errand(Errand::Boot));
+            let goes_on =
+                matches!(chore, Chore::Console | Chore::LastSyslog | Chore::Errand(Errand::Boot));
             if !goes_on && !spawn::die_with(supervisor) {
                 return 1;
             }

@@ -99,12 +99,15 @@ impl Runtime {
             self.diary.flush_console(&self.reactor, &mut self.helpers, false);
             let has_news = self.diary.take_news() | self.outputs.take_news();
             self.syslog.tend(
-                &self.reactor,
+                &mut self.reactor,
                 &mut self.helpers,
                 &self.dir,
                 self.policy.current(),
                 has_news,
             );
+            if self.reactor.has_events() {
+                continue;
+            }
             let is_over = match self.exit {
                 None => false,
                 Some(Exit::Now) => true,
@@ -162,7 +165,10 @@ impl Runtime {
             Token::Client(slot) => self.hear_client(slot),
             Token::Helper(chore) => self.hear_helper(chore),
             Token::Pipe(id) => self.outputs.hear(reactor, id),
-            Token::Notify(id) => self.hear_notices(id),
+            Token::Notify(id) if self.outputs.may_read_notices(reactor, id) => {
+                self.hear_notices(id)
+            }
+            Token::Notify(_) => {}
             Token::Connection(id) => self
                 .policy
                 .jobs()
@@ -254,7 +260,7 @@ impl Runtime {
                     }
                 }
             }
-            Chore::Owners | Chore::Console | Chore::Syslog => {}
+            Chore::Owners | Chore::Console | Chore::Syslog | Chore::LastSyslog => {}
         }
     }
 
@@ -319,22 +325,34 @@ impl Runtime {
         if let Some(words) = last_words {
             self.reactor.tell_job(id, JobEvent::LastWords(role, words));
         }
-        self.tell(Event::Job(id, JobEvent::Exited(role, exit)));
+        let exit = Event::Job(id, JobEvent::Exited(role, exit));
+        let is_forwarded = syslog::socket(self.policy.current()).is_some();
+        if is_forwarded && role != Role::Probe && self.policy.jobs().shutdown().is_some() {
+            self.syslog.tell_when_sent(exit);
+        } else {
+            self.tell(exit);
+        }
     }
 
     fn hear_notices(&mut self, id: JobId) {
         for _ in 0..NOTICES_PER_TURN {
-            let Some((message, sender)) = self.outputs.next_notice(id) else { return };
-            let job = self.policy.jobs().job(id);
-            if job.zip(sender).is_some_and(|(job, sender)| self.may_notify(job, sender)) {
-                // Masked first: a secret that the length limit had cut in two would not be found.
-                let message = self.policy.current().mask_status(&String::from_utf8_lossy(&message));
-                for notice in notify::parse(message.as_bytes()) {
-                    self.reactor.tell_job(id, JobEvent::Notified(notice));
-                }
-                // It may have named another sender.
-                self.settle();
+            let Some((message, sender)) = self.outputs.next_notice(id, self.reactor.now()) else {
+                return;
+            };
+            let Some((job, sender)) = self.policy.jobs().job(id).zip(sender) else { continue };
+            if !self.may_notify(job, sender) {
+                let cause =
+                    "the message is dropped: the job's notify_from does not admit this process";
+                let _ = sys::notify::send(&sys::notify::refusals(sender.pid), cause);
+                continue;
             }
+            // Masked first: a secret that the length limit had cut in two would not be found.
+            let message = self.policy.current().mask_status(&String::from_utf8_lossy(&message));
+            for notice in notify::parse(message.as_bytes()) {
+                self.reactor.tell_job(id, JobEvent::Notified(notice));
+            }
+            // It may have named another sender.
+            self.settle();
         }
         self.reactor.again(Token::Notify(id));
     }
@@ -344,7 +362,7 @@ impl Runtime {
             NotifyAccess::Granted => true,
             NotifyAccess::Denied => false,
             NotifyAccess::IfTrusted => {
-                [0, nix::unistd::geteuid().as_raw()].contains(&sender.uid)
+                sender.is_trusted()
                     || job.pid().and_then(|main| sys::process::status_field(main, "Uid:"))
                         == Some(sender.uid.into())
             }

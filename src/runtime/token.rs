@@ -62,10 +62,13 @@ pub enum Chore {
     /// Writes to a standard error that is on a disk.
     Console,
     Syslog,
+    /// Sends what is left for syslog, while a shutdown waits for it.
+    LastSyslog,
 }
 
 impl Chore {
-    const OWN: [Self; 4] = [Self::Census, Self::Owners, Self::Console, Self::Syslog];
+    const OWN: [Self; 5] =
+        [Self::Census, Self::Owners, Self::Console, Self::Syslog, Self::LastSyslog];
 
     fn all() -> impl Iterator<Item = Self> {
         Self::OWN.into_iter().chain(Errand::ALL.map(Self::Errand))

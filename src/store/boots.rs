@@ -54,6 +54,20 @@ fn paths(state_dir: &str) -> [String; 3] {
     ["running", "boot.json", "last-boot.json"].map(|name| format!("{state_dir}/{name}"))
 }
 
+const CLEAN_ENDS: [Ended; 2] = [Ended::Shutdown, Ended::Reboot];
+
+fn marker(state_dir: &str, ended: Ended) -> String {
+    format!("{state_dir}/{ended}")
+}
+
+/// For a shutdown that finds no room for `boot.json`. To rename `running` takes none.
+pub fn mark_end(state_dir: &str, ended: Ended) {
+    let [running, ..] = paths(state_dir);
+    if std::fs::rename(running, marker(state_dir, ended)).is_ok() {
+        let _ = files::flush(state_dir);
+    }
+}
+
 fn read(path: &str) -> Result<Option<Kept>> {
     let damaged = || format!("{path} is damaged").into();
     versioned::read_bytes(path)?
@@ -82,6 +96,10 @@ impl Finding {
         let [running, current, _] = paths(state_dir);
         let end = if files::exists(&running) {
             LastBoot { ended: Some(Ended::Unclean), reason: watchdog_reset() }
+        } else if let Some(ended) =
+            CLEAN_ENDS.into_iter().find(|it| files::exists(&marker(state_dir, *it)))
+        {
+            LastBoot { ended: Some(ended), reason: None }
         } else {
             read(&current).ok().flatten().unwrap_or_default().end
         };
@@ -110,6 +128,10 @@ pub fn begin(state_dir: &str, runtime: &RuntimeDir) -> Result<()> {
         }
         finding.settled = true;
         finding.write(runtime)?;
+    }
+    // Renamed back, for a folder that is still full.
+    for ended in CLEAN_ENDS {
+        let _ = std::fs::rename(marker(state_dir, ended), &running);
     }
     if !files::exists(&running) {
         files::make_folders(state_dir, 0o755)?;
@@ -159,7 +181,7 @@ fn last_lines(
     shown: &dyn Fn(&Line) -> String,
 ) -> (Vec<LogEntry>, usize) {
     let (mut entries, mut total, boot) = (Vec::new(), 0, clock::boot_date());
-    for line in lines::all(folder).iter().rev().take(most.0) {
+    for line in lines::last(folder, most.0).iter().rev() {
         let entry = LogEntry::new(job, shown(line), line.time, boot);
         let size = entry.line.len() + job.len() + OVERHEAD;
         if total + size > most.1 {

@@ -46,7 +46,6 @@ impl Reader {
     }
 
     /// Where the first line that has not been given begins.
-    #[cfg(feature = "inspect")]
     pub fn position(&self) -> LogPosition {
         self.unfinished.as_ref().map_or(self.at, |line| line.start)
     }
@@ -84,7 +83,10 @@ impl Reader {
     }
 }
 
-/// All that a log holds.
-pub fn all(folder: String) -> Vec<Line> {
-    Reader::new(folder, LogPosition::default()).read(true)
+/// The last `count` lines of a log.
+pub fn last(folder: String, count: usize) -> Vec<Line> {
+    let start = log::start_of_last(&folder, count);
+    let mut lines = Reader::new(folder, start).read(true);
+    lines.drain(..lines.len().saturating_sub(count));
+    lines
 }

@@ -208,6 +208,33 @@ pub fn tail(folder: &str, most: usize) -> (Vec<u8>, LogPosition) {
     (bytes, end)
 }
 
+/// Where the last `count` lines begin, or the log does if it has no more than that.
+pub fn start_of_last(folder: &str, count: usize) -> LogPosition {
+    let (oldest, newest) = generations(folder).unwrap_or_default();
+    let (mut found, mut is_last_byte) = (0, true);
+    let mut chunk = vec![0; 16 << 10];
+    for generation in (oldest..=newest).rev().filter(|_| count != usize::MAX) {
+        let Ok(file) = files::open(&path(folder, generation), libc::O_RDONLY) else { break };
+        let mut end = file.metadata().map_or(0, |file| file.len());
+        while end > 0 {
+            let start = end.saturating_sub(chunk.len() as u64);
+            let bytes = &mut chunk[..clamp(end - start)];
+            if file.read_exact_at(bytes, start).is_err() {
+                break;
+            }
+            for (index, byte) in bytes.iter().enumerate().rev() {
+                // The last byte ends a line, whatever it is.
+                found += usize::from(std::mem::take(&mut is_last_byte) || *byte == b'\n');
+                if found > count {
+                    return LogPosition { generation, offset: start + index as u64 + 1 };
+                }
+            }
+            end = start;
+        }
+    }
+    LogPosition::default()
+}
+
 /// How many bytes lie between two positions. It is without bound if some have been rotated away.
 pub fn distance(folder: &str, from: LogPosition, to: LogPosition) -> usize {
     let older = || std::fs::metadata(path(folder, from.generation)).ok().map(|file| file.len());
@@ -221,7 +248,6 @@ pub fn distance(folder: &str, from: LogPosition, to: LogPosition) -> usize {
 
 /// The first position from `at` on that is still there, and how many bytes lay before it. Each file
 /// that is gone is taken to have been as large as the oldest that is left.
-#[cfg(feature = "inspect")]
 pub fn skip_lost(folder: &str, at: LogPosition) -> (LogPosition, u64) {
     let oldest =
         generations(folder).map(|(oldest, _)| oldest).filter(|oldest| *oldest > at.generation);

@@ -17,6 +17,13 @@ pub struct Sender {
     pub uid: u32,
 }
 
+impl Sender {
+    /// Returns true if it is root, or our own user.
+    pub fn is_trusted(self) -> bool {
+        [0, nix::unistd::geteuid().as_raw()].contains(&self.uid)
+    }
+}
+
 /// A datagram socket that anyone may write to, and that tells who did.
 pub fn open(name: &str) -> Result<OwnedFd> {
     if name.starts_with('/') {
@@ -62,6 +69,11 @@ fn send_with(name: &str, message: &str, control: &[ControlMessage<'_>]) -> nix::
     let parts = [IoSlice::new(message.as_bytes())];
     socket::sendmsg(socket.as_raw_fd(), &parts, control, MsgFlags::empty(), Some(&address(name)?))
         .map(drop)
+}
+
+/// Where `stoker notify` with this pid hears why its message is dropped.
+pub fn refusals(pid: i32) -> String {
+    format!("@stoker-notify-{pid}")
 }
 
 /// Waits a moment for what was sent to be taken up, since a sender that has gone cannot be placed.

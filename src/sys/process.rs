@@ -41,6 +41,18 @@ pub fn own_pid() -> i32 {
     Pid::this().as_raw()
 }
 
+/// Overwrites this process's command line, which every user can read in /proc, with `shown`.
+pub fn hide_arguments(shown: &str) -> Option<()> {
+    use std::os::unix::fs::FileExt;
+    let stat = files::read_line("/proc/self/stat")?;
+    // `arg_start` and `arg_end` are fields 48 and 49, and field 3 follows the name.
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ').skip(45).map(str::parse::<u64>);
+    let (start, end) = (fields.next()?.ok()?, fields.next()?.ok()?);
+    let mut bytes = vec![0; usize::try_from(end.checked_sub(start + 1)?).ok()?];
+    bytes.iter_mut().zip(shown.bytes()).for_each(|(byte, new)| *byte = new);
+    files::open("/proc/self/mem", libc::O_WRONLY).ok()?.write_all_at(&bytes, start).ok()
+}
+
 /// As much of a program's name as the kernel keeps.
 pub fn comm_of(program: &str) -> &str {
     program.get(..15).unwrap_or(program)

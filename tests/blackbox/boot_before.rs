@@ -168,3 +168,19 @@ fn a_failed_check_keeps_what_it_printed(
     let log = s.wait_log("a", "50000\ndisk is full\n");
     assert!(log.len() < 2000 && !log.contains("well"), "{log}");
 }
+
+#[test]
+fn a_shutdown_with_a_full_state_folder_is_still_a_shutdown() {
+    let s = or_skip!(Sandbox::with_mounts(&plain()));
+    s.mount("state", "256k");
+    s.run();
+    s.ready("a");
+    until("the mark of this boot", || s.exists("state/running"));
+    s.fill("state");
+    s.ok("shutdown");
+    s.reboot();
+    assert_eq!(last_boot(&s)["ended"], "shutdown");
+    until("the mark of this boot", || s.exists("state/running"));
+    s.reboot();
+    assert_eq!(last_boot(&s)["ended"], "unclean");
+}

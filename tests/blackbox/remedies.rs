@@ -199,3 +199,31 @@ fn a_repair_does_not_undo_a_stop_of_the_other_service() {
     s.wait_trace("a", "start", 6);
     assert_eq!(s.job("other")["reason_code"], "held");
 }
+
+#[test]
+fn a_file_behind_a_link_is_restored_in_its_place() {
+    let s = restorable("ready");
+    s.execute(&["sh", "-c", "mkdir data; mv conf data/real; ln -s data/real conf"]).exits(0);
+    s.run();
+    s.ready("a");
+    s.cut_power();
+    s.write("data/real", "poison");
+    s.run();
+    s.ready("a");
+    assert_eq!([s.read("data/real"), s.read("data/real.damaged")], ["1", "poison"]);
+    assert!(s.path("conf").is_symlink());
+}
+
+#[test]
+fn a_link_that_a_user_has_made_is_not_followed_to_a_file_of_root_s() {
+    skip_if!(!is_root(), "it takes two users");
+    let s = restorable("ready");
+    s.run();
+    s.ready("a");
+    s.cut_power();
+    s.write("root/precious", "poison");
+    s.execute(&["sh", "-c", "ln -sf root/precious conf; chown -h 1234 conf"]).exits(0);
+    s.run();
+    s.ready("a");
+    assert_eq!([s.read("root/precious"), s.read("conf")], ["poison", "1"]);
+}

@@ -237,3 +237,37 @@ fn a_repair_that_hangs_does_not_hold_up_a_shutdown() {
     s.ok("shutdown");
     s.wait_gone(pid);
 }
+
+#[test]
+fn output_that_could_not_be_stored_may_have_ruled_the_repair_out() {
+    let config = patient(&[
+        "pre_start = [{ command = ['sh', '-c', 'until [ -e ~/go ]; do sleep 0.01; done'] }]",
+    ]);
+    let s =
+        or_skip!(Sandbox::with_mounts(&(config + &repair("r", &[ASIDE, "unless = ['no room']"]))));
+    s.mount("run", "512k");
+    s.write("db", "no room");
+    s.run();
+    s.wait_state("a", "starting");
+    s.fill("run");
+    s.touch("go");
+    s.wait_job("a", "to fail often", |job| {
+        job["failed"].as_u64() > Some(10) || job["state"] == "ready"
+    });
+    assert_eq!(s.read("db"), "no room");
+}
+
+#[test]
+fn every_repair_is_counted() {
+    let s = start_damaged("bad", &[&patient(&[]), &traced("r", "", &["max = 15", "failures = 1"])]);
+    until("the count", || s.ok("metrics").contains("stoker_repairs_total 15\n"));
+}
+
+#[test]
+fn a_service_that_has_never_started_is_not_said_to_be_restarted() {
+    let other = service("b", "", &["wait_for = [{ path = '~/never' }]"]);
+    let s = start_damaged("bad", &[&patient(&[]), &other, &repair("r", &["restart = 'b'"])]);
+    assert_eq!(s.wait_event("a", "repair"), "repair r: asked for a start of b");
+    s.ok("restart b --no-wait");
+    assert_lacks(s.ok("history b"), "restart");
+}

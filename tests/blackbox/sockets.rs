@@ -181,3 +181,14 @@ fn the_pid_file_of_a_crashed_engine_is_removed_before_the_restart() {
     kill_and_await(&s, "a");
     assert!(!s.exists("engine.pid"));
 }
+
+#[test]
+fn a_service_in_backoff_has_its_socket_after_a_kill_of_the_supervisor() {
+    let s = start(&[&service("a", "require=go serve ready", &[LISTEN, NO_RETRY])]);
+    s.wait_state("a", "backoff");
+    s.crash_and_respawn();
+    let ping = s.send_ping("api.sock");
+    s.touch("go");
+    s.ok("start a");
+    assert_eq!(ping.answered_by(), s.pid("a"));
+}

@@ -90,3 +90,45 @@ fn secrets_are_masked() {
     s.ok("set proxy.http=http://user:hunter2@proxy");
     assert_lacks(receive(&socket, "proxy:********.").concat(), "hunter2");
 }
+
+fn says_goodbye(name: &str) -> String {
+    let script =
+        shell("trap 'printf goodbye; exit' TERM; echo hello; while :; do sleep 0.01; done");
+    format!("[service.{name}]\ncommand = {script}")
+}
+
+#[rstest::rstest]
+fn last_words_are_sent(#[values("shutdown", "removal")] end: &str) {
+    let s = sandbox(&[SYSLOG, &says_goodbye("a")]);
+    let socket = listen(&s);
+    s.run();
+    receive(&socket, "hello");
+    if end == "removal" {
+        s.configure(&format!("{SYSLOG}\n{}", plain().replace("service.a", "service.b")));
+        s.ok("reload-config");
+    } else {
+        signal(s.supervisor().pid, SIGINT);
+    }
+    assert_eq!(receive(&socket, "goodbye"), ["a: goodbye"]);
+}
+
+#[test]
+fn last_words_that_nobody_takes_are_counted() {
+    let s = start(&[SYSLOG, &says_goodbye("a"), &service("b", "", &[])]);
+    s.wait_log("a", "hello");
+    s.configure(&format!("{SYSLOG}\n{}", service("b", "", &[])));
+    s.ok("reload-config");
+    s.wait_status("the count", |it| it["syslog"]["dropped_bytes"] == "hello\ngoodbye".len());
+    until("the log to go", || s.files("run/removed").is_empty());
+}
+
+#[test]
+fn a_receiver_that_pauses_gets_each_part_of_a_long_line_once() {
+    let script = shell("seq -s, 100000; exec sleep 1000");
+    let s = sandbox(&[SYSLOG, &format!("[service.a]\ncommand = {script}\nlog_size = '4M'")]);
+    let socket = listen(&s);
+    s.run();
+    s.wait_complaint("is not being read");
+    let text: String = receive(&socket, ",100000").iter().map(|part| &part[3..]).collect();
+    assert!(text == s.ok("logs a").trim_end());
+}

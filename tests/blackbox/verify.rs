@@ -97,3 +97,53 @@ fn a_secret_that_it_prints_is_masked() {
         s.stoker("set proxy.http=http://me:hunter2@proxy:1").exits(1).says("cannot work with");
     assert_lacks(output.text() + &s.ok("events") + &s.stoker("status").text(), "hunter2");
 }
+
+#[test]
+fn a_failure_counts_although_the_client_has_gone_and_an_earlier_section_too() {
+    let s = verified("proxy", "await=go exit=1", "");
+    s.write("etc/10-first.toml", "[settings.aaa]\napply = 'reload'");
+    s.ok("reload-config");
+    let set = s.background("set proxy.note=new");
+    s.wait_trace("verify", "start", 1);
+    signal(set.pid, SIGKILL);
+    set.wait();
+    s.remove("etc/10-first.toml");
+    s.ok("reload-config");
+    s.touch("go");
+    s.wait_complaint("verify failed");
+    assert_eq!(s.ok("get proxy.note").trim(), "");
+}
+
+#[test]
+fn a_set_that_waits_shows_no_secret_in_proc() {
+    skip_if!(programs::is_emulated(), "the command line is the emulator's");
+    let s = verified("proxy", "await=go", "");
+    let set = s.background("set proxy.http=http://user:hunter2@proxy");
+    s.wait_trace("verify", "start", 1);
+    let line = std::fs::read_to_string(format!("/proc/{}/cmdline", set.pid)).unwrap();
+    assert_eq!(line.trim_end_matches('\0'), "stoker set");
+}
+
+#[rstest]
+fn a_set_waits_through_a_restart_of_the_supervisor(#[values(0, 1)] exit: i32) {
+    let s = verified("proxy", &format!("await=go exit={exit}"), "");
+    let set = s.background("set proxy.note=new");
+    s.wait_trace("verify", "start", 1);
+    s.crash_and_respawn();
+    until("the second request", || s.events(None, "request").len() == 2);
+    s.touch("go");
+    assert_eq!(set.wait(), exit, "{}", set.output());
+}
+
+#[test]
+fn a_set_leaves_a_masked_service_running_and_says_so() {
+    let s = verified("proxy", "", "");
+    let pid = s.ready("engine");
+    s.ok("mask engine");
+    assert_eq!(
+        s.stoker("set proxy.note=new --json").exits(0).json()["restarted"],
+        serde_json::json!(["runtime"])
+    );
+    assert_undisturbed(&s, "engine", pid);
+    s.wait_reason("engine", "masked, so it is not restarted");
+}

@@ -35,48 +35,41 @@ fn whole_file(cause: &str) -> LineError {
 }
 
 pub fn decode(bytes: &[u8]) -> Result<String, LineError> {
-    // The library knows UTF-16 only by its mark, and a file without one has always been read.
-    let mark: &[u8] = match bytes {
-        [1..=127, 0, ..] => b"\xff\xfe",
-        [0, 1..=127, ..] => b"\xfe\xff",
-        _ => b"",
-    };
-    match TextData::try_from(&[mark, bytes].concat()[..]) {
-        Ok(text) => lines(text.data.as_bytes()),
-        // It does not say in which line.
-        Err(TextDataError::FromUtf8(_) | TextDataError::Binary) => lines(bytes),
-        Err(_) => Err(whole_file("broken UTF-16; save the file as UTF-8")),
+    let text = TextData::try_from(bytes).map_err(|error| match error {
+        TextDataError::FromUtf8(error) => {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            LineError::at(line, "not UTF-8 text; save the file as UTF-8")
+        }
+        TextDataError::Binary => not_text(bytes),
+        _ => whole_file("broken UTF-16; save the file as UTF-8"),
+    })?;
+    if text.data.contains('\0') {
+        return Err(not_text(text.data.as_bytes()));
     }
+    let mut plain = String::with_capacity(text.data.len() + 1);
+    for line in text.data.lines().flat_map(|line| line.split('\r')) {
+        // Joining files leaves a BOM at the start of a later line.
+        plain += line.trim_start_matches('\u{feff}');
+        plain.push('\n');
+    }
+    Ok(plain)
 }
 
-fn lines(mut rest: &[u8]) -> Result<String, LineError> {
-    let mut text = String::with_capacity(rest.len() + 1);
-    let mut number = 0;
-    while !rest.is_empty() {
-        number += 1;
-        let end = rest.iter().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(rest.len());
-        let (line, tail) = rest.split_at(end);
-        rest = tail.strip_prefix(b"\r\n").or(tail.get(1..)).unwrap_or_default();
-        // Joining files leaves a BOM at the start of a later line.
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        match str::from_utf8(line) {
-            _ if has_hole(line) => {
-                return Err(LineError::at(
-                    number,
-                    "binary data, not text: zeros, as a power cut leaves them",
-                ));
-            }
-            _ if line.contains(&0) => return Err(LineError::at(number, "binary data, not text")),
-            Ok(line) => text.push_str(line),
-            // An accent in a comment, saved in a legacy code page, changes no meaning.
-            Err(_) if line.trim_ascii_start().starts_with(b"#") => text.push('#'),
-            Err(_) => {
-                return Err(LineError::at(number, "not UTF-8 text; save the file as UTF-8"));
-            }
+fn line_at(bytes: &[u8], offset: usize) -> usize {
+    bytes[..offset].split(|byte| *byte == b'\n').count()
+}
+
+/// For bytes among which there is a zero.
+fn not_text(bytes: &[u8]) -> LineError {
+    let first = bytes.iter().position(|byte| *byte == 0).unwrap_or(0);
+    let cause = match bytes {
+        _ if has_hole(bytes) => "binary data, not text: zeros, as a power cut leaves them",
+        [1..=127, 0, ..] | [0, 1..=127, ..] => {
+            "binary data, or UTF-16 with no byte order mark; save the file as UTF-8"
         }
-        text.push('\n');
-    }
-    Ok(text)
+        _ => "binary data, not text",
+    };
+    LineError::at(line_at(bytes, first), cause)
 }
 
 /// Whether it ends in zeros that no editor writes, as a file does whose size reached the disk

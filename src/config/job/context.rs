@@ -26,38 +26,39 @@ const RESOURCES: [(&str, Resource); 16] = [
     ("rttime", Resource::RLIMIT_RTTIME),
 ];
 
-/// A running process cannot take up a change to one of these. Their order is part of a job's
-/// fingerprint.
-pub const LATER_PROCESS_KEYS: [&str; 7] =
-    ["keep_root", "directories", "resources", "scheduling", "tty", "ignore_sigpipe", "confine"];
 const MAX_CPUS: i32 = 1024;
 
-pub fn decode(table: &Table<'_>) -> Context {
+/// Who its processes are, and what they inherit.
+pub fn identity_keys(table: &Table<'_>, context: &mut Context) {
+    context.env = table.get("env").map(|field| env(&field)).unwrap_or_default();
+    context.env_files = each(table, "env_files", env_file);
+    context.user = table.read("user", Field::word);
+    context.group = table.read("group", Field::word);
+    context.groups = each(table, "groups", Field::word);
+    context.directory = table.read("directory", Field::path);
+    context.umask = table.read("umask", Field::mode);
+    context.nice = table.read("nice", |field| field.integer(-20, 19));
+    context.oom_score_adj = table.read("oom_score_adj", |field| field.integer(-1000, 1000));
+    context.limits = table.read("limits", |field| Table::within(field, limits)).unwrap_or_default();
+}
+
+/// What is set up around them.
+pub fn surroundings_keys(table: &Table<'_>, context: &mut Context) {
+    context.keep_root = table.read("keep_root", Field::flag).unwrap_or(false);
+    context.directories = table.list("directories", directory);
+    context.resources = table.read("resources", resources).unwrap_or_default();
+    context.scheduling = table.read("scheduling", scheduling);
+    context.tty = table.read("tty", Field::path);
+    context.ignore_sigpipe = table.read("ignore_sigpipe", Field::flag).unwrap_or(false);
+    #[cfg(feature = "confine")]
+    {
+        context.confine = table.read("confine", super::confine::decode);
+    }
     #[cfg(not(feature = "confine"))]
     if let Some(field) = table.get("confine") {
         field.error(
             "this stoker was built without the feature \"confine\", and cannot confine a job",
         );
-    }
-    Context {
-        env: table.get("env").map(|field| env(&field)).unwrap_or_default(),
-        env_files: each(table, "env_files", env_file),
-        user: table.read("user", Field::word),
-        group: table.read("group", Field::word),
-        groups: each(table, "groups", Field::word),
-        directory: table.read("directory", Field::path),
-        umask: table.read("umask", Field::mode),
-        nice: table.read("nice", |field| field.integer(-20, 19)),
-        oom_score_adj: table.read("oom_score_adj", |field| field.integer(-1000, 1000)),
-        limits: table.read("limits", |field| Table::within(field, limits)).unwrap_or_default(),
-        keep_root: table.read("keep_root", Field::flag).unwrap_or(false),
-        directories: table.list("directories", directory),
-        resources: table.read("resources", resources).unwrap_or_default(),
-        scheduling: table.read("scheduling", scheduling),
-        tty: table.read("tty", Field::path),
-        ignore_sigpipe: table.read("ignore_sigpipe", Field::flag).unwrap_or(false),
-        #[cfg(feature = "confine")]
-        confine: table.read("confine", super::confine::decode),
     }
 }
 

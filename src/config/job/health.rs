@@ -30,9 +30,6 @@ fn check(table: &Table<'_>) -> Option<Check> {
         match (table.get("http"), table.get("command"), table.get("watchdog")) {
             (Some(path), None, None) => (http(table, &path)?, interval, 3),
             (None, Some(command), None) => (Probe::Command(command.command()?), interval, 3),
-            (None, None, Some(on)) if *on.value == true => {
-                (Probe::Watchdog, timeout.or(interval), 1)
-            }
             (None, None, Some(period)) => (Probe::Watchdog, Some(period.nonzero_span()?), 1),
             _ => {
                 table.get("socket");

@@ -6,6 +6,10 @@ use crate::config::field::{Field, Table};
 use crate::plan::{Awaited, Condition, Listen, Schedule, Socket, Test};
 use std::net::SocketAddr;
 
+const MAX_CALENDAR_ENTRIES: usize = 256;
+/// Each run forks, and writes to the log.
+const SHORTEST_PERIOD: Span = Span(10);
+
 pub fn condition(table: &Table<'_>) -> Option<Condition> {
     let timeout = table.read("timeout", Field::span).unwrap_or(Span::NEVER);
     if Awaited::KEYS[2..].iter().all(|key| table.get(key).is_none())
@@ -72,10 +76,14 @@ fn network_address(field: &Field<'_>) -> Option<SocketAddr> {
 }
 
 pub fn schedule(table: &Table<'_>) -> Option<Schedule> {
-    let calendar = match table.get("calendar") {
+    let mut calendar = match table.get("calendar") {
         Some(list) if list.value.is_array() => list.items(),
         other => other.into_iter().collect(),
     };
+    if calendar.len() > MAX_CALENDAR_ENTRIES {
+        table.field.at("calendar")?.error("too many entries: the limit is 256");
+        calendar.truncate(1);
+    }
     let parse = |field: &Field<'_>| {
         if !cfg!(feature = "calendar") {
             field.error("this stoker was built without the feature calendar; use every");
@@ -95,6 +103,8 @@ pub fn schedule(table: &Table<'_>) -> Option<Schedule> {
         table.field.error("expected calendar, every or first");
     } else if calendar.is_empty() && schedule.catch_up {
         table.field.error("catch_up needs a calendar; a period begins anew at each boot");
+    } else if every < SHORTEST_PERIOD {
+        table.field.at("every")?.error("the period is too short: the limit is 10ms");
     } else if schedule.jitter == Span::NEVER {
         table.field.error("jitter cannot be \"never\"");
     }

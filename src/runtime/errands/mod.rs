@@ -132,6 +132,14 @@ impl Scene<'_> {
 
     /// Returns what was found damaged.
     fn store_history(&self) -> Result<Vec<String>> {
+        self.write_history().inspect_err(|_| {
+            if let Some(ended) = self.end_of_boot.and_then(|end| end.ended) {
+                boots::mark_end(self.current.state_dir(), ended);
+            }
+        })
+    }
+
+    fn write_history(&self) -> Result<Vec<String>> {
         let (current, state_dir, mut damage) = (self.current, self.current.state_dir(), Vec::new());
         let has_news = History::flush(state_dir, self.dir, &mut damage)?;
         if current.doubt_of_state_dir().is_none() {

@@ -8,6 +8,7 @@ use super::reactor::{Reactor, Timer};
 use super::token::Token;
 use crate::base::error::Result;
 use crate::base::text::one_line;
+use crate::base::time::Time;
 use crate::plan::settings::Secrets;
 use crate::policy::{Job, JobEvent, JobId, Note, Role, Topic, Transcript};
 use crate::protocol::LogPosition;
@@ -19,7 +20,7 @@ use crate::sys::{descriptors, files, pidfd};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::PollFlags;
 use orphans::Orphans;
-use pace::Pace;
+use pace::{Allowance, Pace};
 use probe::Probe;
 use std::fs::File;
 use std::os::fd::OwnedFd;
@@ -37,6 +38,8 @@ pub struct Outputs {
     jobs: Vec<Option<Output>>,
     /// The jobs whose pipes wait for [`Timer::Output`].
     muted: Vec<JobId>,
+    /// Those whose notify messages do.
+    throttled: Vec<JobId>,
     orphans: Orphans,
     has_news: bool,
 }
@@ -46,6 +49,7 @@ struct Output {
     pipe: Option<File>,
     log: Log,
     pace: Pace,
+    allowance: Allowance,
     probe: Option<Box<Probe>>,
     /// Writes to the pipe do not wake the loop: a timer does.
     muted: bool,
@@ -60,6 +64,7 @@ impl Outputs {
             dir,
             jobs: Vec::new(),
             muted: Vec::new(),
+            throttled: Vec::new(),
             has_news: false,
         }
     }
@@ -95,6 +100,7 @@ impl Outputs {
             log: Log::new(self.dir.job(name), limit),
             pipe: None,
             pace: Pace::default(),
+            allowance: Allowance::default(),
             probe: None,
             muted: false,
             notify: None,
@@ -141,10 +147,14 @@ impl Outputs {
     }
 
     pub fn close(&mut self, reactor: &mut Reactor, id: JobId, name: &str) {
+        self.flush(reactor, id);
         reactor.report(Topic::Output(id), Ok(()));
         reactor.note(Note::Renewed(Topic::Launch(id)));
         self.orphans.take_in(&self.dir, reactor, name);
         self.jobs.get_mut(id).map(Option::take);
+    }
+
+    pub fn remove_folder(&self, name: &str) {
         let folder = self.dir.job(name);
         files::list(&folder).iter().for_each(|file| files::remove(&format!("{folder}/{file}")));
         let _ = std::fs::remove_dir(folder);
@@ -226,6 +236,9 @@ impl Outputs {
         for id in std::mem::take(&mut self.muted) {
             self.hear(reactor, id);
         }
+        std::mem::take(&mut self.throttled)
+            .into_iter()
+            .for_each(|id| reactor.again(Token::Notify(id)));
     }
 
     /// Moves all that the pipe holds now, but does not chase a flood.
@@ -286,8 +299,21 @@ impl Outputs {
         text.lines().skip(skip).map(|line| one_line(line, LAST_BYTES)).collect()
     }
 
-    pub fn next_notice(&self, id: JobId) -> Option<(Vec<u8>, Option<Sender>)> {
-        notify::receive(&self.get(id)?.notify.as_ref()?.0, MAX_MESSAGE)
+    /// The messages of a job that sends too many stay queued for a moment, which slows their sender.
+    pub fn may_read_notices(&mut self, reactor: &mut Reactor, id: JobId) -> bool {
+        let pause = self.get(id).and_then(|output| output.allowance.pause(reactor.now()));
+        if let Some(pause) = pause.filter(|_| !self.throttled.contains(&id)) {
+            self.throttled.push(id);
+            reactor.wake_in(Timer::Output, pause);
+        }
+        pause.is_none()
+    }
+
+    pub fn next_notice(&mut self, id: JobId, now: Time) -> Option<(Vec<u8>, Option<Sender>)> {
+        let output = self.jobs.get_mut(id)?.as_mut()?;
+        let notice = notify::receive(&output.notify.as_ref()?.0, MAX_MESSAGE)?;
+        output.allowance.spend(now);
+        Some(notice)
     }
 }
 

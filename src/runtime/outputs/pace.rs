@@ -1,4 +1,4 @@
-//! When to look at a job's pipe again.
+//! When to look at a job's pipe, or at its notify socket, again.
 //!
 //! A wake-up costs far more than moving a line. So while a job keeps writing, its pipe is emptied
 //! on a timer and not at each write. A lone line is still moved at once, and the first look that
@@ -30,10 +30,42 @@ impl Pace {
     }
 }
 
+/// A job's notify messages are read at a thousand a second, after a burst of as many.
+#[derive(Default)]
+pub struct Allowance {
+    /// When those that have been read are paid for, at a millisecond each.
+    paid_at: Time,
+}
+
+impl Allowance {
+    const BURST: Span = Span(1000);
+
+    pub fn spend(&mut self, now: Time) {
+        self.paid_at = self.paid_at.max(now) + Span(1);
+    }
+
+    /// How long the next message has to wait, if at all.
+    pub fn pause(&self, now: Time) -> Option<Span> {
+        (self.paid_at - now > Self::BURST).then_some(LONG_PAUSE)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use rstest::rstest;
+
+    #[test]
+    fn a_flood_of_notices_is_read_at_a_thousand_a_second() {
+        let (mut allowance, mut read) = (Allowance::default(), 0);
+        for now in (0..=10_000).map(Time) {
+            while allowance.pause(now).is_none() {
+                allowance.spend(now);
+                read += 1;
+            }
+        }
+        assert_eq!(read, 11_001);
+    }
 
     #[rstest]
     #[case::lone_line(1000, 100, None)]

@@ -5,6 +5,7 @@ use super::job::{Job, quote, strings, table};
 use super::loaded::{COMMENT, Directive, Unit};
 use super::{folders, note::Note};
 use crate::base::text::env_file::is_name;
+use crate::sys::pattern;
 use crate::tools::sysroot::Sysroot;
 use crate::tools::unit::placeholder_at;
 use crate::tools::unit::values::{self, INFINITY, SECOND, among};
@@ -214,7 +215,7 @@ fn env_files(unit: &Unit, root: &Sysroot, job: &mut Job, process: &mut Process) 
         let (dash, path) = text.split_at(usize::from(text.starts_with('-')));
         let Some(path) = absolute(directive, path) else { continue };
         let mut paths = vec![path.clone()];
-        if path.contains(['*', '?', '[']) {
+        if pattern::is_pattern(&path) {
             directive.note(
                 "`env_files` takes no pattern: it lists today's matches of a single *; check them",
             );
@@ -229,15 +230,9 @@ fn env_files(unit: &Unit, root: &Sysroot, job: &mut Job, process: &mut Process) 
     }
 }
 
-/// The files that match a pattern with one `*`, in its last part.
+/// The files that match a pattern in the last part of a path.
 fn matches(root: &Sysroot, pattern: &str) -> Vec<String> {
     let (folder, file) = pattern.rsplit_once('/').unwrap_or_default();
-    let Some((start, end)) = file.split_once('*') else { return Vec::new() };
-    let mut paths = Vec::new();
-    for name in root.list(folder) {
-        if name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)) {
-            paths.push(format!("{folder}/{name}"));
-        }
-    }
-    paths
+    let names = root.list(folder).into_iter().filter(|name| pattern::matches(file, name));
+    names.map(|name| format!("{folder}/{name}")).collect()
 }

@@ -40,7 +40,7 @@ impl Session<'_> {
         let cells: &[&str] = match self.verb {
             "list-unit-files" => &[unit.whole, view.file_state(), "-"],
             "list-units" if is_shown => {
-                &[unit.whole, view.load_state(), active, sub, view.description()]
+                &[unit.whole, view.load_state(), active, sub, &view.description()]
             }
             "list-timers" if is_shown && unit.kind == "timer" => &[&left, unit.whole, &service],
             _ => return None,

@@ -5,16 +5,16 @@ mod install;
 mod lists;
 mod options;
 mod orders;
-mod pattern;
 mod power;
 mod system;
 mod view;
 
 use crate::base::print::{self, remark, say};
 use crate::base::text::among;
-use crate::client::{Client, runtime_dir};
+use crate::client::{Client, known, runtime_dir};
 use crate::protocol::{FAILURE, Failure, NOT_RUNNING, Outcome, Places, Request, Status};
-use crate::store::log;
+use crate::store::lines;
+use crate::sys::pattern;
 use options::Options;
 use std::io::IsTerminal;
 use view::View;
@@ -208,15 +208,14 @@ impl Session<'_> {
     }
 
     fn status(&mut self, view: &View) -> Outcome {
-        print::out(view.summary().as_bytes());
+        print::out(&view.summary());
         if view.job.is_some() {
-            self.client.ask::<Places>(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
-            let (bytes, _) = log::tail(&self.client.dir.job(&view.name), usize::MAX);
-            let output = String::from_utf8_lossy(&bytes);
-            let skipped =
-                output.lines().count().saturating_sub(self.options.lines.unwrap_or(STATUS_LINES));
-            for (index, line) in output.lines().skip(skipped).enumerate() {
-                say!("{}{line}", if index == 0 { "\n" } else { "" });
+            let places: Places =
+                self.client.ask(&Request::Logs(Some(view.name.clone()))).map_err(plain)?;
+            let (dir, count) = (&self.client.dir, self.options.lines.unwrap_or(STATUS_LINES));
+            let secrets = known::read(dir, &places).secrets;
+            for (index, line) in lines::last(dir.job(&view.name), count).iter().enumerate() {
+                say!("{}{}", if index == 0 { "\n" } else { "" }, line.masked(&secrets));
             }
         }
         if view.states.0 == "active" { Ok(()) } else { fail(NOT_ACTIVE, "") }

@@ -1,11 +1,10 @@
 //! A job, a mount, a device or a target, in systemd's words.
 
-use super::pattern;
 use crate::base::signal;
-use crate::base::text::among;
+use crate::base::text::{among, printable};
 use crate::base::time::Span;
 use crate::protocol::{JobState, JobStatus, ReasonCode, Status, Switch, SystemState};
-use crate::sys::{files, mounts, network};
+use crate::sys::{files, mounts, network, pattern};
 use crate::tools::unit::name::Name;
 
 const DEAD: (&str, &str) = ("inactive", "dead");
@@ -84,7 +83,7 @@ impl View {
     }
 
     pub fn matches(&self, pattern: &str) -> bool {
-        let fits = |name: &str| pattern::matches(pattern.as_bytes(), name.as_bytes());
+        let fits = |name: &str| pattern::matches(pattern, name);
         fits(&self.unit) || self.unit.strip_suffix(".service").is_some_and(fits)
     }
 
@@ -110,8 +109,10 @@ impl View {
         }
     }
 
-    pub fn description(&self) -> &str {
-        self.job.as_ref().and_then(|job| job.description.as_deref()).unwrap_or(&self.unit)
+    pub fn description(&self) -> String {
+        printable(
+            self.job.as_ref().and_then(|job| job.description.as_deref()).unwrap_or(&self.unit),
+        )
     }
 
     /// In systemd's order, which scripts that use `--value` rely on.
@@ -137,7 +138,7 @@ impl View {
             ),
             ("Id", self.unit.clone()),
             ("Names", self.unit.clone()),
-            ("Description", self.description().into()),
+            ("Description", self.description()),
             ("LoadState", self.load_state().into()),
             ("ActiveState", self.states.0.into()),
             ("SubState", self.states.1.into()),
@@ -166,10 +167,10 @@ impl View {
         out += &format!(" since {} ago\n", Span(job.for_ms));
         if let Some(pid) = job.pid {
             let comm = files::read_line(&format!("/proc/{pid}/comm")).unwrap_or_default();
-            out += &format!("   Main PID: {pid} ({comm})\n");
+            out += &format!("   Main PID: {pid} ({})\n", printable(&comm));
         }
         if let Some(reason) = &job.reason {
-            out += &format!("     Status: \"{reason}\"\n");
+            out += &format!("     Status: \"{}\"\n", printable(reason));
         }
         out
     }

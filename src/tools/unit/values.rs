@@ -33,12 +33,9 @@ const SIZE: &Units = &[
     ("E", 1 << 60),
 ];
 
-/// Like `among`, where a word may be a pattern with one `*`.
+/// Like `among`, where each word is a pattern.
 pub fn fits(word: &str, patterns: &str) -> bool {
-    patterns.split(' ').any(|pattern| match pattern.split_once('*') {
-        Some((start, end)) => word.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-        None => word == pattern,
-    })
+    patterns.split(' ').any(|pattern| crate::sys::pattern::matches(pattern, word))
 }
 
 pub fn boolean(text: &str) -> Option<bool> {

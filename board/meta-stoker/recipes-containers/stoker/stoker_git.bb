@@ -37,7 +37,6 @@ do_install:append() {
     ln -s stoker ${D}${bindir}/systemctl
     ln -s stoker ${D}${bindir}/journalctl
     install -D -m 0755 ${S}/board/init/busybox/add-to-inittab ${D}${datadir}/stoker/add-to-inittab
-    install -D -m 0644 ${S}/board/package/stoker.1 ${D}${mandir}/man1/stoker.1
 }
 
 # The first has busybox init start and stop stoker. The second is for scripts that call systemctl or journalctl.
