@@ -61,3 +61,36 @@ fn the_policy_does_no_io_and_reads_no_clock() {
         }
     }
 }
+
+/// The name after each `keyword` that begins a line, with the text that follows it.
+fn items<'a>(text: &'a str, keyword: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let starts = text.match_indices(keyword).filter(|(at, _)| {
+        let line = text[..*at].rsplit('\n').next().unwrap_or_default().trim();
+        line.is_empty() || (line.starts_with("pub") && !line.contains(['{', ':']))
+    });
+    starts.filter_map(|(at, _)| {
+        let rest = &text[at + keyword.len()..];
+        Some(rest.split_at(rest.find(|letter: char| !letter.is_alphanumeric())?))
+    })
+}
+
+#[test]
+fn no_type_of_the_policy_grows_too_large() {
+    let mut files_by_type = std::collections::BTreeMap::new();
+    let files = layer("policy");
+    for (path, text) in &files {
+        for (name, rest) in items(text, "struct ") {
+            let body = rest.lines().skip(1).map(str::trim).take_while(|line| *line != "}");
+            let fields = body.filter(|line| line.ends_with(',') && !line.starts_with("//")).count();
+            let has_body = rest.lines().next().is_some_and(|line| line.ends_with('{'));
+            assert!(!has_body || fields <= 20, "{name} in {path} has {fields} fields");
+        }
+        for (name, _) in items(text, "impl ") {
+            files_by_type.entry(name).or_insert_with(std::collections::BTreeSet::new).insert(path);
+        }
+    }
+    assert!(files_by_type.contains_key("Job"));
+    for (name, files) in files_by_type {
+        assert!(files.len() <= 8, "{name} has methods in {files:?}");
+    }
+}

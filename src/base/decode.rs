@@ -14,10 +14,48 @@ pub fn from_json<'a, T: Deserialize<'a>>(value: &'a Value) -> Option<T> {
     T::deserialize(Decoder(value)).ok()
 }
 
-/// The same for a struct with many fields, whose decoder is a quarter of the size this way.
-pub fn from_json_in_place<'a, T: Deserialize<'a> + Default>(value: &'a Value) -> Option<T> {
-    let mut place = T::default();
-    T::deserialize_in_place(Decoder(value), &mut place).ok().map(|()| place)
+/// A struct that is read from a JSON object, in which each field may be absent and then has its default.
+/// It does what `#[serde(default)]` does, in a sixth of the code.
+macro_rules! with_defaults {
+    ($(#[$meta:meta])* $vis:vis struct $name:ident { $($(#[$each:meta])* $field_vis:vis $field:ident: $type:ty,)* }) => {
+        $(#[$meta])*
+        $vis struct $name { $($(#[$each])* $field_vis $field: $type,)* }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+                let mut object = $crate::base::decode::Object::new(serde::Deserialize::deserialize(from)?);
+                let mut this = Self::default();
+                $(object.read(stringify!($field), &mut this.$field);)*
+                object.finish().map(|()| this)
+            }
+        }
+    };
+}
+
+pub(crate) use with_defaults;
+
+/// What [`with_defaults`] reads from.
+pub struct Object {
+    json: Value,
+    has_mismatch: bool,
+}
+
+impl Object {
+    pub fn new(json: Value) -> Self {
+        Self { has_mismatch: !json.is_object(), json }
+    }
+
+    pub fn read<T: de::DeserializeOwned>(&mut self, key: &str, field: &mut T) {
+        match self.json.get(key).map(from_json) {
+            Some(Some(value)) => *field = value,
+            Some(None) => self.has_mismatch = true,
+            None => {}
+        }
+    }
+
+    pub fn finish<E: de::Error>(self) -> Result<(), E> {
+        if self.has_mismatch { Err(E::custom(Mismatch)) } else { Ok(()) }
+    }
 }
 
 /// For fields that are left out of the JSON while they have their default.

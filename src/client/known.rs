@@ -7,6 +7,10 @@ use crate::protocol::Places;
 use crate::store::paths::RuntimeDir;
 use crate::store::{accepted, versioned};
 
+#[cfg_attr(
+    not(feature = "inspect"),
+    allow(dead_code, reason = "`systemctl` needs only the secrets")
+)]
 pub struct Known {
     /// The one in force, or else what the files say.
     pub plan: Plan,

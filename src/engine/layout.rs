@@ -1,24 +1,10 @@
 //! The files that an engine cannot do without: where each is, its format, and which repair makes
 //! do without it.
 
+pub use super::verify::Format;
 use super::verify::is_id;
 use crate::base::names::words;
 use crate::sys::files;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    Bolt,
-    /// The engine reads the first value, and nothing after it.
-    Json,
-    StrictJson,
-    /// The file's name is the SHA-256 of its bytes.
-    NamedByDigest,
-    /// `sha256:` and 64 digits.
-    Digest,
-    /// The short names of overlay2's layers, with colons between.
-    Links,
-    Word,
-}
 
 words! {
     /// The word by which a preset names a repair to `builtin:engine-repair`.

@@ -1,30 +1,33 @@
 //! The images that this device has run. Only one that is new to it is on trial.
 
+use crate::base::decode::with_defaults;
 use crate::base::names::words;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-/// A stored format.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Images {
-    /// The image that was last confirmed, and the last in another slot.
-    pub good: Option<Identity>,
-    pub before: Option<Identity>,
-    /// The root of an image whose trial has begun and not ended.
-    pub tried: Option<String>,
-    /// Why the last new image was not kept.
-    pub rejected: Option<String>,
+with_defaults! {
+    /// A stored format.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Images {
+        /// The image that was last confirmed, and the last in another slot.
+        pub good: Option<Identity>,
+        pub before: Option<Identity>,
+        /// The root of an image whose trial has begun and not ended.
+        pub tried: Option<String>,
+        /// Why the last new image was not kept.
+        pub rejected: Option<String>,
+    }
 }
 
-/// What tells one image from another. Any part may be empty.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Identity {
-    /// The slot or root device that the kernel's command line names.
-    pub root: String,
-    /// The updater's name for the slot, and a digest of its record of the install.
-    pub slot: String,
-    pub install: String,
+with_defaults! {
+    /// What tells one image from another. Any part may be empty.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Identity {
+        /// The slot or root device that the kernel's command line names.
+        pub root: String,
+        /// The updater's name for the slot, and a digest of its record of the install.
+        pub slot: String,
+        pub install: String,
+    }
 }
 
 words! {

@@ -1,32 +1,35 @@
 //! What `logs`, `events` and `history` list. Each is stored as it is printed.
 
+use crate::base::decode::with_defaults;
 use crate::base::names::words;
 use crate::base::time::Time;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct EventEntry {
-    /// Unix seconds.
-    pub time: u64,
-    pub uptime_ms: u64,
-    pub job: Option<String>,
-    pub event: String,
-    pub message: String,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct EventEntry {
+        /// Unix seconds.
+        pub time: u64,
+        pub uptime_ms: u64,
+        pub job: Option<String>,
+        pub event: String,
+        pub message: String,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ExitEntry {
-    pub time: u64,
-    pub uptime_ms: u64,
-    pub boot_id: String,
-    pub kind: Kind,
-    /// Empty for what concerns the whole system.
-    pub job: String,
-    pub attempt: u32,
-    pub cause: String,
-    pub lines: Vec<String>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct ExitEntry {
+        pub time: u64,
+        pub uptime_ms: u64,
+        pub boot_id: String,
+        pub kind: Kind,
+        /// Empty for what concerns the whole system.
+        pub job: String,
+        pub attempt: u32,
+        pub cause: String,
+        pub lines: Vec<String>,
+    }
 }
 
 words! {
@@ -42,13 +45,14 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LogEntry {
-    pub job: String,
-    pub line: String,
-    pub time: Option<u64>,
-    pub uptime_ms: Option<u64>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct LogEntry {
+        pub job: String,
+        pub line: String,
+        pub time: Option<u64>,
+        pub uptime_ms: Option<u64>,
+    }
 }
 
 impl LogEntry {

@@ -1,7 +1,7 @@
 //! The answers, other than the status. A field that an older supervisor lacks reads as blank.
 
 use super::Failure;
-use crate::base::decode::from_json;
+use crate::base::decode::{from_json, with_defaults};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -39,47 +39,50 @@ pub fn settings_to_json(settings: &[(String, Setting)]) -> Value {
     Value::Object(table)
 }
 
-/// What `reload-config`, `set` or `unset` did, or would do.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Changes {
-    pub started: Vec<String>,
-    pub stopped: Vec<String>,
-    pub restarted: Vec<String>,
-    pub reloaded: Vec<String>,
-    pub updated: Vec<String>,
-    pub reboot_required: Vec<String>,
-    /// What is not over yet.
-    pub waiting: Option<String>,
-    /// These two are for settings only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub changed: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dry_run: Option<bool>,
+with_defaults! {
+    /// What `reload-config`, `set` or `unset` did, or would do.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Changes {
+        pub started: Vec<String>,
+        pub stopped: Vec<String>,
+        pub restarted: Vec<String>,
+        pub reloaded: Vec<String>,
+        pub updated: Vec<String>,
+        pub reboot_required: Vec<String>,
+        /// What is not over yet.
+        pub waiting: Option<String>,
+        /// These two are for settings only.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub changed: Option<Vec<String>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub dry_run: Option<bool>,
+    }
 }
 
-/// The answer to `get` has one of these for each key.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Setting {
-    pub value: Value,
-    pub source: Option<String>,
-    pub in_force: Value,
-    pub pending: bool,
+with_defaults! {
+    /// The answer to `get` has one of these for each key.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Setting {
+        pub value: Value,
+        pub source: Option<String>,
+        pub in_force: Value,
+        pub pending: bool,
+    }
 }
 
-/// Where things are, for the commands that read files themselves.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Places {
-    pub jobs: Vec<String>,
-    /// Of the named job's latest attempt.
-    pub last_lines: Option<Vec<String>>,
-    pub state_dir: String,
-    /// Why the state folder may not be the true one.
-    pub state_doubt: Option<String>,
-    pub config: String,
-    pub preset: Option<String>,
+with_defaults! {
+    /// Where things are, for the commands that read files themselves.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Places {
+        pub jobs: Vec<String>,
+        /// Of the named job's latest attempt.
+        pub last_lines: Option<Vec<String>>,
+        pub state_dir: String,
+        /// Why the state folder may not be the true one.
+        pub state_doubt: Option<String>,
+        pub config: String,
+        pub preset: Option<String>,
+    }
 }
 
 /// The answer to `reexec`.

@@ -1,9 +1,9 @@
 //! The status. A field that an older supervisor lacks reads as blank.
 
 use super::{Switch, to_json};
-use crate::base::decode::from_json;
+use crate::base::decode::{from_json, with_defaults};
 use crate::base::names::words;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 pub const STATUS_VERSION: u64 = 1;
@@ -95,13 +95,14 @@ words! {
     }
 }
 
-/// How a boot ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LastBoot {
-    /// `None` if nothing is known of it.
-    pub ended: Option<Ended>,
-    pub reason: Option<String>,
+with_defaults! {
+    /// How a boot ended.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct LastBoot {
+        /// `None` if nothing is known of it.
+        pub ended: Option<Ended>,
+        pub reason: Option<String>,
+    }
 }
 
 impl LastBoot {
@@ -116,13 +117,14 @@ impl LastBoot {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SyslogStatus {
-    /// Rotated out of a log before the receiver took them.
-    pub dropped_bytes: u64,
-    /// Why the receiver takes nothing just now.
-    pub failure: Option<String>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct SyslogStatus {
+        /// Rotated out of a log before the receiver took them.
+        pub dropped_bytes: u64,
+        /// Why the receiver takes nothing just now.
+        pub failure: Option<String>,
+    }
 }
 
 impl SyslogStatus {
@@ -133,75 +135,79 @@ impl SyslogStatus {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Status {
-    pub version: u64,
-    pub release: String,
-    pub pid: i32,
-    pub state: SystemState,
-    pub reasons: Vec<String>,
-    pub warnings: Vec<String>,
-    pub configured: bool,
-    /// The copies of the edited files are about to be written.
-    pub saving: bool,
-    pub reboot_required: Vec<String>,
-    pub order: Vec<String>,
-    pub revision: u64,
-    pub boot: Option<BootStatus>,
-    /// The last change of settings has failed its trial.
-    pub settings_rolled_back: bool,
-    pub last_boot: LastBoot,
-    pub syslog: Option<SyslogStatus>,
-    /// The latest of each service, and how many there have been in this boot.
-    pub repairs: Vec<RepairRun>,
-    pub repairs_total: u64,
-    pub losses: Vec<Loss>,
-    /// The state is `ok`, or would be without the losses.
-    pub settled: bool,
-    /// Paths whose file systems the client should look at, since the loop must not wait for a disk.
-    pub disks: Vec<String>,
-    /// In `order`. On the wire they are two tables by name.
-    #[serde(skip)]
-    pub jobs: Vec<JobStatus>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Status {
+        pub version: u64,
+        pub release: String,
+        pub pid: i32,
+        pub state: SystemState,
+        pub reasons: Vec<String>,
+        pub warnings: Vec<String>,
+        pub configured: bool,
+        /// The copies of the edited files are about to be written.
+        pub saving: bool,
+        pub reboot_required: Vec<String>,
+        pub order: Vec<String>,
+        pub revision: u64,
+        pub boot: Option<BootStatus>,
+        /// The last change of settings has failed its trial.
+        pub settings_rolled_back: bool,
+        pub last_boot: LastBoot,
+        pub syslog: Option<SyslogStatus>,
+        /// The latest of each service, and how many there have been in this boot.
+        pub repairs: Vec<RepairRun>,
+        pub repairs_total: u64,
+        pub losses: Vec<Loss>,
+        /// The state is `ok`, or would be without the losses.
+        pub settled: bool,
+        /// Paths whose file systems the client should look at, since the loop must not wait for a disk.
+        pub disks: Vec<String>,
+        /// In `order`. On the wire they are two tables by name.
+        #[serde(skip)]
+        pub jobs: Vec<JobStatus>,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct BootStatus {
-    pub state: BootState,
-    /// What it waits for.
-    pub reason: Option<String>,
-    /// Why the last new image was not kept, until another is.
-    pub last_rejected: Option<String>,
-    /// The updater has yet to say whether this image is on trial.
-    pub is_asking: bool,
-    /// Those of the system's `reasons` that concern the boot loader or the updater.
-    pub faults: Vec<String>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct BootStatus {
+        pub state: BootState,
+        /// What it waits for.
+        pub reason: Option<String>,
+        /// Why the last new image was not kept, until another is.
+        pub last_rejected: Option<String>,
+        /// The updater has yet to say whether this image is on trial.
+        pub is_asking: bool,
+        /// Those of the system's `reasons` that concern the boot loader or the updater.
+        pub faults: Vec<String>,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RepairRun {
-    pub name: String,
-    pub job: String,
-    /// Unix seconds.
-    pub time: u64,
-    pub loses: Option<String>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct RepairRun {
+        pub name: String,
+        pub job: String,
+        /// Unix seconds.
+        pub time: u64,
+        pub loses: Option<String>,
+    }
 }
 
-/// Something that a repair could not keep. It is stored too.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Loss {
-    /// Both are empty for a loss of stoker's own state.
-    pub job: String,
-    pub repair: String,
-    pub what: String,
-    /// Unix seconds.
-    pub time: u64,
-    /// A folder with what is left of it, which is removed when the loss is acknowledged.
-    pub kept: Option<String>,
+with_defaults! {
+    /// Something that a repair could not keep. It is stored too.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Loss {
+        /// Both are empty for a loss of stoker's own state.
+        pub job: String,
+        pub repair: String,
+        pub what: String,
+        /// Unix seconds.
+        pub time: u64,
+        /// A folder with what is left of it, which is removed when the loss is acknowledged.
+        pub kept: Option<String>,
+    }
 }
 
 impl Loss {
@@ -225,56 +231,59 @@ impl Loss {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct JobStatus {
-    #[serde(skip)]
-    pub name: String,
-    #[serde(skip)]
-    pub is_step: bool,
-    pub description: Option<String>,
-    pub state: JobState,
-    pub pid: Option<i32>,
-    pub for_ms: u64,
-    pub reason_code: Option<ReasonCode>,
-    pub reason: Option<String>,
-    pub starts: u32,
-    pub failed: u32,
-    /// A service has the one, and a step the other.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restarts: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub attempts: Option<u32>,
-    pub last_exit: Option<LastExit>,
-    pub last_failure: Option<String>,
-    pub reload_failure: Option<String>,
-    pub hold: Option<HoldStatus>,
-    pub pending: bool,
-    pub autostart: bool,
-    /// What the next boot will do.
-    pub enabled: Switch,
-    pub next_run_in_ms: Option<u64>,
-    /// Of all its processes. The client fills these in, since the loop must not wait for /proc.
-    pub memory_bytes: Option<u64>,
-    pub cpu_ms: Option<u64>,
-    pub tasks: Option<u64>,
-    /// In the answer to an order: `failed` as it was before.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failed_before: Option<u32>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct JobStatus {
+        #[serde(skip)]
+        pub name: String,
+        #[serde(skip)]
+        pub is_step: bool,
+        pub description: Option<String>,
+        pub state: JobState,
+        pub pid: Option<i32>,
+        pub for_ms: u64,
+        pub reason_code: Option<ReasonCode>,
+        pub reason: Option<String>,
+        pub starts: u32,
+        pub failed: u32,
+        /// A service has the one, and a step the other.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub restarts: Option<u32>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub attempts: Option<u32>,
+        pub last_exit: Option<LastExit>,
+        pub last_failure: Option<String>,
+        pub reload_failure: Option<String>,
+        pub hold: Option<HoldStatus>,
+        pub pending: bool,
+        pub autostart: bool,
+        /// What the next boot will do.
+        pub enabled: Switch,
+        pub next_run_in_ms: Option<u64>,
+        /// Of all its processes. The client fills these in, since the loop must not wait for /proc.
+        pub memory_bytes: Option<u64>,
+        pub cpu_ms: Option<u64>,
+        pub tasks: Option<u64>,
+        /// In the answer to an order: `failed` as it was before.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub failed_before: Option<u32>,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LastExit {
-    pub code: Option<i32>,
-    pub signal: Option<String>,
+with_defaults! {
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct LastExit {
+        pub code: Option<i32>,
+        pub signal: Option<String>,
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct HoldStatus {
-    pub ends_in_ms: Option<u64>,
-    pub forever: bool,
+with_defaults! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+    pub struct HoldStatus {
+        pub ends_in_ms: Option<u64>,
+        pub forever: bool,
+    }
 }
 
 impl Status {

@@ -7,7 +7,7 @@ use crate::base::process::Process;
 use crate::plan::{Listen, Socket};
 use crate::policy::{Job, JobEvent, Topic};
 use crate::store::paths::RuntimeDir;
-use crate::sys::{descriptors, files, network, pidfd, process, sockets};
+use crate::sys::{descriptors, files, network, process, sockets};
 use nix::poll::PollFlags;
 use std::fs::{self, Permissions};
 use std::os::fd::OwnedFd;
@@ -196,7 +196,7 @@ impl Sockets {
         if listens.iter().all(|listen| self.get(listen).is_some()) {
             return;
         }
-        pidfd::copy_sockets(main, &mut |socket| {
+        sockets::copy_sockets(main, &mut |socket| {
             if let Some(name) = sockets::bound_name(&socket)
                 .filter(|name| listens.iter().any(|listen| is_named(listen, name)))
             {

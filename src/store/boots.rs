@@ -8,12 +8,13 @@
 use super::lines::{self, Line};
 use super::paths::RuntimeDir;
 use super::versioned;
+use crate::base::decode::with_defaults;
 use crate::base::error::{Explain, Result};
 use crate::base::text::one_line;
 use crate::plan::settings::Secrets;
 use crate::protocol::{Ended, LastBoot, LogEntry};
 use crate::sys::{clock, files};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 const VERSION: u64 = 1;
 /// The most that is kept, as lines and as bytes: of the events, of one job, and of all jobs.
@@ -26,28 +27,30 @@ const OVERHEAD: usize = 64;
 /// `WDIOF_CARDRESET`
 const RESET_BY_WATCHDOG: u32 = 0x20;
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Kept {
-    /// Blank until its shutdown.
-    pub end: LastBoot,
-    /// Each `line` is an event as JSON.
-    pub events: Vec<LogEntry>,
-    /// A job's lines are together, oldest first.
-    pub lines: Vec<LogEntry>,
+with_defaults! {
+    #[derive(Debug, Default, PartialEq, Serialize)]
+    pub struct Kept {
+        /// Blank until its shutdown.
+        pub end: LastBoot,
+        /// Each `line` is an event as JSON.
+        pub events: Vec<LogEntry>,
+        /// A job's lines are together, oldest first.
+        pub lines: Vec<LogEntry>,
+    }
 }
 
-/// What this boot has found of the one before.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Finding {
-    pub boot_id: String,
-    pub uptime_ms: u64,
-    pub end: LastBoot,
-    /// `last-boot.json` is of that boot, and not of an earlier one.
-    pub kept: bool,
-    /// `boot.json` has been renamed, so any that is there now is this boot's.
-    pub settled: bool,
+with_defaults! {
+    /// What this boot has found of the one before.
+    #[derive(Debug, Default, PartialEq, Serialize)]
+    pub struct Finding {
+        pub boot_id: String,
+        pub uptime_ms: u64,
+        pub end: LastBoot,
+        /// `last-boot.json` is of that boot, and not of an earlier one.
+        pub kept: bool,
+        /// `boot.json` has been renamed, so any that is there now is this boot's.
+        pub settled: bool,
+    }
 }
 
 fn paths(state_dir: &str) -> [String; 3] {

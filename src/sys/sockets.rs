@@ -1,7 +1,8 @@
 //! Unix sockets.
 
-use super::network;
+use super::{descriptors, network, pidfd, process};
 use crate::base::error::{Explain, Result};
+use crate::base::process::Process;
 use nix::sys::socket::{
     self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr, UnixCredentials, sockopt,
 };
@@ -102,4 +103,23 @@ pub fn receive(socket: &OwnedFd, wait: bool) -> Option<String> {
             Err(_) => return Some(String::new()),
         }
     }
+}
+
+/// Hands `each` a copy of every socket that the process has, and returns the inodes of those that
+/// could not be copied.
+pub fn copy_sockets(owner: Process, each: &mut dyn FnMut(OwnedFd)) -> Vec<String> {
+    let handle = pidfd::open(owner.pid).ok().filter(|_| process::stat_of(owner).is_some());
+    let mut missed = Vec::new();
+    for number in descriptors::open_numbers(&owner.pid.to_string()) {
+        let link =
+            std::fs::read_link(format!("/proc/{}/fd/{number}", owner.pid)).unwrap_or_default();
+        let Some(inode) = link.to_str().and_then(|link| link.strip_prefix("socket:[")) else {
+            continue;
+        };
+        match handle.as_ref().and_then(|handle| pidfd::copy_descriptor(handle, number).ok()) {
+            Some(socket) => each(socket),
+            None => missed.push(inode.trim_end_matches(']').into()),
+        }
+    }
+    missed
 }

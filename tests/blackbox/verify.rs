@@ -101,7 +101,7 @@ fn a_secret_that_it_prints_is_masked() {
 #[test]
 fn a_failure_counts_although_the_client_has_gone_and_an_earlier_section_too() {
     let s = verified("proxy", "await=go exit=1", "");
-    s.write("etc/10-first.toml", "[settings.aaa]\napply = 'reload'");
+    s.write("etc/10-first.toml", "settings = { a.apply = 'reload', b.apply = 'reload' }");
     s.ok("reload-config");
     let set = s.background("set proxy.note=new");
     s.wait_trace("verify", "start", 1);

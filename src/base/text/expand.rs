@@ -69,6 +69,19 @@ fn split(value: &str, words: &mut Vec<String>) {
     words.extend(word);
 }
 
+/// Doubles each `$` that stoker would take for the start of a variable.
+#[cfg(feature = "import")]
+pub fn literal(text: &str) -> String {
+    let mut out = String::new();
+    for (at, c) in text.char_indices() {
+        out.push(c);
+        if c == '$' && (at == 0 || text[at + 1..].starts_with(['$', '{'])) {
+            out.push('$');
+        }
+    }
+    out
+}
+
 #[cfg(test)]
 mod tests {
     #[rstest::rstest]

@@ -36,7 +36,7 @@ pub fn enter(confine: &Confine, identity: &Identity, whose: &Whose<'_>) -> Resul
             .into());
     }
     namespaces::enter(confine, whose.main)?;
-    mounts::apply(confine, whose)?;
+    mounts::apply(confine, whose, devices::make_private)?;
     if confine.private_users {
         namespaces::enter_private_users(identity)?;
     }

@@ -3,7 +3,7 @@
 //! First each path that a rule names becomes a mount point. Then each mount takes the flags of
 //! the nearest rule above it. That needs nothing newer than bind mounts.
 
-use super::{Whose, devices};
+use super::Whose;
 use crate::base::error::{Explain, Result};
 use crate::plan::confine::{Confine, PathRule, View};
 use crate::sys::confine::mount;
@@ -73,7 +73,8 @@ fn real_path(path: &str) -> std::io::Result<String> {
     Ok(fs::canonicalize(path)?.to_string_lossy().into_owned())
 }
 
-pub fn apply(confine: &Confine, whose: &Whose<'_>) -> Result<()> {
+/// `make_devices` makes a private /dev.
+pub fn apply(confine: &Confine, whose: &Whose<'_>, make_devices: fn() -> Result<()>) -> Result<()> {
     let own_proc = confine.hide_processes || confine.proc_pids_only;
     if confine.paths.is_empty() && !confine.private_tmp && !confine.private_devices && !own_proc {
         return Ok(());
@@ -83,7 +84,7 @@ pub fn apply(confine: &Confine, whose: &Whose<'_>) -> Result<()> {
     mount("", "/", "", MsFlags::MS_REC | MsFlags::MS_SLAVE, "").cannot("detach", "the mounts")?;
     let rules = resolve(confine)?;
     if confine.private_devices {
-        devices::make_private()?;
+        make_devices()?;
     }
     if own_proc {
         // Before Linux 5.8 the options would change the host's /proc; it refuses these words.

@@ -6,7 +6,6 @@ pub mod json;
 pub mod layer;
 pub mod tar;
 
-use super::layout::Format;
 use crate::sys::files;
 use nix::errno::Errno;
 use std::fs::File;
@@ -124,6 +123,21 @@ pub fn text(path: &str, format: Format) -> Verdict<String> {
         Format::Word => require(word.iter().all(u8::is_ascii_graphic), "it is not text")?,
     }
     String::from_utf8(bytes).map_err(|_| Fault::NotChecked("it is not UTF-8"))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Bolt,
+    /// The engine reads the first value, and nothing after it.
+    Json,
+    StrictJson,
+    /// The file's name is the SHA-256 of its bytes.
+    NamedByDigest,
+    /// `sha256:` and 64 digits.
+    Digest,
+    /// The short names of overlay2's layers, with colons between.
+    Links,
+    Word,
 }
 
 /// The 64 hexadecimal digits by which engines name things.

@@ -17,12 +17,13 @@ use super::outbox::Outbox;
 use super::{Count, Job, JobEvent, JobId, Order, Query};
 use crate::base::time::{Span, Time};
 use neighbours::{Links, Outlook};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 #[derive(Default)]
 pub struct Jobs {
     entries: Vec<Option<Entry>>,
-    ids: BTreeMap<String, JobId>,
+    /// In the order of their names.
+    by_name: Vec<JobId>,
     /// The configured jobs, each after those that it depends on.
     order: Vec<JobId>,
     /// The few that the system has to look at after each event: see [`Jobs::notable`].
@@ -33,7 +34,8 @@ pub struct Jobs {
     is_image_confirmed: bool,
     shutdown_timeout: Span,
     shutdown: Option<Shutdown>,
-    timers: BTreeSet<(Time, JobId)>,
+    /// The latest first.
+    timers: Vec<(Time, JobId)>,
     /// Jobs that must advance before the turn ends.
     agenda: VecDeque<JobId>,
     /// Jobs whose record may differ from the stored one.
@@ -65,7 +67,24 @@ impl Jobs {
     }
 
     pub fn find(&self, name: &str) -> Option<&Job> {
-        self.job(*self.ids.get(name)?)
+        self.job(self.by_name[self.place_of(name).ok()?])
+    }
+
+    /// Where the name is in `by_name`, or else where it would go.
+    fn place_of(&self, name: &str) -> Result<usize, usize> {
+        self.by_name.binary_search_by_key(&name, |id| self.job(*id).map_or("", Job::name))
+    }
+
+    /// Replaces the job's timer, if it has one.
+    fn set_timer(&mut self, id: JobId, at: Time) {
+        let Some(entry) = self.entry_mut(id) else { return };
+        let old = std::mem::replace(&mut entry.wake, at);
+        if let Ok(place) = self.timers.binary_search_by(|timer| (old, id).cmp(timer)) {
+            self.timers.remove(place);
+        }
+        if at != Time::NEVER {
+            self.timers.insert(self.timers.partition_point(|timer| *timer > (at, id)), (at, id));
+        }
     }
 
     /// Every job: the configured ones in dependency order, then those on their way out.
@@ -91,13 +110,12 @@ impl Jobs {
 
     /// When [`Jobs::tick`] is next due.
     pub(super) fn next_wake(&self) -> Time {
-        let jobs = self.timers.first().map_or(Time::NEVER, |(at, _)| *at);
+        let jobs = self.timers.last().map_or(Time::NEVER, |(at, _)| *at);
         self.shutdown.map_or(jobs, |shutdown| jobs.min(shutdown.wake))
     }
 
     pub(super) fn tick(&mut self, out: &mut Outbox) {
-        while let Some(&(_, id)) = self.timers.first().filter(|(at, _)| *at <= out.now) {
-            self.timers.pop_first();
+        while let Some((_, id)) = self.timers.pop_if(|(at, _)| *at <= out.now) {
             self.schedule(id);
         }
         self.settle(out);
@@ -176,10 +194,10 @@ impl Jobs {
     fn advance(&mut self, id: JobId, out: &mut Outbox) {
         let Some(Some(entry)) = self.entries.get_mut(id) else { return };
         entry.is_on_agenda = false;
-        self.timers.remove(&(entry.wake, id));
         if !std::mem::replace(&mut entry.is_touched, true) {
             self.touched.push(id);
         }
+        self.set_timer(id, Time::NEVER);
         while let Some(around) = self.entry(id).map(|entry| self.around(entry, out.now))
             && let Some(Some(entry)) = self.entries.get_mut(id)
         {
@@ -191,10 +209,7 @@ impl Jobs {
                 break;
             }
             if advanced.flow == Flow::Wait {
-                entry.wake = advanced.wake;
-                if advanced.wake != Time::NEVER {
-                    self.timers.insert((advanced.wake, id));
-                }
+                self.set_timer(id, advanced.wake);
                 break;
             }
         }

@@ -43,13 +43,11 @@ impl Links {
 impl Jobs {
     /// Takes over a job. It has no definition until `configure` gives it one.
     pub(in crate::policy) fn adopt(&mut self, id: JobId, saved: saved::Job, missed_notify: bool) {
-        if self.ids.contains_key(&saved.name) {
-            return;
-        }
+        let Err(place) = self.place_of(&saved.name) else { return };
         if self.entries.len() <= id {
             self.entries.resize_with(id + 1, || None);
         }
-        self.ids.insert(saved.name.clone(), id);
+        self.by_name.insert(place, id);
         self.entries[id] = Some(Entry {
             job: Job::restore(id, saved, missed_notify),
             links: Links::default(),
@@ -99,7 +97,7 @@ impl Jobs {
         let mut free = 0;
         for Wanted { definition, deadline, is_required } in setup.jobs {
             let spec = definition.spec.clone();
-            let id = self.ids.get(&spec.name).copied().unwrap_or_else(|| {
+            let id = self.find(&spec.name).map(|job| job.id).unwrap_or_else(|| {
                 free = (free..).find(|id| self.entry(*id).is_none()).unwrap_or(free);
                 let (name, is_step) = (spec.name.clone(), spec.step.is_some());
                 self.adopt(
@@ -183,14 +181,16 @@ impl Jobs {
     }
 
     pub(super) fn forget_if_gone(&mut self, id: JobId, out: &mut Outbox) {
-        let is_gone = |Entry { job, .. }: &mut Entry| {
+        let is_gone = |job: &&Job| {
             !job.intent.is_configured() && job.is_at_rest() && job.process(Role::Probe).is_none()
         };
-        let slot = self.entries.get_mut(id).filter(|_| self.gate == Gate::Open);
-        if let Some(Entry { job, wake, .. }) = slot.and_then(|slot| slot.take_if(is_gone)) {
-            self.timers.remove(&(wake, id));
-            self.ids.remove(job.name());
+        if let Some(job) = self.job(id).filter(is_gone).filter(|_| self.gate == Gate::Open)
+            && let Ok(place) = self.place_of(job.name())
+        {
             out.act(Action::Forget(id, job.name().into()));
+            self.set_timer(id, Time::NEVER);
+            self.by_name.remove(place);
+            self.entries[id] = None;
         }
     }
 }

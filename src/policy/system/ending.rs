@@ -2,14 +2,14 @@
 //! that idles for good is lost, so if it does not go down the jobs start again.
 
 use super::System;
-use crate::base::decode::is_blank;
+use crate::base::decode::{is_blank, with_defaults};
 use crate::base::text::one_line;
 use crate::base::time::{Span, Time};
 use crate::plan::Command;
 use crate::policy::outbox::Outbox;
 use crate::policy::{Action, Current, Errand, Jobs, Ran, Topic, Work};
 use crate::protocol::Power;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 const MAX_REASON: usize = 200;
 /// For the flush, for a reboot's command, and for init to act on it: what systemd allows.
@@ -17,34 +17,35 @@ const PATIENCE: Span = Span::seconds(600);
 /// Init kills the command along with everything else. If that was the cause, we are next.
 const AFTER_KILL: Span = Span::seconds(5);
 
-/// It is stored: add fields, with defaults.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Ending {
-    pub power: Power,
-    pub reason: String,
-    /// The job that has asked for it.
-    pub by: Option<String>,
-    /// Kept here, since a successor may have no plan. `None` is the usual one.
-    pub command: Option<Command>,
-    /// For the kernel's reboot call, which then takes the place of the command.
-    #[serde(skip_serializing_if = "is_blank")]
-    pub argument: Option<String>,
-    /// The command has succeeded, or was killed.
-    pub done: bool,
-    #[serde(skip_serializing_if = "is_blank")]
-    pub killed: bool,
-    /// If the device is still up then, the jobs start again.
-    #[serde(skip_serializing_if = "is_blank")]
-    pub expires: Option<Time>,
-    /// Init has begun its own shutdown.
-    #[serde(skip_serializing_if = "is_blank")]
-    pub followed: bool,
-    /// It has been counted; as one that follows a reject, if `rejected`.
-    #[serde(skip_serializing_if = "is_blank")]
-    pub counted: bool,
-    #[serde(skip_serializing_if = "is_blank")]
-    pub rejected: bool,
+with_defaults! {
+    /// It is stored: add fields, with defaults.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Ending {
+        pub power: Power,
+        pub reason: String,
+        /// The job that has asked for it.
+        pub by: Option<String>,
+        /// Kept here, since a successor may have no plan. `None` is the usual one.
+        pub command: Option<Command>,
+        /// For the kernel's reboot call, which then takes the place of the command.
+        #[serde(skip_serializing_if = "is_blank")]
+        pub argument: Option<String>,
+        /// The command has succeeded, or was killed.
+        pub done: bool,
+        #[serde(skip_serializing_if = "is_blank")]
+        pub killed: bool,
+        /// If the device is still up then, the jobs start again.
+        #[serde(skip_serializing_if = "is_blank")]
+        pub expires: Option<Time>,
+        /// Init has begun its own shutdown.
+        #[serde(skip_serializing_if = "is_blank")]
+        pub followed: bool,
+        /// It has been counted; as one that follows a reject, if `rejected`.
+        #[serde(skip_serializing_if = "is_blank")]
+        pub counted: bool,
+        #[serde(skip_serializing_if = "is_blank")]
+        pub rejected: bool,
+    }
 }
 
 impl Ending {

@@ -11,9 +11,10 @@ pub use ending::Ending;
 
 use super::outbox::Outbox;
 use super::{Action, Answer, Current, Errand, Images, JobId, Jobs};
+use crate::base::decode::with_defaults;
 use crate::base::time::Time;
 use crate::protocol::{Ended, Kind, LastBoot, Power};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 #[derive(Default)]
 pub struct System {
@@ -31,15 +32,16 @@ pub struct System {
     flush_until: Time,
 }
 
-/// What must be known of the system to carry on after the supervisor's death. It is stored: add
-/// fields, with defaults.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Memo {
-    /// When a shutdown began.
-    pub shutdown: Option<Time>,
-    pub ending: Option<Ending>,
-    pub image: boot::Image,
+with_defaults! {
+    /// What must be known of the system to carry on after the supervisor's death. It is stored: add
+    /// fields, with defaults.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Memo {
+        /// When a shutdown began.
+        pub shutdown: Option<Time>,
+        pub ending: Option<Ending>,
+        pub image: boot::Image,
+    }
 }
 
 impl System {

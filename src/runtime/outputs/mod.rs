@@ -16,7 +16,7 @@ use crate::protocol::notify::MAX_MESSAGE;
 use crate::store::log::{self, Batch, Log};
 use crate::store::paths::RuntimeDir;
 use crate::sys::notify::{self, Sender};
-use crate::sys::{descriptors, files, pidfd};
+use crate::sys::{descriptors, files, sockets};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::PollFlags;
 use orphans::Orphans;
@@ -140,7 +140,7 @@ impl Outputs {
         let Some((name, main)) = self.notify_name(job.id).zip(job.process(Role::Main)) else {
             return;
         };
-        let missed = pidfd::copy_sockets(main, &mut |socket| notify::reconnect(&socket, name));
+        let missed = sockets::copy_sockets(main, &mut |socket| notify::reconnect(&socket, name));
         if !missed.is_empty() && notify::any_could_send(&missed) {
             reactor.tell_job(job.id, JobEvent::Unheard);
         }

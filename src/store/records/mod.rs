@@ -12,7 +12,7 @@ pub use format::Record;
 
 use super::paths::RuntimeDir;
 use super::versioned;
-use crate::base::decode::{from_json, from_json_in_place};
+use crate::base::decode::from_json;
 use crate::base::error::Explain;
 use crate::base::error::Result;
 use crate::base::process::{Exit, Process};
@@ -64,7 +64,7 @@ pub fn decode(bytes: &[u8]) -> Contents {
             contents.damaged |= contents.header.is_none();
             continue;
         };
-        match from_json_in_place::<Record>(&serde_json::from_slice(line).unwrap_or_default()) {
+        match from_json::<Record>(&serde_json::from_slice(line).unwrap_or_default()) {
             Some(record) if is_plausible(&record) => contents.records.push((id, record)),
             Some(_) | None => contents.damaged = true,
         }

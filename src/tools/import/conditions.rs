@@ -1,10 +1,11 @@
 //! Conditions, which skip a job, and assertions, which fail its start.
 
-use super::exec::{self, literal, shell_quote};
+use super::exec::{self, shell_quote};
 use super::job::{Job, quote, strings, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::{Process, absolute};
+use crate::base::text::expand::literal;
 use crate::tools::unit::values::{self, among, boolean};
 
 /// The name of a condition; the keys of `only_if` for it and for its negation, where there are

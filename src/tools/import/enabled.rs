@@ -2,7 +2,8 @@
 
 use super::Import;
 use super::find::Finder;
-use super::gather::{Gathered, PULLS, TRIGGERS};
+use super::find::TRIGGERS;
+use super::gather::{Gathered, PULLS};
 use super::index::Index;
 use super::links::SYSLOG_SOCKET;
 use super::note::Note;

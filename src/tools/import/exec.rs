@@ -5,6 +5,7 @@ use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::Process;
 use crate::base::text::env_file::is_name;
+use crate::base::text::expand::literal;
 use crate::base::text::{CURLY_QUOTES, expand};
 use crate::tools::unit::placeholder_at;
 use crate::tools::unit::words::{self, Command};
@@ -152,18 +153,6 @@ pub fn sequence(execs: &[Exec]) -> Vec<String> {
         [only] => only.argv(),
         _ => script(execs),
     }
-}
-
-/// Doubles each `$` that stoker would take for the start of a variable.
-pub fn literal(text: &str) -> String {
-    let mut out = String::new();
-    for (at, c) in text.char_indices() {
-        out.push(c);
-        if c == '$' && (at == 0 || text[at + 1..].starts_with(['$', '{'])) {
-            out.push('$');
-        }
-    }
-    out
 }
 
 pub fn shell_quote(text: &str) -> String {

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::gather::TRIGGERS;
 use super::index::{Groups, Index};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
@@ -13,6 +12,9 @@ use crate::tools::sysroot::Sysroot;
 use crate::tools::unit::name::Name;
 use crate::tools::unit::values::among;
 use crate::tools::unit::{self, Assignment};
+
+/// The kinds of unit that start a service.
+pub const TRIGGERS: &str = "socket timer path";
 
 /// In falling precedence.
 const FOLDERS: [&str; 5] = [

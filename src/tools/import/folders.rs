@@ -1,8 +1,8 @@
 //! `RuntimeDirectory=` and its like.
 
-use super::exec::literal;
 use super::job::{Job, quote, strings, table};
 use super::loaded::Unit;
+use crate::base::text::expand::literal;
 
 /// The key less `Directory`, and where its folders go.
 const FOLDERS: [(&str, &str); 5] = [

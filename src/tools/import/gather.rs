@@ -1,7 +1,7 @@
 //! From the arguments to the services that they mean, each with the units that start it.
 
 use super::Imported;
-use super::find::Finder;
+use super::find::{Finder, TRIGGERS};
 use super::index::Index;
 use super::loaded::Unit;
 use super::note::Note;
@@ -10,8 +10,6 @@ use crate::tools::unit::name::Name;
 use crate::tools::unit::values::among;
 use std::path::Path;
 
-/// The kinds of unit that start a service.
-pub const TRIGGERS: &str = "socket timer path";
 /// The keys by which one unit has another started.
 pub const PULLS: &str = "Requires BindsTo BindTo Wants Upholds";
 

@@ -1,7 +1,8 @@
 //! A job in the making, and its TOML.
 
+use super::advice::{self, Advice};
 use super::index::Index;
-use super::loaded::Directive;
+use super::loaded::{Directive, Unit};
 use crate::tools::unit::values::{INFINITY, SECOND};
 
 /// A longer array has one item a line.
@@ -108,6 +109,25 @@ impl Job {
     pub fn confine_by(&mut self, key: &str, value: String) {
         self.is_confined = true;
         self.set(&["confine.", key].concat(), value);
+    }
+
+    /// Gives advice on each directive that the translation did not ask for.
+    pub fn take_advice(&mut self, unit: &Unit) {
+        for directive in unit.unhandled() {
+            // An empty set of capabilities is the strictest one, and no reset.
+            if directive.is_reset && directive.key != "CapabilityBoundingSet" {
+                continue;
+            }
+            match *directive.advice() {
+                Advice::Needless => self.imply(directive),
+                Advice::Differs(message) => directive.note(message),
+                Advice::Lost(advice::CONFINES) => {
+                    self.unconfined.add(&directive.key);
+                    directive.lose(if self.is_engine { advice::ENGINE } else { advice::CONFINES });
+                }
+                Advice::Lost(message) => directive.lose(message),
+            }
+        }
     }
 
     /// Says in a comment that the directive needs no key.

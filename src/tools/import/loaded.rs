@@ -7,7 +7,6 @@ use std::cell::{Cell, RefCell};
 
 use super::advice::{self, Advice};
 use super::index::Index;
-use super::job::Job;
 use super::note::Note;
 use crate::tools::unit::Assignment;
 use crate::tools::unit::name::{Name, Unresolved};
@@ -37,6 +36,10 @@ pub struct Directive {
 }
 
 impl Directive {
+    pub fn advice(&self) -> &'static Advice {
+        advice::on(&self.section, &self.key, &self.value)
+    }
+
     pub fn new(file: &str, Assignment { line, section, key, value }: Assignment) -> Self {
         let (handled, notes) = Default::default();
         Self { file: file.into(), line, section, key, value, is_reset: false, handled, notes }
@@ -275,23 +278,9 @@ impl Unit {
         }
     }
 
-    /// Gives advice on each directive that the translation did not ask for.
-    pub fn advise(&self, job: &mut Job) {
-        for directive in self.directives.iter().filter(|directive| !directive.handled.get()) {
-            // An empty set of capabilities is the strictest one, and no reset.
-            if directive.is_reset && directive.key != "CapabilityBoundingSet" {
-                continue;
-            }
-            match *advice::on(&directive.section, &directive.key, &directive.value) {
-                Advice::Needless => job.imply(directive),
-                Advice::Differs(message) => directive.note(message),
-                Advice::Lost(advice::CONFINES) => {
-                    job.unconfined.add(&directive.key);
-                    directive.lose(if job.is_engine { advice::ENGINE } else { advice::CONFINES });
-                }
-                Advice::Lost(message) => directive.lose(message),
-            }
-        }
+    /// The directives that the translation has not asked for.
+    pub fn unhandled(&self) -> impl Iterator<Item = &Directive> {
+        self.directives.iter().filter(|directive| !directive.handled.get())
     }
 
     /// Adds this unit's notes to `notes`, in the order of its lines.

@@ -93,7 +93,7 @@ pub fn import(arguments: &[String], root: Option<&Path>, enabled: bool) -> Impor
     let mut toml = String::new();
     for (this, job) in imported.iter().zip(&mut jobs) {
         for unit in this.units() {
-            unit.advise(job);
+            job.take_advice(unit);
             hazards::flag_words(unit);
             unit.report(&mut result.notes);
         }

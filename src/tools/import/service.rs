@@ -1,11 +1,12 @@
 //! A long-running unit, as a service: its readiness, and when it restarts.
 
 use super::ending;
-use super::exec::{self, Exec, literal, shell_quote};
+use super::exec::{self, Exec, shell_quote};
 use super::job::{Job, array, duration, quote, quote_all, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::Process;
+use crate::base::text::expand::literal;
 use crate::sys::process::comm_of;
 use crate::tools::unit::values::{INFINITY, among};
 

@@ -1,10 +1,11 @@
 //! The entries of tmpfiles.d that a service relies on, as its `directories` and hooks.
 
 use super::Imported;
-use super::exec::{literal, shell_quote};
+use super::exec::shell_quote;
 use super::index::{Groups, Index};
 use super::job::{Job, quote, strings, table};
 use super::note::Note;
+use crate::base::text::expand::literal;
 use crate::tools::sysroot::Sysroot;
 use crate::tools::unit::name::Name;
 use crate::tools::unit::values::{self, fits};

@@ -6,7 +6,7 @@ mod record;
 mod status;
 mod verdict;
 
-use crate::base::decode::is_blank;
+use crate::base::decode::{is_blank, with_defaults};
 use crate::base::time::{Span, Time};
 use crate::policy::clock::Clock;
 use crate::policy::images::{Identity, OtherSlot};
@@ -24,46 +24,47 @@ const UNANSWERED_REJECTS: u32 = 8;
 /// A boot loader that has not been told is taken to give an image at most so many attempts.
 const MOST_ATTEMPTS: u32 = 10;
 
-/// What is known of this boot's image. It is stored.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Image {
-    stage: Stage,
-    clock: Clock,
-    /// It was `stoker reject` that decided.
-    on_request: bool,
-    /// `on_trial` has answered.
-    #[serde(skip_serializing_if = "is_blank")]
-    answered: bool,
-    /// What it said, if it named the image and left the rest to us.
-    #[serde(skip_serializing_if = "is_blank")]
-    named: Option<Identity>,
-    #[serde(skip_serializing_if = "is_blank")]
-    other: OtherSlot,
-    /// It has been found to be new.
-    #[serde(skip_serializing_if = "is_blank")]
-    is_new: bool,
-    /// It is to be confirmed, however its jobs fare from now on.
-    #[serde(skip_serializing_if = "is_blank")]
-    is_kept: bool,
-    /// The verdict's command has failed, so the verdict may still change.
-    #[serde(skip_serializing_if = "is_blank")]
-    is_open: bool,
-    /// Nobody has seen how a `reject` ended, so it may have worked.
-    #[serde(skip_serializing_if = "is_blank")]
-    may_be_told: bool,
-    /// It is rejected, and the boot loader has not been told. Each reboot costs it one attempt.
-    #[serde(skip_serializing_if = "is_blank")]
-    is_untold: bool,
-    /// The state folder has it as confirmed.
-    #[serde(skip_serializing_if = "is_blank")]
-    is_on_record: bool,
-    /// When it was first found sound.
-    #[serde(skip_serializing_if = "is_blank")]
-    sound_at: Option<Time>,
-    /// Why the device could not fall back.
-    #[serde(skip_serializing_if = "is_blank")]
-    problem: Option<String>,
+with_defaults! {
+    /// What is known of this boot's image. It is stored.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Image {
+        stage: Stage,
+        clock: Clock,
+        /// It was `stoker reject` that decided.
+        on_request: bool,
+        /// `on_trial` has answered.
+        #[serde(skip_serializing_if = "is_blank")]
+        answered: bool,
+        /// What it said, if it named the image and left the rest to us.
+        #[serde(skip_serializing_if = "is_blank")]
+        named: Option<Identity>,
+        #[serde(skip_serializing_if = "is_blank")]
+        other: OtherSlot,
+        /// It has been found to be new.
+        #[serde(skip_serializing_if = "is_blank")]
+        is_new: bool,
+        /// It is to be confirmed, however its jobs fare from now on.
+        #[serde(skip_serializing_if = "is_blank")]
+        is_kept: bool,
+        /// The verdict's command has failed, so the verdict may still change.
+        #[serde(skip_serializing_if = "is_blank")]
+        is_open: bool,
+        /// Nobody has seen how a `reject` ended, so it may have worked.
+        #[serde(skip_serializing_if = "is_blank")]
+        may_be_told: bool,
+        /// It is rejected, and the boot loader has not been told. Each reboot costs it one attempt.
+        #[serde(skip_serializing_if = "is_blank")]
+        is_untold: bool,
+        /// The state folder has it as confirmed.
+        #[serde(skip_serializing_if = "is_blank")]
+        is_on_record: bool,
+        /// When it was first found sound.
+        #[serde(skip_serializing_if = "is_blank")]
+        sound_at: Option<Time>,
+        /// Why the device could not fall back.
+        #[serde(skip_serializing_if = "is_blank")]
+        problem: Option<String>,
+    }
 }
 
 impl Image {
