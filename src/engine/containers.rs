@@ -28,6 +28,7 @@ pub fn label(root: &DataRoot, id: &str) -> String {
     let config = config(root, id);
     config["Name"]
         .as_str()
+        .filter(|_| config["ID"] == id)
         .map_or(id.get(..12).unwrap_or(id), |name| name.trim_start_matches('/'))
         .into()
 }

@@ -159,6 +159,16 @@ pub fn check_container(root: &DataRoot, id: &str) -> Verdict {
     })
 }
 
+/// Whether each layer that a container's mount names is there. One that was pulled again has the
+/// same chain, and another link.
+pub fn check_lower_layers(root: &DataRoot, id: &str) -> Verdict {
+    let own = folder_in(root, &format!("{MOUNTS}/{id}/mount-id")).unwrap_or_default();
+    let lower = verify::text(&root.path(&format!("overlay2/{own}/lower")), Format::Links);
+    let is_gone = |link: &str| is_absent(&root.path(&format!("overlay2/{link}")));
+    let lacks_one = lower.is_ok_and(|lower| lower.trim().split(':').any(is_gone));
+    verify::require(!lacks_one, "a layer below it is gone")
+}
+
 /// What cannot be used without a damaged record: a layer's records, a container's folder or an
 /// image's file. Nothing, if the engine has no use for the record.
 pub fn owner(root: &DataRoot, name: &str) -> Option<String> {

@@ -10,8 +10,7 @@ const MAX_RECORDS: usize = 20_000;
 /// `start` is when the job's process began, in clock ticks since boot. The kernel logs the kill
 /// before the process can exit, for a cgroup's limit as for the whole machine.
 pub fn has_killed(pid: i32, start: u64) -> bool {
-    let counts = files::read_line("/proc/vmstat").unwrap_or_default();
-    if counts.lines().any(|line| line == "oom_kill 0") {
+    if has_never_killed() {
         return false;
     }
     let Ok(mut log) = files::open("/dev/kmsg", libc::O_RDONLY | libc::O_NONBLOCK) else {
@@ -36,6 +35,13 @@ pub fn has_killed(pid: i32, start: u64) -> bool {
         }
     }
     false
+}
+
+/// A restart waits for this, so it reads once, and leaves a count beyond the first page unseen.
+fn has_never_killed() -> bool {
+    let mut counts = [0; 4096];
+    let read = files::open("/proc/vmstat", libc::O_RDONLY).and_then(|mut it| it.read(&mut counts));
+    read.is_ok() && counts.split(|byte| *byte == b'\n').any(|line| line == b"oom_kill 0")
 }
 
 /// A record is `PRIORITY,NUMBER,MICROSECONDS,FLAGS;TEXT`. Only the kernel's have a priority below 8.

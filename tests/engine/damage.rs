@@ -182,7 +182,9 @@ fn disturb(path: &str, record: &Record, random: &mut Rng) {
         (0, _) => {
             fs::rename(path, away).and_then(|()| std::os::unix::fs::symlink(path, path)).unwrap()
         }
-        (1, _) => fs::rename(path, away).and_then(|()| fs::create_dir(path)).unwrap(),
+        (1, _) => fs::rename(path, away)
+            .and_then(|()| std::os::unix::fs::symlink("/dev/null", path))
+            .unwrap(),
         // The kernel answers a read of this with EIO.
         (2, _) => fs::rename(path, away)
             .and_then(|()| std::os::unix::fs::symlink("/proc/self/mem", path))
@@ -241,4 +243,21 @@ fn a_read_error_is_acted_on_only_when_it_has_lasted_and_there_is_a_copy() {
     assert!(!acts(Spare::Current, nix::Error::ENOMEM, Repair::Copy, true));
     assert!(!acts(Spare::Current, nix::Error::EIO, Repair::Networks, true));
     assert!(!acts(Spare::None, nix::Error::EIO, Repair::Networks, true));
+}
+
+/// After damage to the file system's journal, a name can lead to an inode that is another's by now.
+#[rstest]
+#[case::a_folder(|path: &str, _: &str| fs::create_dir(path).unwrap())]
+#[case::another_containers(|path: &str, other: &str| fs::hard_link(other, path).unwrap())]
+fn a_record_that_is_something_else_is_restored(#[case] replace: fn(&str, &str)) {
+    let device = Device::with_copies(Store::Overlay2);
+    let root = &device.docker;
+    let names =
+        stokerd::internals::engine::layout::expand(&root.folder, "containers/#/config.v2.json");
+    let [path, other] = [0, 1].map(|index| root.path(&names[index]));
+    let before = [&path, &other].map(|path| fs::read(path).unwrap());
+    fs::remove_file(&path).unwrap();
+    replace(&path, &other);
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Copy], String::new()));
+    assert!([&path, &other].map(|path| fs::read(path).unwrap()) == before);
 }

@@ -218,3 +218,13 @@ fn the_links_and_empty_folders_that_mounts_need_are_made_again() {
     assert_eq!((device.boot(), device.lost()), (vec![Repair::Layers], String::new()));
     assert!(Path::new(&work).is_dir() && !Path::new(&merged).exists());
 }
+
+#[test]
+fn a_container_whose_lower_layer_has_been_replaced_is_named() {
+    let device = Device::bare(Store::Overlay2);
+    let lower = find(&device.docker, "overlay2/af74*-init").replace("-init", "/lower");
+    let links = fs::read_to_string(&lower).unwrap();
+    fs::write(&lower, format!("{links}:l/{}", "A".repeat(26))).unwrap();
+    assert_eq!(device.boot(), [Repair::Containers]);
+    assert!(device.lost().starts_with("the container "), "{}", device.lost());
+}

@@ -127,6 +127,9 @@ impl Inspection {
         this.whole_layers = known.as_ref().map(|_| Vec::new());
         if has_layers {
             this.overlay2(root, known.as_deref());
+            if circumstances.follows_power_cut && this.findings.is_empty() {
+                this.containers_without_layers(root);
+            }
         } else if layers::are_all_gone(root) {
             this.findings.push(empty_folder("overlay2".into()));
         }

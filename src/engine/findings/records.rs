@@ -12,6 +12,11 @@ use nix::errno::Errno;
 /// Verifies a record by itself, and then against its copy.
 pub fn examine(path: &str, record: &Record, copy: Option<Entry<'_>>) -> Verdict<Content> {
     let content = verify::record(path, record.format)?;
+    if let (Content::Text(text), Some(folder)) = (&content, path.strip_suffix("/config.v2.json")) {
+        let config = json::decode(text.as_bytes());
+        let is_its_own = config["ID"].as_str().is_none_or(|id| folder.ends_with(id));
+        verify::require(is_its_own, "it is another container's")?;
+    }
     match (&content, copy) {
         (Content::Database(found), Some(copy)) => {
             let has_changed = copy.has_header(found.header) && !copy.has_digest(found.digest);

@@ -54,6 +54,15 @@ impl Inspection {
         }
     }
 
+    /// A link that can be made again is a finding by now, and comes first.
+    pub(super) fn containers_without_layers(&mut self, root: &DataRoot) {
+        for id in containers::ids(root) {
+            if let Err(fault) = layers::check_lower_layers(root, &id) {
+                self.findings.push(unusable(format!("containers/{id}"), fault));
+            }
+        }
+    }
+
     fn scaffolding(&mut self, root: &DataRoot, folder: &str, empty_folders: &[&str]) {
         if layers::lacks_scaffolding(root, folder, empty_folders) {
             let (name, fault) =

@@ -69,7 +69,7 @@ impl Mender<'_> {
         Ok(())
     }
 
-    /// There is no instant without the file, and the one that it replaces is kept.
+    /// There is no instant without a file, and the one that it replaces is kept.
     fn replace(&self, name: &str, fill: &dyn Fn(&mut File) -> io::Result<()>) -> Result<()> {
         let path = self.root.path(name);
         let (folder, draft) = (files::parent(&path), format!("{path}.restored"));
@@ -83,7 +83,9 @@ impl Mender<'_> {
         written.inspect_err(|_| files::remove(&draft)).cannot("write", &draft)?;
         if !verify::is_absent(&path) {
             let aside = free_name(&format!("{path}.damaged"));
-            fs::hard_link(&path, &aside).cannot("set aside", &path)?;
+            // A folder can have no second name.
+            let kept = fs::hard_link(&path, &aside).or_else(|_| fs::rename(&path, &aside));
+            kept.cannot("set aside", &path)?;
             (self.on_change)(&format!("{path} is kept as {aside}"));
         }
         fs::rename(&draft, &path).cannot("replace", &path)?;

@@ -75,6 +75,8 @@ pub enum Content {
 pub fn open(path: &str, limit: u64) -> Verdict<File> {
     let file = files::open(path, libc::O_RDONLY | libc::O_NONBLOCK)?;
     let metadata = file.metadata()?;
+    // A damaged folder can name an inode that has been given to something else since.
+    require(!metadata.is_dir(), "it is a folder")?;
     if !metadata.is_file() {
         return Err(Fault::NotChecked("it is not a regular file"));
     }

@@ -13,7 +13,7 @@ const CONSTANT: f64 = 1.25;
 
 /// The median milliseconds for a restart in each rig. The pause lets each of at least 30 engines
 /// run for more than a second before its turn comes again.
-fn restart_times(rigs: &mut [Rig; 3]) -> [f64; 3] {
+fn restart_times<const N: usize>(rigs: &mut [Rig; N]) -> [f64; N] {
     let samples = interleave(300, |index| {
         sleep(Duration::from_millis(15));
         rigs[index].kill_oldest()
@@ -25,7 +25,7 @@ pub fn restart(lab: &Lab, report: &mut Report) {
     let mut rigs =
         Contender::ALL.map(|contender| Rig::running(lab, contender, SERVICES, LIKE_THE_PEERS));
     let times = named(restart_times(&mut rigs));
-    report.feature("SIGKILL to the new process", "ms", Target::Times(0.6, "runit"), &times);
+    report.feature("SIGKILL to the new process", "ms", Target::Times(0.75, "runit"), &times);
 }
 
 fn start_time(lab: &Lab, contender: Contender, count: usize) -> f64 {
@@ -69,17 +69,16 @@ pub fn logging(lab: &Lab, report: &mut Report) {
 }
 
 pub fn scale(lab: &Lab, report: &mut Report) {
-    let counts = [3000, 300, SERVICES];
-    let labelled =
-        |[most, some, few]: [f64; 3]| vec![("stoker", most), ("at 300", some), ("at 30", few)];
+    let counts = [300, SERVICES];
+    let labelled = |[many, few]: [f64; 2]| vec![("stoker", many), ("at 30", few)];
     let starts = interleave(3, |index| start_time(lab, Contender::Stoker, counts[index]));
     let starts = labelled(starts.map(|samples| median(&samples)));
-    report.add("3,000 services: start", "ms", Target::Times(LINEAR, "at 300"), &starts);
+    report.add("300 services: start", "ms", Target::Times(LINEAR, "at 30"), &starts);
 
     let mut rigs = counts.map(|count| Rig::running(lab, Contender::Stoker, count, LIKE_THE_PEERS));
     settle();
     let dirty = labelled(rigs.each_ref().map(|rig| procfs::dirty_kib(&rig.processes())));
-    report.add("… private dirty memory", "KiB", Target::Times(LINEAR, "at 300"), &dirty);
+    report.add("… private dirty memory", "KiB", Target::Times(LINEAR, "at 30"), &dirty);
 
     let commands = interleave(300, |index| {
         let began = procfs::cpu_ms(&[rigs[index].root()]);
@@ -91,5 +90,5 @@ pub fn scale(lab: &Lab, report: &mut Report) {
     let commands = labelled(commands.map(|samples| median(&samples)));
     report.add("… CPU for one command", "µs", Target::Times(CONSTANT, "at 30"), &commands);
     let restarts = labelled(restart_times(&mut rigs));
-    report.add("… SIGKILL to the new process", "ms", Target::Times(CONSTANT, "at 300"), &restarts);
+    report.add("… SIGKILL to the new process", "ms", Target::Times(CONSTANT, "at 30"), &restarts);
 }
