@@ -85,7 +85,8 @@ fn no_type_of_the_policy_grows_too_large() {
             let has_body = rest.lines().next().is_some_and(|line| line.ends_with('{'));
             assert!(!has_body || fields <= 20, "{name} in {path} has {fields} fields");
         }
-        for (name, _) in items(text, "impl ") {
+        // `saved::Job` is not `Job`.
+        for (name, _) in items(text, "impl ").filter(|_| !path.ends_with("/saved.rs")) {
             files_by_type.entry(name).or_insert_with(std::collections::BTreeSet::new).insert(path);
         }
     }

@@ -45,6 +45,7 @@ impl Object {
         Self { has_mismatch: !json.is_object(), json }
     }
 
+    #[inline(never)]
     pub fn read<T: de::DeserializeOwned>(&mut self, key: &str, field: &mut T) {
         match self.json.get(key).map(from_json) {
             Some(Some(value)) => *field = value,

@@ -1,10 +1,33 @@
-//! What a job may be called, and enums whose variants are words.
+//! What a job may be called, an index by name, and enums whose variants are words.
 
 /// Names become file and cgroup names.
 pub fn is_job_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|letter: char| letter.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.@:-\\".contains(&byte))
+}
+
+/// Places in a list, by name. A `BTreeMap` for the same would take two KiB more of the binary.
+#[derive(Default)]
+pub struct Index(Vec<(String, usize)>);
+
+impl Index {
+    fn search(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(other, _)| other.as_str().cmp(name))
+    }
+
+    /// Returns false, and changes nothing, if it has that name already.
+    pub fn add(&mut self, name: &str, place: usize) -> bool {
+        self.search(name).map_err(|at| self.0.insert(at, (name.into(), place))).is_err()
+    }
+
+    pub fn get(&self, name: &str) -> Option<usize> {
+        self.search(name).ok().map(|at| self.0[at].1)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
 }
 
 /// An enum that is written as a word. A word that only a later release knows reads as the default.

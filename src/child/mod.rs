@@ -103,7 +103,7 @@ pub struct Launch<'a> {
 
 /// Also for the job's log, which is standard error by now.
 fn say(text: &str) {
-    crate::base::print::error(&format!("stoker: {text}"));
+    crate::base::print::error(&format!("stoker: {}", crate::base::text::printable(text)));
 }
 
 impl Launch<'_> {
@@ -200,8 +200,11 @@ impl Launch<'_> {
             }
             Task::Probe(index) => match spec.health.get(index).map(|check| &check.probe) {
                 Some(Probe::Http { socket, path }) => http::get(socket, path).map(|()| 0),
+                Some(Probe::Tcp { address, path }) if cfg!(feature = "containers") => {
+                    http::reach(*address, path.as_deref()).map(|()| 0)
+                }
                 Some(Probe::Command(command)) => self.exec(command, false, &[]),
-                Some(Probe::Watchdog) | None => Ok(0),
+                Some(Probe::Tcp { .. } | Probe::Watchdog) | None => Ok(0),
             },
         }
     }

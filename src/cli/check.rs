@@ -2,6 +2,7 @@
 
 use super::{Args, Outcome};
 use crate::base::print::{remark, say};
+use crate::base::text::printable;
 use crate::config::{self, DEFAULT_PATH, Loaded, Plain, Reader};
 use crate::plan::settings::MASK;
 use crate::protocol::Failure;
@@ -19,7 +20,7 @@ pub fn run(args: &Args) -> Outcome {
         config::user_files::check(&plan, reader, &mut errors, &mut warnings);
         warnings.extend(config::host::warnings(&plan, reader, image.is_some()));
     }
-    warnings.iter().for_each(|warning| remark!("warning: {warning}"));
+    warnings.iter().for_each(|warning| remark!("warning: {}", printable(warning)));
     errors.iter().for_each(|error| remark!("{error}"));
     if !errors.is_empty() {
         return Err(Failure::invalid(""));

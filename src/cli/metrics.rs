@@ -78,6 +78,11 @@ pub fn run(args: &Args) -> Outcome {
             &samples(&|job| (format!("{{name={}}}", quoted(&job.name)), value(job))),
         );
     }
+    let containers: Vec<_> = status
+        .containers()
+        .map(|(name, it)| (format!("{{name={}}}", quoted(name)), it.is_up().map(u64::from)))
+        .collect();
+    page += &family("container_up", "Whether it runs, and is not unhealthy", &containers);
     print::out(&page);
     Ok(())
 }

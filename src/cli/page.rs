@@ -128,6 +128,8 @@ fn health(job: &JobStatus, spec: &plan::Job, known: &Known) -> Vec<String> {
     let checks = spec.health.iter().map(|check| {
         let what = match &check.probe {
             Probe::Http { socket, path } => format!("GET {path} at {socket}"),
+            Probe::Tcp { address, path: Some(path) } => format!("GET {path} at {address}"),
+            Probe::Tcp { address, path: None } => format!("a connection to {address}"),
             Probe::Command(command) => known.secrets.mask(&words(command)),
             Probe::Watchdog => "WATCHDOG=1".into(),
         };

@@ -73,14 +73,30 @@ fn render(status: &Status) -> String {
         page.push('\n');
         page += &table(&rows);
     }
+    if cfg!(feature = "containers") {
+        page += &containers(status);
+    }
     for (index, warning) in status.warnings.iter().enumerate() {
         page += &format!("{}note: {}\n", if index == 0 { "\n" } else { "" }, printable(warning));
     }
     page
 }
 
-fn table(rows: &[[String; 6]]) -> String {
-    let widths: [usize; 6] =
+fn containers(status: &Status) -> String {
+    let mut rows = vec![["CONTAINER", "STATE", "HEALTH", "SHOULD RUN"].map(String::from)];
+    for (name, container) in status.containers() {
+        rows.push([
+            printable(name),
+            container.state.to_string(),
+            container.health.map_or("-", |health| health.word()).into(),
+            if container.should_run { "yes" } else { "no" }.into(),
+        ]);
+    }
+    if rows.len() > 1 { format!("\n{}", table(&rows)) } else { String::new() }
+}
+
+fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     let mut page = String::new();
     for row in rows {

@@ -140,7 +140,7 @@ impl Client {
     /// It is news only if `gist` has changed. Countdowns would otherwise fill the screen.
     pub fn show_with_detail(&mut self, gist: String, progress: String) {
         self.gist = gist;
-        self.progress = progress;
+        self.progress = crate::base::text::printable(&progress);
         self.show_news();
     }
 

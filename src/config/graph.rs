@@ -2,23 +2,21 @@
 
 use super::field::Field;
 use super::job::Draft;
+use crate::base::names::Index;
 use crate::base::suggest::near_miss;
 use crate::plan::Job;
-use std::collections::BTreeMap;
 use std::rc::Rc;
-
-type Names = BTreeMap<String, usize>;
 
 /// The valid jobs, each after those that it depends on.
 pub fn link(mut drafts: Vec<Draft<'_>>) -> Vec<Rc<Job>> {
-    let (mut names, mut sockets) = (Names::new(), Names::new());
+    let (mut names, mut sockets) = (Index::default(), Index::default());
     for (index, draft) in drafts.iter_mut().enumerate() {
-        if names.insert(draft.job.name.clone(), index).is_some() {
+        if !names.add(&draft.job.name, index) {
             draft.field.error("a service has this name too");
             draft.valid = false;
         }
         for listen in &draft.job.listen {
-            if sockets.insert(listen.address.clone(), index).is_some() {
+            if !sockets.add(&listen.address, index) {
                 key(draft, "listen").error(&format!("{} is listened on twice", listen.address));
                 draft.valid = false;
             }
@@ -31,7 +29,7 @@ pub fn link(mut drafts: Vec<Draft<'_>>) -> Vec<Rc<Job>> {
         let before = std::mem::take(&mut drafts[index].before);
         for (dependents, is_needed) in [(needed_by, true), (before, false)] {
             for other in dependents.iter().filter_map(|dependent| names.get(dependent)) {
-                let job = &mut drafts[*other].job;
+                let job = &mut drafts[other].job;
                 let list = if is_needed { &mut job.needs } else { &mut job.after };
                 if !list.contains(&name) {
                     list.push(name.clone());
@@ -56,13 +54,13 @@ fn key<'a>(draft: &Draft<'a>, key: &str) -> Field<'a> {
     draft.field.at(key).unwrap_or_else(|| draft.field.clone())
 }
 
-fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Names) {
+fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Index) {
     let job = &draft.job;
-    let find = |name: &String| names.get(name).map(|index| &drafts[*index].job);
+    let find = |name: &String| names.get(name).map(|index| &drafts[index].job);
     let unknown = |name: &String| {
         // Searching for near misses among thousands of names is only worth it for a few mistakes.
         let limit = if draft.field.report.finding_count() < 50 { usize::MAX } else { 0 };
-        let known: Vec<&str> = names.keys().take(limit).map(String::as_str).collect();
+        let known: Vec<&str> = names.names().take(limit).collect();
         format!("unknown job \"{name}\"{}", near_miss(name, &known))
     };
     let check_rescue = |field: &str, dependent: &Job, needed: &Job| {
@@ -94,7 +92,7 @@ fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Names) {
 
 /// A depth-first order that leaves out the jobs of each cycle. It keeps its own stack, because
 /// a chain may be thousands of jobs long.
-fn sort(drafts: &[Draft<'_>], names: &Names) -> Vec<usize> {
+fn sort(drafts: &[Draft<'_>], names: &Index) -> Vec<usize> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         New,
@@ -120,7 +118,7 @@ fn sort(drafts: &[Draft<'_>], names: &Names) -> Vec<usize> {
                 continue;
             };
             stack.push((index, edge + 1));
-            let Some(&next) = names.get(name) else { continue };
+            let Some(next) = names.get(name) else { continue };
             match marks[next] {
                 Mark::New => {
                     marks[next] = Mark::Open;

@@ -46,6 +46,7 @@ pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) 
         } else {
             service_keys(&table, &mut job)
         }
+        job.digest = table.fingerprint();
         table.finish();
     }
     Draft { job, needed_by, before, valid: field.report.error_count() == errors_before, field }

@@ -29,7 +29,7 @@ pub fn reboots(field: Option<Field<'_>>, mut reboots: Reboots) -> Reboots {
 }
 
 /// The job that `field` names.
-fn find(field: &Field<'_>, drafts: &[Draft<'_>]) -> Option<usize> {
+pub fn find(field: &Field<'_>, drafts: &[Draft<'_>]) -> Option<usize> {
     let name = field.text()?;
     let found = drafts.iter().position(|draft| draft.job.name == name);
     if found.is_none() {

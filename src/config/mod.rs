@@ -6,6 +6,7 @@
 
 pub mod builtin;
 pub mod conditions;
+mod containers;
 pub mod document;
 mod field;
 mod files;
@@ -122,6 +123,9 @@ fn decode_into(tree: &Value, report: &Report) -> Plan {
     }
     mending::add_repairs(root.get("repair"), &mut drafts);
     let boot = root.get("boot").and_then(|field| mending::boot(&field, &drafts));
+    // The presets have this table, so a build without the feature passes over it.
+    let containers = root.get("containers").filter(|_| cfg!(feature = "containers"));
+    let containers = containers.and_then(|field| containers::decode(&field, &drafts));
     root.finish();
-    Plan { supervisor, jobs: graph::link(drafts), schema, boot }
+    Plan { supervisor, jobs: graph::link(drafts), schema, boot, containers }
 }

@@ -1,11 +1,14 @@
-//! The few calls that stoker makes to an engine. They may block, for a minute at most.
+//! The few calls that stoker makes to an engine. They may block, each until its timeout.
 
 use crate::base::error::{Explain, Result};
-use std::io::{Read, Write};
+use crate::base::text::one_line;
+use serde_json::Value;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_ANSWER: u64 = 16 << 20;
 
 /// Of HTTP/2: its frames' types and flags.
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -30,6 +33,55 @@ fn send(socket: &str, request: &[u8]) -> Result<UnixStream> {
 /// The answer to a GET of dockerd's, as it comes.
 pub fn stream(socket: &str, path: &str) -> Result<UnixStream> {
     send(socket, format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes())
+}
+
+/// The status of the answer, and its body as it comes. HTTP/1.0 spares us its chunks.
+fn request(
+    socket: &str,
+    method: &str,
+    path: &str,
+    timeout: Duration,
+) -> Result<(u16, BufReader<UnixStream>)> {
+    let head = format!("{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n");
+    let stream = send(socket, head.as_bytes())?;
+    stream.set_read_timeout(Some(timeout)).cannot("read from", socket)?;
+    let (mut answer, mut head) = (BufReader::new(stream), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        if answer.read_line(&mut head).cannot("get an answer from", socket)? == 0 {
+            break;
+        }
+    }
+    let status = head.split(' ').nth(1).and_then(|status| status.parse().ok());
+    Ok((status.ok_or_else(|| format!("{socket} gave no HTTP answer"))?, answer))
+}
+
+/// The answer's JSON, or `None` if the engine has no such thing.
+pub fn call(socket: &str, method: &str, path: &str, timeout: Duration) -> Result<Option<Value>> {
+    let ((status, answer), mut body) = (request(socket, method, path, timeout)?, Vec::new());
+    answer.take(MAX_ANSWER).read_to_end(&mut body).cannot("get an answer from", socket)?;
+    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    match (status, body["message"].as_str()) {
+        (200, _) if body.is_null() => Err(format!("{socket} gave no JSON for {path}").into()),
+        (..400, _) => Ok(Some(body)),
+        (404, _) => Ok(None),
+        (_, Some(message)) => Err(one_line(message, 300).into()),
+        (_, None) => Err(format!("{socket} answered {status}").into()),
+    }
+}
+
+/// The body of an answer that goes on.
+pub fn follow(socket: &str, path: &str) -> Result<BufReader<UnixStream>> {
+    match request(socket, "GET", path, TIMEOUT)? {
+        (200, body) => Ok(body),
+        (status, _) => Err(format!("{socket} answered {status} when asked for its events").into()),
+    }
+}
+
+/// Succeeds if the engine comes to the end of an answer, whatever that says.
+pub fn await_answer(socket: &str, path: &str, timeout: Duration) -> Result<()> {
+    let (_, answer) = request(socket, "GET", path, timeout)?;
+    let read = answer.take(MAX_ANSWER).read_to_end(&mut Vec::new());
+    read.map(drop).cannot("get an answer from", socket)
 }
 
 fn length(bytes: &[u8]) -> [u8; 4] {

@@ -22,5 +22,6 @@ pub mod options;
 pub mod repair;
 pub mod reserve;
 pub mod scrub;
+pub mod tending;
 pub mod verify;
 pub mod watcher;

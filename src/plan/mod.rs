@@ -31,6 +31,16 @@ pub struct Plan {
     pub jobs: Vec<Rc<Job>>,
     pub schema: Schema,
     pub boot: Option<Boot>,
+    pub containers: Option<Containers>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Containers {
+    /// The engine, its API, and the first of its `disks`.
+    pub service: String,
+    pub socket: String,
+    pub root: Option<String>,
+    pub restart_unhealthy: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +97,8 @@ pub struct Job {
     pub context: Context,
     /// A digest of the keys that shape the process: when it changes, the service restarts.
     pub fingerprint: u64,
+    /// A digest of all of its keys.
+    pub digest: u64,
     /// Includes the jobs that name this one in `needed_by`.
     pub needs: Vec<String>,
     pub after: Vec<String>,
@@ -137,6 +149,7 @@ impl Job {
             command: Vec::new(),
             context: Context::default(),
             fingerprint: 0,
+            digest: 0,
             needs: Vec::new(),
             after: Vec::new(),
             wait_for: Vec::new(),
@@ -171,6 +184,15 @@ impl Job {
             repairs: Vec::new(),
             settings: Vec::new(),
         }
+    }
+
+    /// Returns true if its own keys differ, or what other tables add to them.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.digest != other.digest
+            || self.needs != other.needs
+            || self.after != other.after
+            || self.repairs != other.repairs
+            || self.step.is_some() != other.step.is_some()
     }
 
     pub fn runs(&self, run: Run) -> bool {
@@ -320,7 +342,15 @@ pub struct Check {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
-    Http { socket: String, path: String },
+    Http {
+        socket: String,
+        path: String,
+    },
+    /// With a path it asks for that by HTTP, and otherwise it only connects.
+    Tcp {
+        address: std::net::SocketAddr,
+        path: Option<String>,
+    },
     Command(Command),
     Watchdog,
 }

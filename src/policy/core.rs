@@ -34,6 +34,11 @@ impl Core {
             restarted: names(Change::Restarted),
             reloaded: names(Change::Reloaded),
             updated: names(Change::Updated),
+            waiting: self
+                .jobs
+                .iter()
+                .find(|job| job.is_kept_stale())
+                .map(|job| format!("running as it was: {}, since it is masked", job.name())),
             reboot_required: self.current.layers.reboot_required(&self.current.plan.schema),
             ..Changes::default()
         }

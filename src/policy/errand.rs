@@ -1,5 +1,6 @@
 //! Work that may block or leave a large heap behind, and so is done by a helper process.
 
+use super::containers::{Look, Sight, Tend};
 use super::{Images, Marks};
 use crate::base::calendar::Calendar;
 use crate::base::time::Span;
@@ -46,10 +47,12 @@ pub enum Errand {
     Losses,
     Images,
     Flush,
+    Look,
+    Tend,
 }
 
 impl Errand {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
         Self::Config,
         Self::Survey,
         Self::Settings,
@@ -65,6 +68,8 @@ impl Errand {
         Self::Losses,
         Self::Images,
         Self::Flush,
+        Self::Look,
+        Self::Tend,
     ];
 }
 
@@ -127,6 +132,8 @@ pub enum Work {
         keep: Vec<Loss>,
         remove: Vec<Loss>,
     },
+    Look(Box<Look>),
+    Tend(Box<Tend>),
 }
 
 impl Work {
@@ -150,6 +157,8 @@ impl Work {
             Self::Schedules(_) => Errand::Schedules,
             Self::Copies => Errand::Copies,
             Self::Losses { .. } => Errand::Losses,
+            Self::Look(_) => Errand::Look,
+            Self::Tend(_) => Errand::Tend,
         }
     }
 }
@@ -170,6 +179,9 @@ pub enum Answer {
     NextRuns(Vec<NextRun>),
     /// Those that the state folder holds.
     Losses(Vec<Loss>),
+    Sight(Box<Sight>),
+    /// A cure was not begun.
+    Skipped,
 }
 
 /// The configuration, as far as it is valid.

@@ -10,6 +10,7 @@
 
 mod change;
 mod clock;
+mod containers;
 mod core;
 mod current;
 mod driver;
@@ -32,6 +33,10 @@ mod system;
 mod terms;
 
 pub use clock::Clock;
+pub use containers::{
+    Container, Cure, Look, News, NewsKind, Resolver, RestartPolicy, Room, Roster, Rules, Sight,
+    Surroundings, Tend,
+};
 pub use current::{Accepted, Current};
 pub use driver::Driver;
 pub use errand::*;
@@ -59,6 +64,7 @@ pub struct Policy {
     changer: change::Changer,
     holds: holds::Holds,
     losses: losses::Losses,
+    containers: containers::Containers,
     system: system::System,
 }
 
@@ -224,6 +230,9 @@ impl Policy {
             Errand::Flush => {}
             Errand::Power => self.system.power_ran(&ran, jobs, out),
             Errand::Schedules => self.system.calendars.answered(answer, jobs, out),
+            Errand::Look | Errand::Tend if !cfg!(feature = "containers") => {}
+            Errand::Look => self.containers.looked(answer, current, out),
+            Errand::Tend => self.containers.tended(answer, out),
             Errand::Copies => load::Copies::kept(answer.err(), out),
         }
     }
@@ -247,6 +256,10 @@ impl Policy {
         let Core { current, jobs, out } = &mut self.core;
         self.holds.advance(is_loading, current, jobs, out);
         self.losses.advance(jobs.shutdown().is_some(), current, out);
+        if cfg!(feature = "containers") {
+            let is_on_trial = !self.system.boot.is_confirmed();
+            self.system.hear_of(self.containers.advance(is_on_trial, current, jobs, out));
+        }
         // Whether the system is ok costs a look at every job, so it is only worked out on demand.
         let may_copy = !is_loading && self.loader.copies.await_ok(current, jobs, out);
         let is_ok = (may_copy || self.system.awaits_ok()) && self.is_ok();

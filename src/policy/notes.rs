@@ -26,6 +26,11 @@ pub enum Topic {
     Schedule,
     Copies,
     Losses,
+    Containers,
+    Roster,
+    DataRoot,
+    Room,
+    Firewall,
     Output(JobId),
     Launch(JobId),
 }

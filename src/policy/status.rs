@@ -6,11 +6,12 @@ use crate::base::process::Exit;
 use crate::base::signal;
 use crate::base::time::Time;
 use crate::protocol::{
-    JobStatus, LastExit, Loss, RepairRun, STATUS_VERSION, Status, Switch, SystemState,
+    JobStatus, LastExit, Loss, RepairRun, STATUS_VERSION, Status, Switch, SystemState, to_json,
 };
+use serde_json::Value;
 
 impl Policy {
-    /// The state and its reasons, as they would be without the `ignored` jobs and the losses.
+    /// The state and its reasons, as they would be without the `ignored` jobs, the containers and the losses.
     fn state(&self, ignored: &[JobId], now: Time) -> (SystemState, Vec<String>) {
         let core = &self.core;
         let jobs = || core.jobs.iter().filter(|job| !ignored.contains(&job.id));
@@ -40,6 +41,18 @@ impl Policy {
         let (core, current) = (&self.core, &self.core.current);
         let (mut state, mut reasons) =
             self.state(&beside.map(|id| core.jobs.with_dependents(id)).unwrap_or_default(), now);
+        let mut containers = Value::Null;
+        if cfg!(feature = "containers") && current.plan.containers.is_some() {
+            reasons.extend(self.containers.complaints());
+            state = match state {
+                SystemState::Ok | SystemState::Starting if !reasons.is_empty() => {
+                    SystemState::Degraded
+                }
+                SystemState::Ok if self.containers.are_on_their_way() => SystemState::Starting,
+                other => other,
+            };
+            containers = self.describe_containers();
+        }
         let losses = self.losses();
         let settled = state == SystemState::Ok;
         reasons.extend(losses.iter().map(Loss::describe));
@@ -73,9 +86,19 @@ impl Policy {
             repairs_total: core.jobs.iter().map(|job| u64::from(job.repairs.total())).sum(),
             losses: losses.into(),
             settled,
+            containers,
             disks: core.jobs.iter().flat_map(|job| job.spec.disks.clone()).collect(),
             ..Status::default()
         }
+    }
+
+    fn describe_containers(&self) -> Value {
+        let mut all = serde_json::Map::new();
+        for (name, mut status) in self.containers.statuses() {
+            status.error = status.error.map(|error| self.core.current.mask(&error));
+            all.insert(name.into(), to_json(&status));
+        }
+        all.into()
     }
 
     pub fn describe(&self, job: &Job, now: Time) -> JobStatus {

@@ -4,6 +4,7 @@
 //! After an upgrade the new client talks to the old supervisor until `reexec`, so a request may
 //! be added but never changed.
 
+mod containers;
 mod entries;
 mod failure;
 pub mod notify;
@@ -11,6 +12,7 @@ mod replies;
 mod request;
 mod status;
 
+pub use containers::*;
 pub use entries::*;
 pub use failure::*;
 pub use replies::*;

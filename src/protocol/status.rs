@@ -1,6 +1,6 @@
 //! The status. A field that an older supervisor lacks reads as blank.
 
-use super::{Switch, to_json};
+use super::{ContainerStatus, Switch, to_json};
 use crate::base::decode::{from_json, with_defaults};
 use crate::base::names::words;
 use serde::Serialize;
@@ -163,6 +163,8 @@ with_defaults! {
         pub settled: bool,
         /// Paths whose file systems the client should look at, since the loop must not wait for a disk.
         pub disks: Vec<String>,
+        /// A [`ContainerStatus`] by each name, or null if none are watched.
+        pub containers: Value,
         /// In `order`. On the wire they are two tables by name.
         #[serde(skip)]
         pub jobs: Vec<JobStatus>,
@@ -289,6 +291,11 @@ with_defaults! {
 impl Status {
     pub fn job(&self, name: &str) -> Option<&JobStatus> {
         self.jobs.iter().find(|job| job.name == name)
+    }
+
+    pub fn containers(&self) -> impl Iterator<Item = (&String, ContainerStatus)> {
+        let all = self.containers.as_object().into_iter().flatten();
+        all.filter_map(|(name, status)| Some((name, from_json(status)?)))
     }
 
     pub fn decode(mut json: Value) -> Option<Self> {

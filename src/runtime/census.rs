@@ -1,5 +1,5 @@
 //! Finds the processes of a job that are on no record: by cgroup, or else by their session and by
-//! the variables that they inherited.
+//! the variables and the log that they inherited.
 //!
 //! Reading a process's variables waits for its memory, so the questions go to a helper, several at a
 //! time. If none can be had, or it does not answer, the loop makes do without the variables.
@@ -83,6 +83,13 @@ fn origin(runtime_dir: &str, pid: i32) -> Option<(String, bool)> {
     Some((job.into(), lookup(&env, PID_VARIABLE) == Some(&pid.to_string())))
 }
 
+/// For a process that has cleared or overwritten its variables: the job whose log it writes to.
+fn log_owner(runtime_dir: &str, pid: i32) -> Option<String> {
+    let path = std::fs::read_link(format!("/proc/{pid}/fd/2")).ok()?;
+    let below = path.to_str()?.strip_prefix(runtime_dir)?;
+    Some(below.strip_prefix("/jobs/")?.strip_suffix("/pipe")?.into())
+}
+
 fn is_recorded(job: &Job, stat: &Stat) -> bool {
     job.processes.all().any(|known| known.pid == stat.process.pid)
 }
@@ -126,7 +133,8 @@ impl Scene<'_> {
             process::survey(&mut process::all_pids, &mut |pid| {
                 if let Some(stat) = process::stat(pid).filter(|stat| !stat.dead && !is_ours(stat)) {
                     let origin = may_wait.then(|| origin(self.runtime_dir, pid)).flatten();
-                    all.push((origin.map(|(job, _)| job), stat));
+                    let job = origin.map(|(job, _)| job);
+                    all.push((job.or_else(|| log_owner(self.runtime_dir, pid)), stat));
                 }
             });
             all

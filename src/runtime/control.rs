@@ -37,7 +37,6 @@ struct Client {
     stage: Stage,
 }
 
-#[derive(PartialEq)]
 enum Stage {
     Asking,
     /// Its request is being carried out.
@@ -72,7 +71,8 @@ impl Control {
     }
 
     pub fn has_room_to_wait(&self) -> Result<(), Failure> {
-        let served = self.clients.iter().flatten().filter(|client| client.stage == Stage::Served);
+        let served =
+            self.clients.iter().flatten().filter(|client| matches!(client.stage, Stage::Served));
         if served.count() > MAX_SERVED {
             return Err(Failure::busy("too many commands are under way: the limit is 56"));
         }
@@ -93,14 +93,14 @@ impl Control {
                 Err(_) => break,
             }
         }
-        if client.stage == Stage::Answered || !client.output.is_empty() {
+        if matches!(client.stage, Stage::Answered) || !client.output.is_empty() {
             self.close(reactor, slot);
         }
     }
 
     fn close(&mut self, reactor: &mut Reactor, slot: usize) {
         if let Some(client) =
-            self.clients[slot].take().filter(|client| client.stage == Stage::Served)
+            self.clients[slot].take().filter(|client| matches!(client.stage, Stage::Served))
         {
             reactor.tell(Event::Gone(client.id));
         }
@@ -108,17 +108,16 @@ impl Control {
 
     /// Turns away the oldest client that has no work under way. It is told to try again.
     fn evict(&mut self, cause: &str) -> bool {
-        let idle = self
-            .clients
-            .iter_mut()
-            .filter(|client| client.as_ref().is_some_and(|client| client.stage != Stage::Served));
+        let idle = self.clients.iter_mut().filter(|client| {
+            client.as_ref().is_some_and(|client| !matches!(client.stage, Stage::Served))
+        });
         let Some(mut client) = idle
             .min_by_key(|client| client.as_ref().map(|client| client.id))
             .and_then(Option::take)
         else {
             return false;
         };
-        if client.stage != Stage::Answered {
+        if !matches!(client.stage, Stage::Answered) {
             refuse(&mut client.stream, &Failure::busy(cause));
         }
         true
@@ -219,7 +218,7 @@ impl Control {
     ) -> Option<(ClientId, Result<Request, Failure>)> {
         self.flush(reactor, slot);
         let client = self.clients.get_mut(slot)?.as_mut()?;
-        if client.stage != Stage::Asking {
+        if !matches!(client.stage, Stage::Asking) {
             if descriptors::is_ready(&client.stream, PollFlags::POLLHUP) {
                 self.close(reactor, slot);
             }

@@ -72,7 +72,8 @@ pub fn run(dir: RuntimeDir, source: Source, shutdown_request: Option<Request>) -
     // A job with a user of its own must get through our folders to its sockets and files.
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
     let mut handover = Handover::take();
-    let mut runtime = Runtime::new(dir, source, &mut handover)?;
+    // It lasts until the process exits, which spares the binary the code to take it apart.
+    let mut runtime = std::mem::ManuallyDrop::new(Runtime::new(dir, source, &mut handover)?);
     spawn::block_signals(false);
     let needs_command = matches!(shutdown_request, Some(Request::End { .. }));
     runtime.take_over(handover, shutdown_request);
@@ -212,7 +213,7 @@ impl Runtime {
     }
 
     /// A shutdown is the first half of a reboot more often than not, and the watchdog covers the rest.
-    fn leave(mut self) {
+    fn leave(&mut self) {
         let is_stand_in = self.exit == Some(Exit::AfterRequest);
         // After a shutdown that a client carried out itself, a supervisor that init starts must find the system shut down.
         if self.policy.has_stopped() && !is_stand_in {

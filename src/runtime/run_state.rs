@@ -4,6 +4,7 @@ use super::census::find_main_processes;
 use super::reactor::{RETRY, Reactor, Timer};
 use crate::base::error::Result;
 use crate::base::fingerprint;
+use crate::base::names::Index;
 use crate::base::process::{Exit, Process};
 use crate::config::Source;
 use crate::policy::{Accepted, Gate, Inheritance, Job, JobId, Note, Policy, Topic, saved};
@@ -12,7 +13,6 @@ use crate::store::paths::RuntimeDir;
 use crate::store::records::{self, Contents, Header, Records, migrate};
 use crate::store::versioned::{self, Found};
 use crate::sys::{clock, files};
-use std::collections::BTreeMap;
 
 pub struct RunState {
     dir: RuntimeDir,
@@ -71,22 +71,22 @@ impl RunState {
             }
             Found::Absent => {}
         }
-        let mut names: BTreeMap<String, JobId> = BTreeMap::new();
+        let mut names = Index::default();
         for (id, mut record) in records {
             migrate::record(&mut record, inheritance.accepted.as_ref());
-            if names.insert(record.name.clone(), id).is_none() {
+            if names.add(&record.name, id) {
                 inheritance.jobs.push((id, record.into()));
             }
         }
         // A job has a folder once it has run, and its record may have found the folder full.
         let folders = files::list(&self.dir.file("jobs"));
         let is_complete =
-            header.is_some() && !damaged && folders.iter().all(|name| names.contains_key(name));
+            header.is_some() && !damaged && folders.iter().all(|name| names.get(name).is_some());
         if !is_complete && !folders.is_empty() {
             // Losing a record costs its counters, but must not start a second engine.
             for (name, main, is_step) in find_main_processes(&self.dir.0) {
                 let id = inheritance.jobs.last().map_or(0, |(id, _)| id + 1);
-                if names.insert(name.clone(), id).is_none() {
+                if names.add(&name, id) {
                     inheritance
                         .jobs
                         .push((id, saved::Job::found(name, is_step, main, reactor.now())));

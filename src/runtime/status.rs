@@ -25,6 +25,9 @@ impl Scene<'_> {
         let jobs = policy.jobs_named(name)?;
         let beside = beside.and_then(|name| policy.jobs().find(name)).map(|job| job.id);
         let mut status = policy.status(beside, now, clock::date());
+        if name.is_some() {
+            status.containers.take();
+        }
         status.pid = process::own_pid();
         status.revision = self.revision;
         status.last_boot = Finding::read(self.dir).unwrap_or_default().end;

@@ -17,6 +17,7 @@ pub mod losses;
 pub mod paths;
 pub mod reboots;
 pub mod records;
+pub mod roster;
 pub mod schedule;
 pub mod times;
 pub mod versioned;

@@ -53,10 +53,14 @@ pub fn exists(path: &str) -> bool {
 
 /// Whether a write to it may have to wait for a disk.
 pub fn is_on_disk(file: &dyn AsFd) -> bool {
-    use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
     nix::sys::stat::fstat(file.as_fd())
         .is_ok_and(|file| file.st_mode & libc::S_IFMT == libc::S_IFREG)
-        && !fstatfs(file.as_fd()).is_ok_and(|system| system.filesystem_type() == TMPFS_MAGIC)
+        && !is_in_ram(file)
+}
+
+pub fn is_in_ram(file: &dyn AsFd) -> bool {
+    use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
+    fstatfs(file.as_fd()).is_ok_and(|system| system.filesystem_type() == TMPFS_MAGIC)
 }
 
 /// How full the file system of `path` is, in percent of what is not reserved for root.

@@ -15,7 +15,6 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[case::no_last_newline(|text: &str| text.trim_end().into())]
 #[case::utf16_little_endian(|text: &str| utf16(&format!("\u{feff}{text}"), u16::to_le_bytes))]
 #[case::utf16_big_endian(|text: &str| utf16(&format!("\u{feff}{text}"), u16::to_be_bytes))]
-#[case::utf16_with_no_bom(|text: &str| utf16(text, u16::to_le_bytes))]
 fn every_kind_of_file_reads_the_same_with(#[case] save: fn(&str) -> Vec<u8>) {
     let s = device();
     for (name, text) in [
@@ -147,9 +146,11 @@ fn in_any_file_the_message_names(
     s.stoker("check").exits(2).says(&format!("{name}:{line}:")).says(cause);
 }
 
-#[test]
-fn a_comment_may_be_in_a_windows_code_page() {
+#[rstest]
+#[case::code_page(b"[fleet]\r\n# Z\xfcrich\r\n".into(), "user.toml:2: not UTF-8 text")]
+#[case::no_mark(utf16("[fleet]\n", u16::to_le_bytes), "UTF-16 with no byte order mark")]
+fn another_encoding_is_named(#[case] bytes: Vec<u8>, #[case] cause: &str) {
     let s = device();
-    s.write_bytes("user.toml", b"# Z\xfcrich\r\n[fleet]\r\nname = \"north\"\r\n");
-    s.ok("check");
+    s.write_bytes("user.toml", &bytes);
+    s.stoker("check").exits(2).says(cause);
 }

@@ -195,3 +195,46 @@ fn checks_go_on_after_adoption() {
     s.remove("well");
     s.wait_trace("a", "SIGTERM", 1);
 }
+
+#[rstest]
+#[case::a_connection("", "HTTP/1.0 500 Oops", None)]
+#[case::http("http = '/healthz',", "HTTP/1.0 204 No Content", None)]
+#[case::http_that_fails(
+    "http = '/healthz',",
+    "HTTP/1.0 500 Oops",
+    Some("/healthz answered 500 Oops")
+)]
+#[case::a_closed_port("", "", Some("cannot connect to 127.0.0.1:"))]
+fn a_probe_reaches_a_tcp_port(
+    #[case] http: &str,
+    #[case] answer: &'static str,
+    #[case] failure: Option<&str>,
+) {
+    use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, SockaddrIn};
+    use std::io::{Read, Write};
+    use std::os::fd::AsRawFd;
+    // A port that is bound and does not listen refuses connections, and stays ours.
+    let port = socket::socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)
+        .unwrap();
+    socket::bind(port.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 0)).unwrap();
+    let listener = std::net::TcpListener::from(port);
+    let address = listener.local_addr().unwrap();
+    if !answer.is_empty() {
+        socket::listen(&listener, Backlog::MAXCONN).unwrap();
+        let listener = listener.try_clone().unwrap();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let _ = stream.read(&mut [0; 512]).and_then(|_| write!(stream, "{answer}\r\n\r\n"));
+            }
+        });
+    }
+    let health =
+        format!("health = [{{ {http} tcp = '{address}', interval = '30ms', failures = 1 }}]");
+    let ready = if failure.is_some() { "exec" } else { "health" };
+    let s =
+        start(&[&format!("[service.a]\ncommand = ['sleep', '1000']\nready = '{ready}'\n{health}")]);
+    match failure {
+        Some(cause) => assert_has(s.wait_event("a", "unhealthy"), cause),
+        None => drop(s.ready("a")),
+    }
+}

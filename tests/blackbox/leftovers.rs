@@ -11,11 +11,12 @@ fn pid_in(s: &Sandbox, file: &str) -> Pid {
 #[rstest]
 fn a_worker_that_holds_the_port_is_ended_and_a_shim_is_not(#[values(false, true)] is_away: bool) {
     let script = "exec 9>~/port; flock -n 9 || exit 1
-        sleep 1000 & echo $! >~/worker
+        env -i sleep 1000 & echo $! >~/worker
         [ -e ~/shim ] || { setsid sleep 1000 9>&- & echo $! >~/shim; }
         exec ~/engine ready 9>&-";
-    let s =
-        start(&[&format!("[service.a]\ncommand = {}\nready = 'notify'\n{QUICK}", shell(script))]);
+    let service = format!("[service.a]\ncommand = {}\nready = 'notify'\n{QUICK}", shell(script));
+    let s = start(&[&service, "[repair.r]\nservice = 'a'\nmove_aside = ['~/db']"]);
+    s.write("db", "sound");
     let (main, worker, shim) = (s.ready("a"), pid_in(&s, "worker"), pid_in(&s, "shim"));
     if is_away {
         s.end_stoker(SIGKILL);
@@ -28,6 +29,27 @@ fn a_worker_that_holds_the_port_is_ended_and_a_shim_is_not(#[values(false, true)
     s.ready_after("a", main);
     assert_has(s.wait_event("a", "killed"), &format!("{worker}"));
     assert_eq!([worker, shim].map(procfs::is_alive), [false, true]);
+    assert_eq!(s.read("db"), "sound");
+}
+
+#[test]
+fn a_launcher_that_outstays_the_gap_hands_over_too() {
+    let script = shell(
+        "until [ -e ~/go ]; do sleep 0.01; done; setsid sleep 1000 & echo $! >~/heir
+        stoker notify MAINPID=$! READY=1; touch ~/sent; until [ -e ~/end ]; do sleep 0.01; done",
+    );
+    let s = start(&[&format!(
+        "[service.a]\ncommand = {script}\nready = 'notify'\nnotify_from = 'job'"
+    )]);
+    s.wait_event("a", "started");
+    s.end_stoker(SIGKILL);
+    s.touch("go");
+    until("the message", || s.exists("sent"));
+    let heir = pid_in(&s, "heir");
+    s.run();
+    let launcher = s.ready("a");
+    s.touch("end");
+    assert_eq!(s.ready_after("a", launcher), heir);
 }
 
 #[rstest]

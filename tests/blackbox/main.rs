@@ -12,6 +12,7 @@ mod check;
 mod children;
 mod commands;
 mod confinement;
+mod containers;
 mod dependencies;
 mod device;
 mod early;

@@ -37,3 +37,19 @@ fn a_frozen_supervisor_costs_no_log() {
     let report = report.exits(0).says("the supervisor does not answer").says("started, pid").stdout;
     (0..8).for_each(|n| assert_has(&report, &format!("Z word{n}\n")));
 }
+
+#[rstest]
+#[case::the_file_is_broken("etc/60-secret.toml", "[oops")]
+#[case::the_password_has_changed("variables", "DB_PASSWORD=another")]
+fn a_secret_that_the_files_no_longer_have_is_masked(#[case] file: &str, #[case] text: &str) {
+    let script = shell("echo it has $API_TOKEN $DB_PASSWORD MY_PASS=q7$((1+1)); exec sleep 1000");
+    let s = sandbox(&[&format!("[service.a]\ncommand = {script}\nenv_files = ['~/variables']")]);
+    s.write("variables", "DB_PASSWORD=hunter1");
+    s.write("etc/60-secret.toml", "service.a.env.API_TOKEN = 'hunter2'");
+    s.run();
+    s.wait_log("a", "it has");
+    s.write(file, text);
+    let report = s.ok("report");
+    assert_has(&report, "Z it has");
+    ["hunter", "q72"].iter().for_each(|secret| assert_lacks(&report, secret));
+}

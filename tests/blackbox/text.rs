@@ -53,3 +53,14 @@ fn what_a_repair_loses_is_one_line(
     assert_has(&shown, "index");
     ["\x1b", "\nok"].iter().for_each(|part| assert_lacks(&shown, part));
 }
+
+#[rstest]
+fn a_path_forges_no_line(#[values("check", "logs a", "wait b --timeout 2s")] line: &str) {
+    let s = start(&[
+        "[service.a]\ncommand = [\"/no\\nok\"]",
+        &service("b", "", &["wait_for = [{ path = \"/no\\nok\" }]"]),
+    ]);
+    s.wait_log("a", "cannot exec");
+    let output = s.stoker(line);
+    assert_has(output.stdout + &output.stderr, "/no\\nok");
+}

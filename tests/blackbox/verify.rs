@@ -147,3 +147,26 @@ fn a_set_leaves_a_masked_service_running_and_says_so() {
     assert_undisturbed(&s, "engine", pid);
     s.wait_reason("engine", "masked, so it is not restarted");
 }
+
+#[test]
+fn a_value_that_a_masked_service_has_not_met_stays_on_trial() {
+    let script = shell("[ \"$V\" != bad ] || exit 1; exec sleep 1000");
+    let s = start(&[
+        &format!("[service.a]\ncommand = {script}\nsettings = ['f']\n{QUICK}"),
+        "[settings.f]\napply = 'restart'\nkeys.v = { type = 'string', env = 'V' }",
+    ]);
+    s.ready("a");
+    s.ok("mask a");
+    assert_has(s.ok("set f.v=bad"), "on trial until a has started");
+    s.ok("unmask a");
+    s.wait_status("the rollback", |status| status["settings_rolled_back"] == true);
+}
+
+#[test]
+fn a_reload_says_that_a_masked_service_runs_as_it_was() {
+    let s = start(&[&plain()]);
+    s.ready("a");
+    s.ok("mask a");
+    s.write("etc/60-env.toml", "service.a.env.NEW = 'value'");
+    assert_has(s.ok("reload-config"), "still running as it was: a, since it is masked");
+}

@@ -102,6 +102,16 @@ fn the_record_of_images_of_version_1_loses_no_field() {
 }
 
 #[test]
+fn the_roster_of_containers_of_version_1_loses_no_field() {
+    let (stored, folder) = (include_bytes!("v1/containers.json"), tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("containers.json"), stored).unwrap();
+    let read = stokerd::internals::store::roster::read(folder.path().to_str().unwrap());
+    let (roster, is_of_this_boot) = read.unwrap();
+    assert_kept(stored, &roster, &["boot_id"]);
+    assert!(!is_of_this_boot);
+}
+
+#[test]
 fn run_records_of_version_1_lose_no_field() {
     let contents = records::decode(RECORDS);
     assert!(contents.header.is_some() && !contents.damaged);

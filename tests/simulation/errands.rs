@@ -2,14 +2,15 @@
 //! before its work, and may die after it.
 
 use crate::base::calendar::Zone;
-use crate::base::time::Span;
+use crate::base::time::{Span, Time};
 use crate::config;
+use crate::containers::STOP_TIME;
 use crate::machine::{Happening, Machine};
 use crate::plan::Plan;
 use crate::plan::settings::{Layers, Stored};
 use crate::policy::{
-    Answer, Errand, ErrandError, Event, Found, Images, Marks, NextRun, Ran, Reading, ScheduleQuery,
-    Scope, Survey, Work,
+    Answer, Cure, Errand, ErrandError, Event, Found, Images, Marks, NextRun, Ran, Reading,
+    ScheduleQuery, Scope, Survey, Tend, Work,
 };
 use crate::protocol::Loss;
 use crate::store::reboots::Reboots;
@@ -110,6 +111,15 @@ impl Machine {
 
     pub fn work(&mut self, errand: Errand, number: u64) {
         let Some(mut helper) = self.take_helper(number) else { return };
+        if let Work::Look(look) = &helper.work
+            && (helper.answer.is_some() || self.must_wait(look))
+        {
+            if look.until != Time::NEVER && helper.answer.is_none() {
+                self.schedule(look.until - self.now, Happening::Work(errand, number));
+            }
+            return self.supervisor().helpers.push(helper);
+        }
+        let is_restart = matches!(&helper.work, Work::Tend(tend) if matches!(**tend, Tend::Container(Cure::Restart, _)));
         let mut answer = if self.mishap(20) {
             Err(self.random.choice([failure("no memory"), ErrandError::HelperDied]).unwrap())
         } else {
@@ -123,7 +133,15 @@ impl Machine {
         self.supervisor().helpers.push(helper);
         // The date in an answer is taken for the present.
         let delay = if errand == Errand::Schedules { Span(1) } else { self.helper_delay() };
+        let delay = if is_restart { Span(delay.0 + STOP_TIME.0) } else { delay };
         self.schedule(delay, Happening::Answer(errand, number));
+    }
+
+    /// Something has changed that a look at the containers waits for.
+    pub fn wake_look(&mut self) {
+        let helpers = self.ram.supervisor.iter().flat_map(|supervisor| &supervisor.helpers);
+        let look = helpers.filter(|it| it.work.errand() == Errand::Look).map(|it| it.number).next();
+        look.into_iter().for_each(|it| self.schedule(Span(100), Happening::Work(Errand::Look, it)));
     }
 
     pub fn answer(&mut self, errand: Errand, number: u64) {
@@ -133,7 +151,7 @@ impl Machine {
         }
     }
 
-    fn write(&mut self) -> Result<&mut Flash, String> {
+    pub fn write(&mut self) -> Result<&mut Flash, String> {
         assert!(self.now >= self.ram.mounted_at, "a write to the state folder before its mount");
         if self.flash.is_read_only {
             return Err("read-only file system".into());
@@ -210,6 +228,8 @@ impl Machine {
             }
             Work::Images(images) => self.write()?.images = (**images).clone(),
             Work::Flush => {}
+            Work::Look(look) => return self.look(look).map(|sight| Answer::Sight(sight.into())),
+            Work::Tend(tend) => return self.tend(tend),
             Work::Restart(_) => return Ok(Answer::Ran(self.run_command("reboot", &[]))),
             Work::Run { command, env, .. } => {
                 return Ok(Answer::Ran(self.run_command(&command[0], env)));

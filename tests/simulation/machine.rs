@@ -4,6 +4,7 @@ use crate::base::process::{Exit, Process};
 use crate::base::time::{Span, Time};
 use crate::checks::{Evidence, Life};
 use crate::config::Loaded;
+use crate::containers::Engine;
 use crate::design::Design;
 use crate::errands::{BadReboot, Flash};
 use crate::loader::{Loader, Scheme};
@@ -39,6 +40,8 @@ pub enum Happening {
     Work(Errand, u64),
     Answer(Errand, u64),
     Census(u64),
+    /// The second half of a restart.
+    ContainerStarts(usize),
     /// Init starts a supervisor, if there is none.
     Respawn,
     /// Init has been asked to reboot, and tells the supervisor to shut down.
@@ -95,6 +98,7 @@ pub struct Machine {
     pub ram: Ram,
     pub flash: Flash,
     pub loader: Loader,
+    pub engine: Engine,
     /// What every reboot's command does, in place of its work.
     pub bad_reboot: Option<BadReboot>,
     pub wishes: BTreeMap<String, Wishes>,
@@ -130,6 +134,7 @@ impl Machine {
             ram: Ram::default(),
             flash: Flash::default(),
             loader: Loader::from_the_factory(scheme),
+            engine: Engine::default(),
             bad_reboot: None,
             wishes: BTreeMap::new(),
             tally: Tally::default(),
@@ -151,6 +156,7 @@ impl Machine {
         (self.now, self.ram, self.fuse) = (Time(0), Ram::default(), None);
         self.tally.boots += 1;
         self.loader.boot();
+        self.engine.boot();
         self.wishes.values_mut().for_each(Wishes::boot);
         if self.design.rest.contains(crate::design::MOUNT) && self.is_unlucky(2) {
             self.ram.mounted_at = Time(self.random.u64(..8000));
@@ -243,7 +249,13 @@ impl Machine {
             Happening::Work(errand, helper) => self.work(errand, helper),
             Happening::Answer(errand, helper) => self.answer(errand, helper),
             Happening::Census(helper) => self.answer_census(helper),
-            Happening::Respawn if self.ram.supervisor.is_none() => self.start_supervisor(None),
+            Happening::ContainerStarts(index) => self.start_container(index),
+            Happening::Respawn if self.ram.supervisor.is_none() => {
+                if self.ram.accepted.is_some() {
+                    self.witness_gap_for_containers();
+                }
+                self.start_supervisor(None);
+            }
             Happening::Respawn => {}
             Happening::InitStops => self.tell(Event::Shutdown),
             Happening::Reset => self.power_cycle(),

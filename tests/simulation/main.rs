@@ -4,6 +4,7 @@
 
 mod census;
 mod checks;
+mod containers;
 mod design;
 mod errands;
 mod faults;

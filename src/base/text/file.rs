@@ -47,7 +47,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, LineError> {
         return Err(not_text(text.data.as_bytes()));
     }
     let mut plain = String::with_capacity(text.data.len() + 1);
-    for line in text.data.lines().flat_map(|line| line.split('\r')) {
+    for line in text.data.replace("\r\n", "\n").split_terminator(['\n', '\r']) {
         // Joining files leaves a BOM at the start of a later line.
         plain += line.trim_start_matches('\u{feff}');
         plain.push('\n');

@@ -99,17 +99,38 @@ fn named_values(text: &str) -> Vec<Range<usize>> {
             Some(value) => {
                 value.trim_start().trim_start_matches("Bearer ").trim_start_matches("Basic ")
             }
-            None if name.starts_with('-') && rest.starts_with(' ') => rest.trim_start(),
+            None if name.starts_with('-') && rest.starts_with(' ') => {
+                rest.trim_start_matches(|it: char| it.is_whitespace() || it == '\\')
+            }
             None => continue,
         };
         if !value.starts_with('-') || rest.starts_with('=') {
             let start = text.len() - value.len();
-            let word = first_word(value);
-            at = start + word.end;
-            ranges.push(start + word.start..at);
+            let words = json_strings(value).unwrap_or_else(|| [first_word(value)].into());
+            at = start + words.last().map_or(0, |word| word.end);
+            ranges.extend(words.into_iter().map(|word| start + word.start..start + word.end));
         }
     }
     ranges
+}
+
+/// If `text` begins with a JSON list or object: each string in that, but for the keys.
+fn json_strings(text: &str) -> Option<Vec<Range<usize>>> {
+    let (mut strings, mut depth, mut at) = (Vec::new(), 1, 1);
+    text.starts_with(['[', '{']).then_some(())?;
+    while let Some(offset) = text[at..].find(['[', ']', '{', '}', '"']).filter(|_| depth > 0) {
+        at += offset;
+        if text[at..].starts_with('"') {
+            let word = first_word(&text[at..]);
+            let string = at + word.start..at + word.end;
+            at = text.len().min(string.end + 1);
+            strings.extend((!text[at..].trim_start().starts_with(':')).then_some(string));
+        } else {
+            depth += if text[at..].starts_with(['[', '{']) { 1 } else { -1 };
+            at += 1;
+        }
+    }
+    Some(strings).filter(|strings| !strings.is_empty())
 }
 
 /// As a shell would take it, without its quotes.
@@ -142,6 +163,11 @@ fn passwords(text: &str) -> Vec<Range<usize>> {
     text.match_indices("://").filter_map(password).collect()
 }
 
+/// For a line of a log, which may name a secret that no file has.
+pub fn without_named_values(text: &str) -> String {
+    replaced(text, named_values(text), &mut |_| {})
+}
+
 pub fn without_passwords(text: &str) -> String {
     replaced(text, passwords(text), &mut |_| {})
 }
@@ -158,6 +184,9 @@ mod tests {
     #[case(r#"TOKEN="a\"b" c"#, "TOKEN=\"#\" c")]
     #[case("curl -H 'Authorization: Bearer X1' u", "curl -H 'Authorization: Bearer #' u")]
     #[case(r#"{"token": "X1", "a": 1}"#, r##"{"token": "#", "a": 1}"##)]
+    #[case(r#"{"tokens":["a","b"],"c":"d"}"#, r##"{"tokens":["#","#"],"c":"d"}"##)]
+    #[case(r#"{"secret": {"id": "a]"}} "b""#, r##"{"secret": {"id": "#"}} "b""##)]
+    #[case("--password \\\n  X1 -v", "--password \\\n  # -v")]
     #[case("http://u:a/b@c@host/x", "http://u:#@host/x")]
     #[case(
         "http://host:80/a@sha256:00 http://host/a:b@c",

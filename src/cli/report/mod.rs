@@ -10,7 +10,7 @@ use crate::base::time::Span;
 use crate::client::{Client, configured_places, give_up_on_supervisor, known};
 use crate::config::{self, Plain, Reader};
 use crate::protocol::{Failure, NOT_RUNNING, Request, date_of};
-use crate::store::lines;
+use crate::store::{accepted, lines, versioned};
 use crate::sys::{clock, files, process, spawn};
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -42,7 +42,8 @@ pub fn run(args: &Args) -> Outcome {
     let (dir, count) = (args.runtime_dir(), args.lines(LINES)?);
     let mut client = Client::new(dir.clone());
     client.deadline = clock::now() + FIRST_ANSWER;
-    if client.status(None).is_err_and(|failure| failure.exit != NOT_RUNNING) {
+    let status = client.status(None);
+    if status.as_ref().is_err_and(|failure| failure.exit != NOT_RUNNING) {
         give_up_on_supervisor();
     }
     // This also brings the logs up to date.
@@ -58,11 +59,19 @@ pub fn run(args: &Args) -> Outcome {
     }
     guess::hide_in_tree(&mut loaded.tree, false, &mut secrets);
     let jobs = plan.jobs.iter().chain(&loaded.plan.jobs);
-    for entry in jobs.flat_map(|job| &job.context.env_files).collect::<BTreeSet<_>>() {
-        let variables = <dyn Reader>::variables(&Plain, entry, &mut Vec::new()).unwrap_or_default();
+    let env_files = jobs.flat_map(|job| &job.context.env_files).collect::<BTreeSet<_>>();
+    let in_files = env_files
+        .into_iter()
+        .map(|entry| <dyn Reader>::variables(&Plain, entry, &mut Vec::new()).unwrap_or_default());
+    // The files may have been edited, or broken, since the jobs started.
+    let pids = status.iter().flat_map(|status| &status.jobs).filter_map(|job| job.pid);
+    for variables in in_files.chain(pids.map(process::environment)) {
         let variables = variables.into_iter().map(|(name, value)| (name, value.into()));
         guess::hide_in_tree(&mut Value::Object(variables.collect()), true, &mut secrets);
     }
+    let accepted = files::read(&accepted::path(&dir), versioned::MAX_SIZE).unwrap_or_default();
+    let in_force = accepted::decode(&accepted).and_then(|it| serde_json::from_str(&it.tree).ok());
+    guess::hide_in_tree(&mut in_force.unwrap_or_default(), false, &mut secrets);
     let secrets = Rc::new(secrets);
     let known = secrets.clone();
     print::mask_with(move |text| guess::without_passwords(&known.mask(text)));
@@ -100,7 +109,7 @@ pub fn run(args: &Args) -> Outcome {
     for job in names {
         let lines = lines::last(dir.job(&job), count).into_iter().map(|line| {
             let time = line.time.map_or("-".into(), |time| date(date_of(time.0, boot_date)));
-            format!("{time:<20} {}", line.masked(&secrets))
+            format!("{time:<20} {}", guess::without_named_values(&line.masked(&secrets)))
         });
         section(&format!("logs of {job}"), lines);
     }

@@ -131,7 +131,9 @@ impl Inspection {
         let _ = bolt::walk_file(&root.path("volumes/metadata.db"), &mut |_, value| {
             let volume = json::decode(value);
             let has_options = volume["Options"].as_object().is_some_and(|it| !it.is_empty());
-            if let Some(name) = volume["Name"].as_str().map(|name| format!("volumes/{name}"))
+            // The engine leaves the name empty in a record that it has made up for a folder.
+            let name = volume["Name"].as_str().filter(|name| !name.is_empty());
+            if let Some(name) = name.map(|name| format!("volumes/{name}"))
                 && volume["Driver"] == "local"
                 && !has_options
                 && is_absent(&root.path(&format!("{name}/_data")))

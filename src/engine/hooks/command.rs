@@ -29,18 +29,23 @@ impl Call<'_> {
 
     /// What the command prints, if it succeeds. Its errors go to the job's log.
     pub(super) fn output(&self, words: &[&str]) -> Result<String> {
-        let (mut reader, writer) = std::io::pipe().cannot("make", "a pipe")?;
-        let pid = spawn::fork(&mut |child| {
-            let _ = child.place(&writer, 1).map(|()| self.exec(words));
-            CANNOT_RUN
-        })?;
-        drop(writer);
-        let mut bytes = Vec::new();
-        reader.read_to_end(&mut bytes).cannot("read from", words[0])?;
-        match process::wait_for(pid) {
-            Exit::SUCCESS => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-            exit => Err(format!("{} {exit}", words[0]).into()),
-        }
+        capture(words[0], &|| self.exec(words))
+    }
+}
+
+/// What the program `name` prints, if it succeeds. `exec` runs it, in a child.
+pub fn capture(name: &str, exec: &dyn Fn()) -> Result<String> {
+    let (mut reader, writer) = std::io::pipe().cannot("make", "a pipe")?;
+    let pid = spawn::fork(&mut |child| {
+        let _ = child.place(&writer, 1).map(|()| exec());
+        CANNOT_RUN
+    })?;
+    drop(writer);
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).cannot("read from", name)?;
+    match process::wait_for(pid) {
+        Exit::SUCCESS => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        exit => Err(format!("{name} {exit}").into()),
     }
 }
 

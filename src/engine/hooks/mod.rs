@@ -12,6 +12,7 @@ mod setup;
 mod shutdown;
 mod watch;
 
+pub(super) use command::capture;
 pub use notes::Notes;
 pub use watch::watch_in_foreground;
 

@@ -171,6 +171,9 @@ impl Witness {
         let is_struck_out = self.strikes(job) >= STRIKES && is_expected && !job.is_step();
         if self.has_given_up(job) || is_struck_out {
             failed(job.attempts.failure().into())
+        } else if job.is_kept_stale() {
+            // It goes on with the old values, and meets the new ones when it is unmasked.
+            Verdict::Adjourned { job: job.id }
         } else if !is_expected || (job.is_step() && job.phase().is_done()) {
             Verdict::Passed
         } else if job.is_step() {

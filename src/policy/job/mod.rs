@@ -201,6 +201,11 @@ impl Job {
             && (self.revisions.needs_restart(&self.spec) || self.spec.step.is_some())
     }
 
+    /// Returns true if it needs a restart to take up a change, and gets none since it is masked.
+    pub(super) fn is_kept_stale(&self) -> bool {
+        self.phase.is_live() && self.intent.is_masked() && self.revisions.needs_restart(&self.spec)
+    }
+
     /// A masked service could not start again, so it goes on with what it has.
     fn may_renew(&self) -> bool {
         !self.is_step && self.intent.is_configured() && !self.intent.is_masked()

@@ -17,6 +17,8 @@ pub struct Processes {
     last_words: ByRole<Option<String>>,
     /// The last signal that a user had sent in this attempt, and when.
     requested_signal: Option<(Signal, Time)>,
+    /// The last main process ran beside what an earlier one had left.
+    has_had_rivals: bool,
 }
 
 impl Processes {
@@ -26,6 +28,7 @@ impl Processes {
             was_killed: ByRole::default(),
             last_words: ByRole::default(),
             requested_signal: None,
+            has_had_rivals: false,
         }
     }
 
@@ -110,6 +113,16 @@ impl Processes {
 
     pub(super) fn forget_group(&mut self, group: i32) {
         self.saved.leftovers.retain(|leftover| leftover.group != group);
+        self.has_had_rivals &= !self.saved.leftovers.is_empty();
+    }
+
+    /// A main process starts.
+    pub(super) fn note_rivals(&mut self) {
+        self.has_had_rivals = !self.saved.leftovers.is_empty();
+    }
+
+    pub(super) fn take_rivals(&mut self) -> bool {
+        std::mem::take(&mut self.has_had_rivals)
     }
 
     pub(super) fn forget_leftovers(&mut self) {

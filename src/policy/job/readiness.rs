@@ -7,13 +7,15 @@ use crate::plan::{self, Ready};
 pub struct Readiness {
     saved: saved::Readiness,
     is_up: bool,
+    /// It was starting when it was adopted, and has not said `READY=1` since.
+    is_unheard: bool,
 }
 
 impl Readiness {
     pub fn restore(mut saved: saved::Readiness, phase: Phase, missed_notify: bool) -> Self {
         let has_main = phase.is_live() && !matches!(phase, Phase::PreStart { .. });
         saved.missed_notify |= missed_notify && has_main;
-        Self { saved, is_up: !phase.is_starting() }
+        Self { saved, is_up: !phase.is_starting(), is_unheard: phase.is_coming_up() }
     }
 
     pub fn save(&self) -> saved::Readiness {
@@ -33,17 +35,22 @@ impl Readiness {
         self.saved.missed_notify
     }
 
+    pub fn is_unheard(&self) -> bool {
+        self.is_unheard
+    }
+
     /// Its health checks also stand in for a `READY=1` that may have been lost.
     pub fn goes_by_probes(&self, spec: &plan::Job) -> bool {
         spec.ready == Ready::Health || (self.saved.missed_notify && spec.ready != Ready::Fork)
     }
 
     pub fn begin_attempt(&mut self) {
-        *self = Self { saved: saved::Readiness::default(), is_up: false };
+        *self = Self { saved: saved::Readiness::default(), is_up: false, is_unheard: false };
     }
 
     /// The service has given this sign. It is up if that is the one that it is configured to give.
     pub fn show(&mut self, sign: Ready, spec: &plan::Job) {
+        self.is_unheard &= sign != Ready::Notify;
         self.is_up |= sign == spec.ready || (sign == Ready::Health && self.goes_by_probes(spec));
     }
 

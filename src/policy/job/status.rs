@@ -78,9 +78,7 @@ impl Job {
             Phase::Ready { .. } if self.reload.is_announced() => {
                 progress.or(said(Code::Progress, "reloading"))
             }
-            Phase::Ready { .. }
-                if self.intent.is_masked() && self.revisions.needs_restart(spec) =>
-            {
+            Phase::Ready { .. } if self.is_kept_stale() => {
                 worry.or(said(Code::Masked, "masked, so it is not restarted to take up a change"))
             }
             Phase::Ready { .. } => worry.or(progress),

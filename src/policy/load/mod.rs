@@ -14,7 +14,7 @@ use super::current::Candidate;
 use super::outbox::Outbox;
 use super::{Answer, Change, ClientId, Current, Errand, Gate, Reading, Reply, Topic, Work};
 use crate::base::time::{Span, Time};
-use crate::protocol::{Changes, Failure};
+use crate::protocol::Failure;
 use std::rc::Rc;
 
 const RETRY: Span = Span::seconds(1);
@@ -206,8 +206,8 @@ impl Loader {
         }
         if !self.clients.is_empty() {
             core.out.log("config", "reloaded");
-            let waiting = core.current.waiting.clone();
-            let changes = Changes { waiting, ..core.describe_changes(&self.changes) };
+            let mut changes = core.describe_changes(&self.changes);
+            changes.waiting = core.current.waiting.clone().or(changes.waiting);
             self.answer(Ok(Reply::Changes(Box::new(changes))), &mut core.out);
         }
     }

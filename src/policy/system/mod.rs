@@ -9,6 +9,7 @@ pub mod upgrade;
 
 pub use ending::Ending;
 
+use super::containers::Findings;
 use super::outbox::Outbox;
 use super::{Action, Answer, Current, Errand, Images, JobId, Jobs};
 use crate::base::decode::with_defaults;
@@ -69,6 +70,11 @@ impl System {
     pub fn take_survey(&mut self, rebooted: bool, images: Option<Images>, root: String) {
         self.reboots.are_counted = rebooted;
         self.boot.take_survey(images, root);
+    }
+
+    pub fn hear_of(&mut self, containers: Findings) {
+        self.boot.containers = containers.witness;
+        self.reboots.other_reason = containers.reboot_reason;
     }
 
     /// The job that has asked for the reboot.

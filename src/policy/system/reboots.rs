@@ -17,6 +17,8 @@ const LAST_REJECT_PAUSE: Span = Span::seconds(3600);
 pub struct Reboots {
     /// The state folder has automatic reboots in its count.
     pub are_counted: bool,
+    /// What has lasted for a service's `reboot_after`, although that service is ready.
+    pub other_reason: Option<String>,
     /// The reboot that is being counted, and the reject that it follows.
     counting: Option<(Ending, Option<Rejection>)>,
     /// No other is tried before this: for `reboot_after`, and after a reject. Each has its own count.
@@ -108,7 +110,11 @@ impl Reboots {
     }
 
     fn cure_downtime(&mut self, boot: &Boot, current: &Current, jobs: &Jobs, out: &mut Outbox) {
-        let Some(job) = jobs.notable().find(|job| job.attempts.is_overdue()) else {
+        let overdue = jobs.notable().find(|job| job.attempts.is_overdue());
+        let reason = overdue.map(|job| {
+            format!("{} has not stayed ready for {}", job.name(), job.spec.reboot_after)
+        });
+        let Some(reason) = reason.or_else(|| self.other_reason.clone()) else {
             // A flapping service is overdue only while it is down.
             if jobs.notable().all(|job| !job.attempts.is_down()) {
                 // That may be all that kept the system from being ok.
@@ -120,7 +126,6 @@ impl Reboots {
             }
             return;
         };
-        let reason = format!("{} has not stayed ready for {}", job.name(), job.spec.reboot_after);
         if !out.is_due(self.blocked_until) {
             return;
         }

@@ -1,5 +1,6 @@
 //! The policy's errands: what a helper does for each, and how the loop reads its answer.
 
+mod containers;
 mod schedules;
 mod survey;
 pub mod upgrade;
@@ -104,6 +105,9 @@ impl Scene<'_> {
                 copies::keep(self.source, self.dir, &current.tree, &current.layers.user)?.into()
             }
             Work::Losses { keep, remove } => to_json(&losses::update(state_dir, keep, remove)?),
+            Work::Look(_) | Work::Tend(_) if !cfg!(feature = "containers") => Value::Null,
+            Work::Look(look) => to_json(&containers::look(look, current)?),
+            Work::Tend(tend) => containers::tend(tend, current)?.into(),
             Work::Schedules(_) if !cfg!(feature = "calendar") => Value::Null,
             Work::Schedules(queries) => {
                 let zone = clock::local_zone();
@@ -209,12 +213,16 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
             }))
         }
         Errand::Survey => Answer::Survey(Box::new(from_json(&value)?)),
+        Errand::Tend if value == false => Answer::Skipped,
         Errand::Settings
         | Errand::Holds
         | Errand::Upgrade
         | Errand::Copies
         | Errand::Images
-        | Errand::Flush => Answer::Done,
+        | Errand::Flush
+        | Errand::Tend => Answer::Done,
+        Errand::Look if !cfg!(feature = "containers") => Answer::Done,
+        Errand::Look => Answer::Sight(Box::new(from_json(&value)?)),
         Errand::History => Answer::Flushed(texts(&value)),
         Errand::Reboots => match value.as_str() {
             Some(COUNTED) => Answer::Counted,

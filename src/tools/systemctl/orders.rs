@@ -77,6 +77,9 @@ impl Session<'_> {
         let Err(failure) = order(&mut self.client, name, request, !self.options.no_block) else {
             return Ok(());
         };
+        if failure.unsupported {
+            return Err(failure);
+        }
         if let (Request::Start(_) | Request::Restart(_), Ok(then)) =
             (request, self.client.status(Some(name)))
         {

@@ -86,6 +86,13 @@ impl Machine {
                 );
             }
             Work::UncountReboot { .. } => self.ram.evidence.has_uncounted = true,
+            Work::CountReboot { rejected: false, .. }
+                if self.engine.surroundings.read_only.is_some() =>
+            {
+                let (spec, lasted) =
+                    (watched.next().unwrap(), self.now - self.engine.read_only_since);
+                assert!(lasted >= spec.reboot_after, "a reboot after only {lasted}");
+            }
             Work::CountReboot { rejected: false, max } => {
                 assert_eq!(
                     *max, plan.supervisor.reboots.max,

@@ -14,6 +14,8 @@ use crate::protocol::notify::{MAX_STATUS, Notice};
 
 /// With no pid file, what was taken for the main process may be about to fork once more.
 const SECOND_FORK: Span = Span::seconds(2);
+/// How long a launcher may stay after it has named its daemon.
+const LINGERING: Span = Span::seconds(60);
 const MAX_AWAITED_TEXT: usize = 240;
 
 impl Job {
@@ -60,6 +62,7 @@ impl Job {
             cx.log("started", "started");
         } else if role == Role::Main {
             self.succession.launched(process);
+            self.processes.note_rivals();
             cx.log("started", &format!("started, pid {}", process.pid));
         }
     }
@@ -136,8 +139,13 @@ impl Job {
         }
         // A launcher needs this access for its daemon. An engine, whose shims look like daemons, does not.
         let is_launcher = matches!(spec.notify_from, Some(NotifyFrom::Any | NotifyFrom::Job));
-        (is_launcher && self.phase.is_coming_up() && self.may_have_missed_successor())
-            .then_some(Search::Suspected)
+        // With no probe to say otherwise, it was taken for ready as soon as it was adopted.
+        let is_taken_for_ready = self.phase.is_ready()
+            && self.readiness.is_unheard()
+            && spec.health.is_empty()
+            && cx.now < self.since + LINGERING;
+        let is_early = self.phase.is_coming_up() || is_taken_for_ready;
+        (is_launcher && is_early && self.may_have_missed_successor()).then_some(Search::Suspected)
     }
 
     fn is_searching(&self) -> bool {

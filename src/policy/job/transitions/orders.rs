@@ -133,7 +133,7 @@ impl Job {
         let spec = &*new.spec;
         let is_new = self.intent.configure(new.switch);
         let is_revised = self.revisions.want(new.revision, new.recorded_version);
-        let differs = is_revised || old != new.spec;
+        let differs = is_revised || old.differs_from(spec);
         self.revisions.assume(spec, new.is_state_known);
         self.schedule.configure(new.seed, !is_new && old.schedule() != spec.schedule());
         if old.health != spec.health {

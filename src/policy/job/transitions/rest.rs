@@ -41,7 +41,12 @@ impl Job {
     }
 
     pub(super) fn diagnose(&mut self, output: &Transcript, cx: &mut Context<'_>) {
-        self.repairs.diagnose(output, &self.attempts, cx);
+        // Ending a leftover loses less than any repair, so that comes first.
+        if self.processes.take_rivals() && self.attempts.failures_in_a_row() > 0 {
+            self.repairs.forgive();
+        } else {
+            self.repairs.diagnose(output, &self.attempts, cx);
+        }
         self.enter(Phase::Repairing { deadline: Time::NEVER }, cx);
     }
 

@@ -105,6 +105,7 @@ struct Retry {
 
 #[derive(Default)]
 pub struct Boot {
+    pub containers: Option<crate::policy::containers::Witness>,
     pub(super) image: Image,
     retry: Option<Retry>,
     unanswered_rejects: u32,
@@ -126,7 +127,7 @@ impl Boot {
         self.report_problem(out);
     }
 
-    pub(super) fn is_confirmed(&self) -> bool {
+    pub fn is_confirmed(&self) -> bool {
         self.image.stage == Stage::Confirmed
     }
 

@@ -41,7 +41,7 @@ impl Boot {
     }
 
     fn outlook(&self, boot: &plan::Boot, now: Time, current: &Current, jobs: &Jobs) -> String {
-        let evidence = evidence(boot, now, current, jobs);
+        let evidence = evidence(boot, self.containers.as_ref(), now, current, jobs);
         if evidence.standing.is_sound() {
             return format!("confirmed in {}", evidence.standing.sound_since + boot.settle - now);
         }

@@ -4,6 +4,7 @@ use super::{Boot, LONGEST_PAUSE, Stage};
 use crate::base::time::Time;
 use crate::plan;
 use crate::policy::clock::Effort;
+use crate::policy::containers::Witness;
 use crate::policy::images::{Identity, OtherSlot};
 use crate::policy::judge::{Ruling, Standing, Terms};
 use crate::policy::outbox::Outbox;
@@ -23,6 +24,7 @@ fn is_witness(job: &Job, boot: &plan::Boot, jobs: &Jobs) -> bool {
 
 pub(super) fn evidence<'a>(
     boot: &'a plan::Boot,
+    containers: Option<&'a Witness>,
     now: Time,
     current: &Current,
     jobs: &Jobs,
@@ -42,6 +44,12 @@ pub(super) fn evidence<'a>(
         }
         all.standing = all.standing.join(standing);
         all.effort = all.effort.join(job.map(|job| jobs.effort_of(job.id)).unwrap_or_default());
+    }
+    if let Some(Witness { standing, last }) = containers.filter(|_| cfg!(feature = "containers")) {
+        if rank(*standing) > rank(all.standing) {
+            all.last = last;
+        }
+        all.standing = all.standing.join(*standing);
     }
     all
 }
@@ -112,7 +120,9 @@ impl Boot {
                 id.into_iter().for_each(|id| jobs.examine(id, Time(0), out));
             }
         }
-        let Evidence { mut standing, effort, last } = evidence(boot, out.now, current, jobs);
+        let containers = self.containers.clone();
+        let Evidence { mut standing, effort, last } =
+            evidence(boot, containers.as_ref(), out.now, current, jobs);
         if !self.image.answered {
             standing = Standing::FAILING;
         }

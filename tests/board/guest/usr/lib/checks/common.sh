@@ -90,7 +90,7 @@ prints() {
 field() {
     stoker status --json | tr -d '\n' | awk -v job="$1" -v key="$2" '{
         gsub(/": +/, "\":")
-        if (job == "") gsub(/"(services|steps)":[{]([^{}]|[{]([^{}]|[{][^{}]*[}])*[}])*[}]/, "")
+        if (job == "") gsub(/"(containers|services|steps)":[{]([^{}]|[{]([^{}]|[{][^{}]*[}])*[}])*[}]/, "")
         else if (match($0, "\"" job "\":[{]")) $0 = substr($0, RSTART + RLENGTH)
         else exit
         if (!match($0, "\"" key "\":")) exit

@@ -1,0 +1,76 @@
+//! From the engine's JSON to what the policy needs of it.
+
+use super::resolver;
+use crate::base::signal;
+use crate::base::text::one_line;
+use crate::policy::{Container, News, NewsKind, RestartPolicy};
+use crate::protocol::{ContainerHealth, ContainerState};
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+const MAX_TEXT: usize = 300;
+const ENDING_SIGNALS: [Signal; 4] =
+    [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGKILL, Signal::SIGTERM];
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn container(id: &str, inspected: &Value, name_servers: &[String]) -> Container {
+    let (status, policy) = (&inspected["State"], &inspected["HostConfig"]["RestartPolicy"]);
+    let state = match text(&status["Status"]) {
+        // These are podman's words.
+        "stopped" => ContainerState::Exited,
+        "configured" | "initialized" => ContainerState::Created,
+        word => ContainerState::parse(word).unwrap_or_default(),
+    };
+    let is_running = state == ContainerState::Running;
+    let error = Some(text(&status["Error"])).filter(|error| !error.is_empty() && !is_running);
+    Container {
+        id: id.into(),
+        name: one_line(text(&inspected["Name"]).trim_start_matches('/'), MAX_TEXT),
+        started_at: text(&status["StartedAt"]).into(),
+        state,
+        restart: match RestartPolicy::parse(text(&policy["Name"])).unwrap_or_default() {
+            RestartPolicy::OnFailure if policy["MaximumRetryCount"].as_u64() > Some(0) => {
+                RestartPolicy::Limited
+            }
+            policy => policy,
+        },
+        error: error.map(|error| one_line(error, MAX_TEXT)),
+        health: ContainerHealth::parse(text(&status["Health"]["Status"])).filter(|_| is_running),
+        failed_check: failed_check(&status["Health"]),
+        is_spared: inspected["Config"]["Labels"]["stoker.restart-unhealthy"] == "false",
+        resolver: resolver::File::of(id, inspected)
+            .filter(|_| is_running)
+            .map(|file| file.compare(name_servers))
+            .unwrap_or_default(),
+    }
+}
+
+/// The exit code is -1 both for a check that has hung, and for one that the engine could not run.
+fn failed_check(health: &Value) -> Option<String> {
+    let last = health["Log"].as_array()?.last()?;
+    let output = text(&last["Output"]);
+    let has_failed = last["ExitCode"].as_i64() > Some(0) || output.contains("exceeded timeout");
+    (has_failed && health["FailingStreak"].as_u64() > Some(0))
+        .then(|| one_line(output.trim(), MAX_TEXT))
+}
+
+/// `inspected` describes the container that the event is about.
+pub fn news(event: &Value, inspected: &Value) -> News {
+    let attributes = &event["Actor"]["Attributes"];
+    let own_signal = signal::parse(text(&inspected["Config"]["StopSignal"]));
+    let is_harmless = |sent| !ENDING_SIGNALS.contains(&sent) && Some(sent) != own_signal;
+    let kind = match text(&event["Action"]) {
+        "start" => NewsKind::Started,
+        "kill" if signal::parse(text(&attributes["signal"])).is_some_and(is_harmless) => {
+            NewsKind::Signalled
+        }
+        "kill" | "stop" => NewsKind::Stopped,
+        "die" | "died" => NewsKind::Died,
+        _ => NewsKind::Other,
+    };
+    let exit_code = text(&attributes["exitCode"]).parse().unwrap_or_default();
+    News { id: text(&event["Actor"]["ID"]).into(), kind, exit_code }
+}
