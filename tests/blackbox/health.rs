@@ -235,6 +235,6 @@ fn a_probe_reaches_a_tcp_port(
         start(&[&format!("[service.a]\ncommand = ['sleep', '1000']\nready = '{ready}'\n{health}")]);
     match failure {
         Some(cause) => assert_has(s.wait_event("a", "unhealthy"), cause),
-        None => drop(s.ready("a")),
+        None => drop(s.wait_state("a", "ready")),
     }
 }

@@ -47,9 +47,11 @@ fn a_launcher_that_outstays_the_gap_hands_over_too() {
     until("the message", || s.exists("sent"));
     let heir = pid_in(&s, "heir");
     s.run();
-    let launcher = s.ready("a");
+    s.wait_state("a", "ready");
     s.touch("end");
-    assert_eq!(s.ready_after("a", launcher), heir);
+    s.wait_job("a", "ready as its heir", |job| {
+        job["state"] == "ready" && job["pid"] == heir.as_raw()
+    });
 }
 
 #[rstest]

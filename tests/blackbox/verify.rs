@@ -155,7 +155,7 @@ fn a_value_that_a_masked_service_has_not_met_stays_on_trial() {
         &format!("[service.a]\ncommand = {script}\nsettings = ['f']\n{QUICK}"),
         "[settings.f]\napply = 'restart'\nkeys.v = { type = 'string', env = 'V' }",
     ]);
-    s.ready("a");
+    s.wait_state("a", "ready");
     s.ok("mask a");
     assert_has(s.ok("set f.v=bad"), "on trial until a has started");
     s.ok("unmask a");

@@ -25,7 +25,7 @@ impl Engine<'_> {
             |root: &&str| statvfs(*root).is_ok_and(|it| it.flags().contains(FsFlags::ST_RDONLY));
         let real_path = |root| std::fs::canonicalize(root).ok();
         let read_only = self.root.filter(is_read_only).and_then(real_path);
-        let is_in_ram = files::open(files::parent(self.socket), libc::O_PATH)
+        let is_in_ram = files::open(files::parent(self.socket), libc::O_RDONLY)
             .is_ok_and(|it| files::is_in_ram(&it));
         Surroundings {
             name_servers: resolver::device_servers(),

@@ -99,4 +99,10 @@ await prints 'the container serial cannot start: .*/dev/adapter' stoker status
 mknod /dev/adapter c 1 5
 await is serial Running true
 must stoker wait --timeout 60s
+
+check "a log of runc's that has filled /run is emptied"
+log=/run/containerd/io.containerd.runtime.v2.task/moby/$(docker inspect -f '{{.Id}}' serial)/log.json
+must mount -o remount,size=16m /run
+exits 1 dd if=/dev/zero of="$log" bs=65536
+await not test -s "$log"
 finish
