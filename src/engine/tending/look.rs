@@ -17,6 +17,8 @@ const FILTER: &str = r#"{"type":["container"],"event":["create","start","kill","
 const PERIOD: Span = Span::seconds(10);
 /// Events come in bursts, which are answered together.
 const BURST: Span = Span(100);
+/// Events have their times in nanoseconds.
+const SECOND: u64 = 1_000_000_000;
 const MAX_CONTAINERS: usize = 1024;
 
 struct Events {
@@ -29,7 +31,7 @@ impl Events {
     /// `cursor` is in nanoseconds since 1970.
     fn open(socket: &str, cursor: u64) -> Result<Self> {
         let filter: String = FILTER.bytes().map(|byte| format!("%{byte:02X}")).collect();
-        let (seconds, nanoseconds) = (cursor / 1_000_000_000, cursor % 1_000_000_000);
+        let (seconds, nanoseconds) = (cursor / SECOND, cursor % SECOND);
         let path = format!("/events?since={seconds}.{nanoseconds:09}&filters={filter}");
         Ok(Self { stream: api::follow(socket, &path)?, line: Vec::new() })
     }
@@ -79,11 +81,16 @@ impl Engine<'_> {
 
     fn wait(&self, cursor: u64, look: &Look) -> Result<(Vec<Value>, Surroundings)> {
         let (mut stream, mut events) = (Events::open(self.socket, cursor)?, Vec::new());
+        // podman rounds the time that it is given. A much earlier event is new: the clock was set back.
+        let is_repeated = |time| (cursor.saturating_sub(SECOND)..cursor).contains(&time);
         loop {
             // The events that have been kept need a moment to come, however late it is.
             let now = clock::now();
             let mut end = look.until.clamp(now + BURST, now + PERIOD);
             while let Some(event) = stream.next_before(end)? {
+                if event["timeNano"].as_u64().is_some_and(is_repeated) {
+                    continue;
+                }
                 end = end.min(clock::now() + BURST);
                 events.push(event);
                 if events.len() == MAX_CONTAINERS {

@@ -114,7 +114,8 @@ impl Tracked {
 
     fn died(&mut self, exit_code: i32, out: &mut Outbox) {
         let has_finished = exit_code == 0 && !self.is_lasting();
-        if self.facts.restart != RestartPolicy::No && !has_finished {
+        // podman tells of a stop only after the exit, and by then the container is at rest.
+        if self.should_run() && !has_finished {
             self.short_runs = self.short_runs.saturating_add(1);
             let cause = format!("the container {} exited with status {exit_code}", self.facts.name);
             out.log("container", &cause);

@@ -50,10 +50,17 @@ check "a container's health check is run, though that of another hangs"
 container hanging no --health-cmd 'sleep 999999' --health-interval 1s --health-timeout 1h
 health() { podman inspect -f '{{.State.Health.Status}}' always; }
 await prints '^healthy' health
-touch /root/sick
-await prints unhealthy health
-same "$(field podman starts)" 1
 must api rm -f -t 0 hanging
+
+check 'a container that turns unhealthy is restarted, and one that was stopped has not failed'
+touch /root/sick
+await prints 'restarting the container always' stoker events
+rm /root/sick
+await prints 'the container always is running' stoker events
+same "$(cat /root/stops) $(field podman starts)" 'always 1'
+rm /root/stops
+must stoker history
+lacks halted
 
 check 'the containers outlive SIGKILL of the service'
 pid=$(podman inspect -f '{{.State.Pid}}' always)
