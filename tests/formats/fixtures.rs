@@ -107,7 +107,7 @@ fn the_roster_of_containers_of_version_1_loses_no_field() {
     std::fs::write(folder.path().join("containers.json"), stored).unwrap();
     let read = stokerd::internals::store::roster::read(folder.path().to_str().unwrap());
     let (roster, is_of_this_boot) = read.unwrap();
-    assert_kept(stored, &roster, &["boot_id"]);
+    assert_kept(stored, &roster, &["version", "boot_id"]);
     assert!(!is_of_this_boot);
 }
 
