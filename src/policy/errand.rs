@@ -1,6 +1,6 @@
 //! Work that may block or leave a large heap behind, and so is done by a helper process.
 
-use super::containers::{Look, Sight, Tend};
+use super::containers::{Look, Recalled, Sight, Tend};
 use super::{Images, Marks};
 use crate::base::calendar::Calendar;
 use crate::base::time::Span;
@@ -180,6 +180,7 @@ pub enum Answer {
     /// Those that the state folder holds.
     Losses(Vec<Loss>),
     Sight(Box<Sight>),
+    Recalled(Box<Recalled>),
     /// A cure was not begun.
     Skipped,
 }

@@ -34,8 +34,8 @@ mod terms;
 
 pub use clock::Clock;
 pub use containers::{
-    Container, Cure, Look, News, NewsKind, Resolver, RestartPolicy, Room, Roster, Rules, Sight,
-    Surroundings, Tend,
+    Container, Cure, Look, News, NewsKind, Recalled, Resolver, RestartPolicy, Room, Roster, Rules,
+    Sight, Surroundings, Tend,
 };
 pub use current::{Accepted, Current};
 pub use driver::Driver;

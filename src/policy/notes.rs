@@ -26,7 +26,6 @@ pub enum Topic {
     Schedule,
     Copies,
     Losses,
-    Containers,
     Roster,
     DataRoot,
     Room,

@@ -2,7 +2,7 @@
 
 use super::versioned;
 use crate::base::error::Result;
-use crate::policy::Roster;
+use crate::policy::{Recalled, Roster};
 use crate::protocol::to_json;
 use crate::sys::{clock, files};
 
@@ -12,13 +12,12 @@ fn path(state_dir: &str) -> String {
     format!("{state_dir}/containers.json")
 }
 
-/// The roster, and whether this boot has written it. A damaged one reads as empty, which makes
-/// stoker do less and never more.
-pub fn read(state_dir: &str) -> Result<(Roster, bool)> {
+/// A damaged one reads as empty, which makes stoker do less and never more.
+pub fn read(state_dir: &str) -> Result<Recalled> {
     let bytes = versioned::read_bytes(&path(state_dir))?.unwrap_or_default();
     let is_of_this_boot =
         versioned::envelope(&bytes).is_some_and(|(_, all)| all["boot_id"] == clock::boot_id());
-    Ok((versioned::decode(&bytes).unwrap_or_default(), is_of_this_boot))
+    Ok(Recalled { roster: versioned::decode(&bytes).unwrap_or_default(), is_of_this_boot })
 }
 
 pub fn write(state_dir: &str, roster: &Roster) -> Result<()> {

@@ -83,10 +83,10 @@ fn names_and_errors_stay_text(#[values("status", "events", "history", "metrics")
 }
 
 #[test]
-fn an_engine_that_does_not_answer_is_a_warning() {
+fn an_engine_that_does_not_answer_is_not_ok() {
     let s = start(&[CONFIG, &service("a", "", &[HEALTH])]);
-    s.wait_complaint("the containers are not watched");
-    s.ok("wait");
+    s.wait_complaint("the containers cannot be watched");
+    s.stoker("status").exits(3).says("degraded: the containers cannot be watched: cannot connect");
 }
 
 #[test]

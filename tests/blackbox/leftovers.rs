@@ -72,3 +72,16 @@ fn a_launcher_that_hands_over_to_no_supervisor_leaves_no_second_instance(
     });
     assert_eq!(s.count("a", "duplicate"), 0);
 }
+
+#[test]
+fn a_worker_is_left_while_starts_work() {
+    let script =
+        shell("[ -e ~/worker ] || { sleep 1000 & echo $! >~/worker; }; exec ~/engine ready");
+    let s = start(&[&format!("[service.a]\ncommand = {script}\nready = 'notify'\n{QUICK}")]);
+    let (main, worker) = (s.ready("a"), pid_in(&s, "worker"));
+    signal(main, SIGKILL);
+    let next = s.ready_after("a", main);
+    s.ok("restart a");
+    s.ready_after("a", next);
+    assert!(procfs::is_alive(worker));
+}

@@ -106,7 +106,7 @@ fn the_roster_of_containers_of_version_1_loses_no_field() {
     let (stored, folder) = (include_bytes!("v1/containers.json"), tempfile::tempdir().unwrap());
     std::fs::write(folder.path().join("containers.json"), stored).unwrap();
     let read = stokerd::internals::store::roster::read(folder.path().to_str().unwrap());
-    let (roster, is_of_this_boot) = read.unwrap();
+    let stokerd::internals::policy::Recalled { roster, is_of_this_boot } = read.unwrap();
     assert_kept(stored, &roster, &["version", "boot_id"]);
     assert!(!is_of_this_boot);
 }

@@ -47,6 +47,12 @@ pub struct Helper {
     answer: Option<Result<Answer, ErrandError>>,
 }
 
+impl Helper {
+    fn is_restart(&self) -> bool {
+        matches!(&self.work, Work::Tend(tend) if matches!(**tend, Tend::Container(Cure::Restart, _)))
+    }
+}
+
 fn failure(cause: &str) -> ErrandError {
     ErrandError::Failed(cause.into())
 }
@@ -119,7 +125,7 @@ impl Machine {
             }
             return self.supervisor().helpers.push(helper);
         }
-        let is_restart = matches!(&helper.work, Work::Tend(tend) if matches!(**tend, Tend::Container(Cure::Restart, _)));
+        let is_restart = helper.is_restart();
         let mut answer = if self.mishap(20) {
             Err(self.random.choice([failure("no memory"), ErrandError::HelperDied]).unwrap())
         } else {
@@ -137,11 +143,27 @@ impl Machine {
         self.schedule(delay, Happening::Answer(errand, number));
     }
 
+    pub fn is_restart_under_way(&self) -> bool {
+        self.ram.supervisor.iter().flat_map(|it| &it.helpers).any(Helper::is_restart)
+    }
+
+    /// The look at the containers answers before any other helper does its work.
+    pub fn hear_containers_first(&mut self) {
+        let number = self.looking_helper().unwrap();
+        self.work(Errand::Look, number);
+        self.answer(Errand::Look, number);
+    }
+
+    fn looking_helper(&self) -> Option<u64> {
+        let mut helpers = self.ram.supervisor.iter().flat_map(|supervisor| &supervisor.helpers);
+        helpers.find(|it| it.work.errand() == Errand::Look).map(|it| it.number)
+    }
+
     /// Something has changed that a look at the containers waits for.
     pub fn wake_look(&mut self) {
-        let helpers = self.ram.supervisor.iter().flat_map(|supervisor| &supervisor.helpers);
-        let look = helpers.filter(|it| it.work.errand() == Errand::Look).map(|it| it.number).next();
-        look.into_iter().for_each(|it| self.schedule(Span(100), Happening::Work(Errand::Look, it)));
+        if let Some(number) = self.looking_helper() {
+            self.schedule(Span(100), Happening::Work(Errand::Look, number));
+        }
     }
 
     pub fn answer(&mut self, errand: Errand, number: u64) {

@@ -1,11 +1,13 @@
 //! Particular histories, on the simulation's clock.
 
+use crate::base::process::Process;
 use crate::base::time::{Span, Time};
 use crate::design::{Design, Entry, service, step};
 use crate::machine::{HOUR, Machine};
-use crate::policy::Event;
-use crate::processes::Fate;
+use crate::policy::{Event, JobEvent};
+use crate::processes::{Deed, Fate};
 use crate::protocol::JobState;
+use crate::protocol::notify::Notice;
 use rstest::rstest;
 
 /// `rest` is the keys of `[supervisor]`, and any further tables.
@@ -88,4 +90,35 @@ fn an_heir_that_is_named_takes_over_with_no_restart() {
     machine.run_for(Span::seconds(HOUR));
     assert!(machine.main_of("engine").is_some_and(|main| main.is_heir));
     assert_eq!(progress(&machine, "engine"), ("ready", 1));
+}
+
+fn ready_service() -> (Machine, Process) {
+    let mut machine = machine(vec![service("engine", "ready = 'notify'\nreload = 'SIGHUP'")], "");
+    machine.run_for(Span::seconds(60));
+    let main = machine.main_of("engine").unwrap().id;
+    (machine, main)
+}
+
+#[test]
+fn a_service_that_says_it_reloads_is_waited_for() {
+    let (mut machine, main) = ready_service();
+    let is_pending = |machine: &Machine| {
+        let policy = machine.policy();
+        policy.describe(policy.jobs().find("engine").unwrap(), machine.now).pending
+    };
+    machine.perform(main, Deed::BeginReload);
+    assert!(is_pending(&machine));
+    machine.run_for(Span::seconds(1));
+    assert!(!is_pending(&machine));
+}
+
+#[test]
+fn a_service_that_says_it_stops_and_hangs_is_replaced() {
+    let (mut machine, main) = ready_service();
+    let proc = machine.find(main).unwrap();
+    (proc.up, proc.has_said_stopping) = (false, true);
+    let job = proc.job;
+    machine.tell(Event::Job(job, JobEvent::Notified(Notice::Stopping)));
+    machine.run_for(Span::seconds(HOUR));
+    assert_eq!(progress(&machine, "engine"), ("ready", 2));
 }

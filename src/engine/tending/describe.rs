@@ -38,13 +38,23 @@ pub fn container(id: &str, inspected: &Value, name_servers: &[String]) -> Contai
             policy => policy,
         },
         error: error.map(|error| one_line(error, MAX_TEXT)),
-        health: ContainerHealth::parse(text(&status["Health"]["Status"])).filter(|_| is_running),
+        health: health(&status["Health"]).filter(|_| is_running),
         failed_check: failed_check(&status["Health"]),
         is_spared: inspected["Config"]["Labels"]["stoker.restart-unhealthy"] == "false",
         resolver: resolver::File::of(id, inspected)
             .filter(|_| is_running)
             .map(|file| file.compare(name_servers))
             .unwrap_or_default(),
+    }
+}
+
+/// Docker calls a container unhealthy when it pauses it, and until its next check.
+fn health(health: &Value) -> Option<ContainerHealth> {
+    match ContainerHealth::parse(text(&health["Status"]))? {
+        ContainerHealth::Unhealthy if health["FailingStreak"] == 0 => {
+            Some(ContainerHealth::Starting)
+        }
+        other => Some(other),
     }
 }
 

@@ -138,6 +138,15 @@ with_defaults! {
     }
 }
 
+with_defaults! {
+    /// The roster, as the state folder has it.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Recalled {
+        pub roster: Roster,
+        pub is_of_this_boot: bool,
+    }
+}
+
 /// Waits until something changes, or until `until`.
 #[derive(Clone, Debug, Default)]
 pub struct Look {
@@ -149,7 +158,6 @@ pub struct Look {
     pub surroundings: Surroundings,
     /// It looks at the firewall if it ends after this time.
     pub firewall_at: Time,
-    pub wants_roster: bool,
 }
 
 with_defaults! {
@@ -169,8 +177,6 @@ with_defaults! {
         pub rules: Option<Rules>,
         /// Containers outlive a restart of the engine. It is asked only while its rules are absent.
         pub has_live_restore: bool,
-        pub roster: Option<Roster>,
-        pub is_roster_of_this_boot: bool,
     }
 }
 
@@ -187,5 +193,6 @@ pub enum Tend {
     Container(Cure, Container),
     /// Empties the logs that runc keeps in RAM.
     TrimLogs,
+    Recall,
     Store(Roster),
 }

@@ -14,7 +14,7 @@ pub use roster::Witness;
 use super::job::Prompt;
 use super::judge::Standing;
 use super::outbox::Outbox;
-use super::{Answer, Current, Errand, Job, Jobs, Order, Role, Topic, Work};
+use super::{Answer, Current, Errand, Job, Jobs, Order, Role, Work};
 use crate::base::process::Process;
 use crate::base::time::{Span, Time};
 use crate::plan::{self, Backoff};
@@ -24,7 +24,7 @@ use tracked::Tracked;
 const FAILED_LOOKS: Backoff =
     Backoff { min: Span(500), max: Span::seconds(60), reset: Span::NEVER };
 /// An engine that is about to restart fails a look or two.
-const FAILURES_TO_WARN: u32 = 3;
+const FAILURES_TO_COUNT: u32 = 3;
 
 #[derive(Default)]
 pub struct Containers {
@@ -44,7 +44,9 @@ struct Watch {
     cursor: Option<u64>,
     /// When the look that is under way ends at the latest.
     until: Time,
+    /// Of the looks in a row that have failed, and why the last has.
     failures: u32,
+    failure: String,
     resume_at: Time,
 }
 
@@ -58,6 +60,10 @@ pub struct Findings {
 /// An open request would keep an engine that starts on a connection from ever being idle.
 fn ready_engine<'a>(plan: &plan::Containers, jobs: &'a Jobs) -> Option<&'a Job> {
     jobs.find(&plan.service).filter(|job| job.phase().is_ready() && !job.spec.on_connection)
+}
+
+fn describe_blindness(cause: &str) -> String {
+    format!("the containers cannot be watched: {cause}")
 }
 
 impl Containers {
@@ -80,14 +86,24 @@ impl Containers {
         };
         let (id, reboot_after) = (engine.id, engine.spec.reboot_after);
         let judges_images = current.plan.boot.as_ref().is_some_and(|boot| !boot.names_requires);
-        if self.has_seen_all() {
-            self.assess(out);
-            if judges_images && !is_on_trial {
-                self.keeper.note_sound(&self.all, out);
-            }
-            self.tend(plan, out);
+        if current.state_known && self.tending.is_none() && self.keeper.is_to_recall(out) {
+            self.send(Tend::Recall, out);
         }
-        self.look(plan, current, out);
+        if self.has_seen_all() {
+            self.keeper.match_signals(&mut self.all);
+            self.assess(out);
+        }
+        // What this image cannot show to be sound is not asked of the next.
+        if judges_images && !is_on_trial && (self.has_seen_all() || self.blindness().is_some()) {
+            let seen = if self.has_seen_all() { &self.all[..] } else { &[] };
+            self.keeper.note_sound(seen, out);
+        }
+        if self.has_seen_all() {
+            self.tend(plan, out)
+        } else {
+            self.store(out)
+        }
+        self.look(plan, out);
         if self.device.take_engine_restart(out) {
             let cause = format!("restarting {}, to have it write its firewall rules", plan.service);
             out.log("container", &cause);
@@ -109,10 +125,9 @@ impl Containers {
             return;
         }
         out.cancel(Errand::Look);
-        if self.tending.take_if(|tend| !matches!(tend, Tend::Store(_))).is_some() {
+        if self.tending.take_if(|tend| !matches!(tend, Tend::Recall | Tend::Store(_))).is_some() {
             out.cancel(Errand::Tend);
         }
-        out.warnings.clear(Topic::Containers);
         self.device.forget(out);
         self.all.iter_mut().for_each(|container| container.end_cure(false, out.now));
         self.watch = engine.map(|engine| Watch {
@@ -120,6 +135,7 @@ impl Containers {
             cursor: None,
             until: Time::NEVER,
             failures: 0,
+            failure: String::new(),
             resume_at: Time(0),
         });
     }
@@ -128,25 +144,30 @@ impl Containers {
         self.watch.as_ref().is_some_and(|watch| watch.cursor.is_some())
     }
 
-    /// Returns true until the first look at a ready engine has ended.
-    pub fn are_on_their_way(&self) -> bool {
-        self.watch.as_ref().is_some_and(|watch| watch.cursor.is_none() && watch.failures == 0)
+    /// Why a ready engine's containers are not known, if that has lasted.
+    fn blindness(&self) -> Option<&str> {
+        let watch = self.watch.as_ref().filter(|watch| watch.failures >= FAILURES_TO_COUNT);
+        watch.map(|watch| watch.failure.as_str())
     }
 
-    /// An engine that does not answer proves nothing against an image.
+    /// Returns true until the containers of a ready engine have been seen, or cannot be.
+    pub fn are_on_their_way(&self) -> bool {
+        let is_looking = self.watch.is_some() && !self.has_seen_all() && self.blindness().is_none();
+        is_looking || matches!(self.tending, Some(Tend::Recall))
+    }
+
     fn witness(&self) -> Option<Witness> {
-        if self.are_on_their_way() {
-            let standing = Standing::undecided(Time::NEVER);
-            return Some(Witness { standing, last: "the list of containers".into() });
-        }
-        self.keeper.witness(self.known())
+        let standing = match self.blindness() {
+            _ if self.are_on_their_way() => Standing::undecided(Time::NEVER),
+            Some(_) if self.keeper.has_sound() => Standing::FAILING,
+            Some(_) | None => return self.keeper.witness(self.known()),
+        };
+        Some(Witness { standing, last: "the list of containers".into() })
     }
 
     /// All containers, while what is known of them is current.
     fn known(&self) -> &[Tracked] {
-        let is_answering = |watch: &Watch| watch.failures < FAILURES_TO_WARN;
-        let is_current = self.has_seen_all() && self.watch.as_ref().is_some_and(is_answering);
-        if is_current { &self.all } else { &[] }
+        if self.has_seen_all() { &self.all } else { &[] }
     }
 
     fn restarting(&self) -> Option<String> {
@@ -208,16 +229,14 @@ impl Containers {
         }
     }
 
-    fn look(&mut self, plan: &plan::Containers, current: &Current, out: &mut Outbox) {
+    fn look(&mut self, plan: &plan::Containers, out: &mut Outbox) {
         let Some(watch) = &mut self.watch else { return };
-        let wants_roster = current.state_known && !self.keeper.has_read();
         let next_look = |container: &Tracked| match &self.tended {
             Some(id) if *id == container.facts.id => Time(0),
             _ => container.next_look(plan.restart_unhealthy, out.now),
         };
         let firewall_at = self.device.firewall_at();
         let until = self.all.iter().map(next_look).fold(firewall_at, Time::min);
-        let until = if wants_roster { Time(0) } else { until };
         let doubtful = self.all.iter().filter(|container| next_look(container) != Time::NEVER);
         let doubtful = doubtful.map(|container| container.facts.id.clone()).collect();
         // The events are kept by the engine, so a look that is cut short misses none.
@@ -228,12 +247,11 @@ impl Containers {
         watch.until = until;
         self.tended = None;
         out.send(Work::Look(Box::new(Look {
-            cursor: watch.cursor.filter(|_| !wants_roster),
+            cursor: watch.cursor,
             until,
             doubtful,
             surroundings: self.device.seen().clone(),
             firewall_at,
-            wants_roster,
         })));
     }
 
@@ -243,21 +261,17 @@ impl Containers {
             Ok(Answer::Sight(sight)) => {
                 watch.cursor = Some(sight.cursor);
                 watch.failures = 0;
-                out.warnings.clear(Topic::Containers);
                 self.device.update(&sight, &plan.service, out);
                 self.take_in(*sight, out);
             }
             failed => {
                 watch.failures = watch.failures.saturating_add(1);
                 watch.resume_at = out.now + FAILED_LOOKS.delay(watch.failures);
-                if watch.failures == FAILURES_TO_WARN {
+                watch.failure = failed.err().unwrap_or_default();
+                if watch.failures == FAILURES_TO_COUNT {
                     // The engine keeps only its latest events.
                     watch.cursor = None;
-                    let cause = failed.err().unwrap_or_default();
-                    out.warn(
-                        Topic::Containers,
-                        &format!("the containers are not watched: {cause}"),
-                    );
+                    out.log("container", &describe_blindness(&watch.failure));
                 }
             }
         }
@@ -289,9 +303,6 @@ impl Containers {
                 self.all.push(container);
             }
         }
-        if let Some(roster) = sight.roster {
-            self.keeper.take_up(roster, sight.is_roster_of_this_boot, &mut self.all);
-        }
         let restarting = self.restarting();
         for news in &sight.news {
             let container = self.all.iter_mut().find(|container| container.facts.id == news.id);
@@ -301,8 +312,13 @@ impl Containers {
     }
 
     pub fn tended(&mut self, answer: Result<Answer, String>, out: &mut Outbox) {
-        let (is_skipped, failure) = (matches!(answer, Ok(Answer::Skipped)), answer.err());
+        let is_skipped = matches!(answer, Ok(Answer::Skipped));
+        let failure = answer.as_ref().err().cloned();
         match self.tending.take() {
+            Some(Tend::Recall) => match answer {
+                Ok(Answer::Recalled(recalled)) => self.keeper.recalled(Ok(*recalled), out),
+                _ => self.keeper.recalled(Err(failure.unwrap_or_default()), out),
+            },
             Some(Tend::Store(roster)) => self.keeper.stored(roster, failure, out),
             Some(Tend::Container(_, facts)) => {
                 if let Some(cause) = failure {
@@ -318,7 +334,10 @@ impl Containers {
 
     /// Why they make the system degraded.
     pub fn complaints(&self) -> impl Iterator<Item = String> {
-        self.known().iter().filter_map(Tracked::complaint)
+        self.known()
+            .iter()
+            .filter_map(Tracked::complaint)
+            .chain(self.blindness().map(describe_blindness))
     }
 
     /// By name. While the engine does not tell, their state is unknown.

@@ -1,6 +1,6 @@
 //! What is kept of the containers across a reboot, and what it says of a new image.
 
-use super::errands::Roster;
+use super::errands::{Recalled, Roster};
 use super::tracked::Tracked;
 use crate::base::time::{Span, Time};
 use crate::policy::Topic;
@@ -21,24 +21,42 @@ pub struct Witness {
 pub struct Keeper {
     /// What the state folder holds. `None` until it has been read.
     stored: Option<Roster>,
+    /// Until its signals have been matched with the containers: whether this boot has stored it.
+    unmatched: Option<bool>,
     sound: Vec<String>,
     retry_at: Time,
 }
 
 impl Keeper {
-    pub fn has_read(&self) -> bool {
-        self.stored.is_some()
+    /// Returns true if the roster is to be read now.
+    pub fn is_to_recall(&self, out: &mut Outbox) -> bool {
+        self.stored.is_none() && out.is_due(self.retry_at)
     }
 
-    pub fn take_up(&mut self, roster: Roster, is_of_this_boot: bool, all: &mut [Tracked]) {
-        for container in all.iter_mut().filter(|it| roster.signalled.contains(&it.run())) {
+    pub fn recalled(&mut self, answer: Result<Recalled, String>, out: &mut Outbox) {
+        match answer {
+            Ok(Recalled { roster, is_of_this_boot }) => {
+                self.sound.clone_from(&roster.sound);
+                self.unmatched = Some(is_of_this_boot);
+                self.stored(roster, None, out);
+            }
+            Err(cause) => self.stored(Roster::default(), Some(cause), out),
+        }
+    }
+
+    /// Call it once all containers have been seen.
+    pub fn match_signals(&mut self, all: &mut [Tracked]) {
+        let Some(is_of_this_boot) = self.unmatched.take() else { return };
+        for container in all.iter_mut().filter(|it| self.holds(it)) {
             // One that has ended while no supervisor listened may have been stopped.
             if !is_of_this_boot || container.should_run() {
                 container.take_for_signalled();
             }
         }
-        self.sound.clone_from(&roster.sound);
-        self.stored = Some(roster);
+    }
+
+    pub fn has_sound(&self) -> bool {
+        !self.sound.is_empty()
     }
 
     /// Call it only while no image is on trial.
@@ -67,7 +85,11 @@ impl Keeper {
 
     fn roster(&self, all: &[Tracked]) -> Roster {
         let signalled = all.iter().filter(|it| it.is_signalled() && it.is_lasting());
-        Roster { signalled: signalled.map(Tracked::run).collect(), sound: self.sound.clone() }
+        let signalled = match self.stored.as_ref().filter(|_| self.unmatched.is_some()) {
+            Some(stored) => stored.signalled.clone(),
+            None => signalled.map(Tracked::run).collect(),
+        };
+        Roster { signalled, sound: self.sound.clone() }
     }
 
     /// The roster, if it has changed and is to be written now.
@@ -85,7 +107,7 @@ impl Keeper {
         match failure {
             None => self.stored = Some(roster),
             Some(cause) => {
-                out.warn(Topic::Roster, &format!("the list of containers is not stored: {cause}"));
+                out.warn(Topic::Roster, &format!("the list of containers cannot be kept: {cause}"));
                 self.retry_at = out.now + RETRY;
             }
         }

@@ -11,6 +11,8 @@ pub const BACKOFF: Backoff =
     Backoff { min: Span::seconds(2), max: Span::seconds(300), reset: Span::seconds(600) };
 /// A container that ends this soon after a signal was stopped by it.
 const FATAL_SIGNAL: Span = Span::seconds(2);
+/// One that still runs this long after a signal to end has taken it for something else.
+const SURVIVAL: Span = Span::seconds(600);
 /// This many runs in a row that are shorter than this are a crash loop.
 const FLAPPING: u32 = 3;
 const SHORT_RUN: Span = Span::seconds(60);
@@ -34,7 +36,7 @@ enum Request {
     None,
     /// The engine now takes it for stopped on request, and will not start it again.
     Signal(Time),
-    Stop,
+    Stop(Time),
 }
 
 pub struct Tracked {
@@ -54,6 +56,8 @@ pub struct Tracked {
     has_restarted_for_resolver: bool,
     /// A stop was taken for a part of the restart that is under way.
     has_ignored_stop: bool,
+    /// The next exit that it hears of is that of a restart.
+    expects_exit: bool,
     /// The engine did not answer when it was last asked about it.
     pub is_unanswered: bool,
 }
@@ -74,6 +78,7 @@ impl Tracked {
             is_confirmed: false,
             has_restarted_for_resolver: false,
             has_ignored_stop: false,
+            expects_exit: false,
             is_unanswered: false,
         }
     }
@@ -98,17 +103,21 @@ impl Tracked {
     /// `is_restarting` says that stoker itself is stopping and starting it.
     pub fn hear(&mut self, news: &News, is_restarting: bool, out: &mut Outbox) {
         match (news.kind, self.request) {
-            (NewsKind::Started, _) => self.request = Request::None,
+            (NewsKind::Started, _) => {
+                self.request = Request::None;
+                self.expects_exit = false;
+            }
+            (NewsKind::Died, _) if self.expects_exit => self.expects_exit = false,
             (kind, _) if is_restarting => self.has_ignored_stop |= kind == NewsKind::Stopped,
-            (NewsKind::Stopped, _) => self.request = Request::Stop,
+            (NewsKind::Stopped, _) => self.request = Request::Stop(out.now),
             (NewsKind::Signalled, Request::None | Request::Signal(_)) => {
                 self.request = Request::Signal(out.now);
             }
             (NewsKind::Died, Request::Signal(at)) if out.now < at + FATAL_SIGNAL => {
-                self.request = Request::Stop;
+                self.request = Request::Stop(out.now);
             }
             (NewsKind::Died, Request::None | Request::Signal(_)) => self.died(news.exit_code, out),
-            (NewsKind::Signalled | NewsKind::Died, Request::Stop) | (NewsKind::Other, _) => {}
+            (NewsKind::Signalled | NewsKind::Died, Request::Stop(_)) | (NewsKind::Other, _) => {}
         }
     }
 
@@ -181,6 +190,9 @@ impl Tracked {
         if is_running && self.short_runs > 0 && out.is_due(self.running_since + SHORT_RUN) {
             self.short_runs = 0;
         }
+        if matches!(self.request, Request::Stop(at) if is_running && out.is_due(at + SURVIVAL)) {
+            self.take_for_signalled();
+        }
         let trouble = if is_restarting { self.trouble } else { self.find_trouble() };
         if std::mem::replace(&mut self.trouble, trouble) != trouble {
             self.forgive(out.now);
@@ -227,7 +239,7 @@ impl Tracked {
     pub fn cure(&self, restarts_unhealthy: bool) -> Option<Cure> {
         match (self.trouble?, self.facts.resolver) {
             _ if self.is_unanswered
-                || self.request == Request::Stop && self.facts.error.is_none() =>
+                || matches!(self.request, Request::Stop(_)) && self.facts.error.is_none() =>
             {
                 None
             }
@@ -276,6 +288,10 @@ impl Tracked {
             Cure::RewriteResolver => format!("giving the container {name} the name servers"),
         };
         out.log("container", &what);
+        self.expects_exit = cure == Cure::Restart;
+        if self.expects_exit {
+            out.remember(Kind::Repair, what);
+        }
         self.has_restarted_for_resolver |=
             cure == Cure::Restart && self.facts.resolver == Resolver::Unconnected;
         self.cures = self.cures.saturating_add(1);
@@ -285,8 +301,9 @@ impl Tracked {
 
     pub fn end_cure(&mut self, is_skipped: bool, now: Time) {
         if std::mem::take(&mut self.has_ignored_stop) && is_skipped {
-            self.request = Request::Stop;
+            self.request = Request::Stop(now);
         }
+        self.expects_exit &= !is_skipped;
         self.cure_at = now + BACKOFF.delay(self.cures.saturating_add(1));
     }
 

@@ -106,8 +106,8 @@ impl Scene<'_> {
             }
             Work::Losses { keep, remove } => to_json(&losses::update(state_dir, keep, remove)?),
             Work::Look(_) | Work::Tend(_) if !cfg!(feature = "containers") => Value::Null,
-            Work::Look(look) => to_json(&containers::look(look, current)?),
-            Work::Tend(tend) => containers::tend(tend, current)?.into(),
+            Work::Look(look) => containers::look(look, current)?,
+            Work::Tend(tend) => containers::tend(tend, current)?,
             Work::Schedules(_) if !cfg!(feature = "calendar") => Value::Null,
             Work::Schedules(queries) => {
                 let zone = clock::local_zone();
@@ -213,16 +213,14 @@ pub fn read_answer(errand: Errand, value: Value) -> Option<Answer> {
             }))
         }
         Errand::Survey => Answer::Survey(Box::new(from_json(&value)?)),
-        Errand::Tend if value == false => Answer::Skipped,
         Errand::Settings
         | Errand::Holds
         | Errand::Upgrade
         | Errand::Copies
         | Errand::Images
-        | Errand::Flush
-        | Errand::Tend => Answer::Done,
-        Errand::Look if !cfg!(feature = "containers") => Answer::Done,
-        Errand::Look => Answer::Sight(Box::new(from_json(&value)?)),
+        | Errand::Flush => Answer::Done,
+        Errand::Look | Errand::Tend if !cfg!(feature = "containers") => Answer::Done,
+        Errand::Look | Errand::Tend => containers::read_answer(errand, &value)?,
         Errand::History => Answer::Flushed(texts(&value)),
         Errand::Reboots => match value.as_str() {
             Some(COUNTED) => Answer::Counted,

@@ -3,8 +3,8 @@
 use crate::base::time::{Span, Time};
 use crate::machine::{Happening, Machine};
 use crate::policy::{
-    Answer, Container, Cure, Look, News, NewsKind, Resolver, RestartPolicy, Room, Roster, Rules,
-    Sight, Surroundings, Tend,
+    Answer, Container, Cure, Look, News, NewsKind, Recalled, Resolver, RestartPolicy, Room, Roster,
+    Rules, Sight, Surroundings, Tend,
 };
 use crate::protocol::{ContainerHealth, ContainerState};
 
@@ -35,6 +35,7 @@ pub struct Engine {
     pub read_only_since: Time,
     /// The run of the engine whose rules the firewall has lost.
     pub flushed_in_run: Option<u32>,
+    pub is_api_broken: bool,
     pub has_firewall: bool,
     pub has_live_restore: bool,
     /// In the state folder, with the boot that wrote it.
@@ -128,6 +129,12 @@ impl Machine {
         self.emit(index, &[NewsKind::Signalled]);
     }
 
+    /// As SIGQUIT does to a Java program.
+    pub fn fail_to_stop_container(&mut self, index: usize) {
+        self.engine.containers[index].was_signalled = true;
+        self.emit(index, &[NewsKind::Stopped]);
+    }
+
     pub fn crash_container(&mut self, index: usize) {
         self.end_container(index, &[NewsKind::Died]);
         let container = &self.engine.containers[index];
@@ -153,7 +160,10 @@ impl Machine {
     }
 
     fn ensure_engine(&self) -> Result<(), String> {
-        self.main_of("engine").filter(|main| main.up).map(drop).ok_or("no engine".into())
+        self.main_of("engine")
+            .filter(|main| main.up && !self.engine.is_api_broken)
+            .map(drop)
+            .ok_or("no engine".into())
     }
 
     pub fn look(&mut self, look: &Look) -> Result<Sight, String> {
@@ -176,8 +186,6 @@ impl Machine {
             surroundings: engine.surroundings.clone(),
             rules: (self.now >= look.firewall_at).then_some(rules),
             has_live_restore: engine.has_live_restore,
-            roster: look.wants_roster.then(|| engine.roster.0.clone()),
-            is_roster_of_this_boot: engine.roster.1 == self.tally.boots,
             ..Sight::default()
         })
     }
@@ -187,6 +195,11 @@ impl Machine {
             Tend::Store(roster) => {
                 self.write()?;
                 self.engine.roster = (roster.clone(), self.tally.boots);
+            }
+            Tend::Recall => {
+                let (roster, boot) = self.engine.roster.clone();
+                let is_of_this_boot = boot == self.tally.boots;
+                return Ok(Answer::Recalled(Recalled { roster, is_of_this_boot }.into()));
             }
             Tend::TrimLogs => {
                 self.engine.surroundings.room = Room::Enough;

@@ -178,3 +178,40 @@ fn an_image_is_judged_by_the_containers_which_were_sound(
     machine.run_for(hours(1));
     assert_eq!(machine.loader.rejects, u32::from(is_rejected));
 }
+
+#[rstest]
+fn an_image_whose_engine_lists_no_container_is_left_if_the_last_did(
+    #[values(false, true)] was_broken: bool,
+) {
+    let mut machine = with_app(&BOOT.replace("requires = ['engine']\n", ""));
+    machine.engine.is_api_broken = was_broken;
+    machine.power_cycle();
+    machine.run_for(REACTION);
+    machine.engine.is_api_broken = true;
+    machine.loader.install(Image::default());
+    machine.power_cycle();
+    machine.run_for(hours(1));
+    assert_eq!(machine.loader.rejects, u32::from(!was_broken));
+    assert_eq!(machine.reasons(), ["the containers cannot be watched: no engine"]);
+}
+
+#[test]
+fn a_signal_to_end_that_a_container_outlives_was_no_stop() {
+    let mut machine = with_app("");
+    machine.fail_to_stop_container(0);
+    machine.run_for(hours(1));
+    machine.power_cycle();
+    machine.run_for(REACTION);
+    assert!(app(&mut machine).is_running());
+}
+
+#[test]
+fn a_stop_just_before_a_restart_holds() {
+    let mut machine = with_app("");
+    machine.check_container(0, false, true);
+    assert!(machine.run_until(REACTION, Machine::is_restart_under_way));
+    machine.stop_container(0);
+    machine.hear_containers_first();
+    machine.run_for(hours(1));
+    assert!(!app(&mut machine).is_running());
+}
