@@ -251,9 +251,7 @@ impl Machine {
             Happening::Census(helper) => self.answer_census(helper),
             Happening::ContainerStarts(index) => self.start_container(index),
             Happening::Respawn if self.ram.supervisor.is_none() => {
-                if self.ram.accepted.is_some() {
-                    self.witness_gap_for_containers();
-                }
+                self.engine.follows_gap = self.ram.accepted.is_some();
                 self.start_supervisor(None);
             }
             Happening::Respawn => {}

@@ -85,6 +85,8 @@ impl Containers {
             return Findings::default();
         };
         let (id, reboot_after) = (engine.id, engine.spec.reboot_after);
+        // A masked engine would stop, and not start again.
+        let may_restart = !engine.intent.is_masked();
         let judges_images = current.plan.boot.as_ref().is_some_and(|boot| !boot.names_requires);
         if current.state_known && self.tending.is_none() && self.keeper.is_to_recall(out) {
             self.send(Tend::Recall, out);
@@ -104,7 +106,7 @@ impl Containers {
             self.store(out)
         }
         self.look(plan, out);
-        if self.device.take_engine_restart(out) {
+        if may_restart && self.device.take_engine_restart(out) {
             let cause = format!("restarting {}, to have it write its firewall rules", plan.service);
             out.log("container", &cause);
             out.remember(Kind::Repair, cause);
@@ -241,7 +243,11 @@ impl Containers {
         let doubtful = doubtful.map(|container| container.facts.id.clone()).collect();
         // The events are kept by the engine, so a look that is cut short misses none.
         let is_under_way = out.is_running(Errand::Look) && watch.until <= until.max(out.now);
-        if is_under_way || !out.is_due(watch.resume_at) {
+        // The roster says what to make of a container's end, so it comes first.
+        if is_under_way
+            || matches!(self.tending, Some(Tend::Recall))
+            || !out.is_due(watch.resume_at)
+        {
             return;
         }
         watch.until = until;

@@ -47,7 +47,7 @@ impl Keeper {
     /// Call it once all containers have been seen.
     pub fn match_signals(&mut self, all: &mut [Tracked]) {
         let Some(is_of_this_boot) = self.unmatched.take() else { return };
-        for container in all.iter_mut().filter(|it| self.holds(it)) {
+        for container in all.iter_mut().filter(|it| self.holds(it) && !it.is_asked_to_stop()) {
             // One that has ended while no supervisor listened may have been stopped.
             if !is_of_this_boot || container.should_run() {
                 container.take_for_signalled();

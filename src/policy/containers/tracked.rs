@@ -13,6 +13,8 @@ pub const BACKOFF: Backoff =
 const FATAL_SIGNAL: Span = Span::seconds(2);
 /// One that still runs this long after a signal to end has taken it for something else.
 const SURVIVAL: Span = Span::seconds(600);
+/// By then the second half of a restart has worked or failed.
+const RESTART_TIME: Span = Span::seconds(30);
 /// This many runs in a row that are shorter than this are a crash loop.
 const FLAPPING: u32 = 3;
 const SHORT_RUN: Span = Span::seconds(60);
@@ -42,6 +44,8 @@ enum Request {
 pub struct Tracked {
     pub facts: Container,
     request: Request,
+    /// When to look at it again after its end, in case that was half of a restart.
+    second_look: Time,
     /// In this run.
     was_healthy: bool,
     running_since: Time,
@@ -62,10 +66,16 @@ pub struct Tracked {
     pub is_unanswered: bool,
 }
 
+fn second_look(facts: &Container, now: Time) -> Time {
+    let may_start = facts.state == ContainerState::Exited && facts.restart != RestartPolicy::No;
+    if may_start { now + RESTART_TIME } else { Time::NEVER }
+}
+
 impl Tracked {
     pub fn new(facts: Container, now: Time) -> Self {
         Self {
             was_healthy: facts.health == Some(ContainerHealth::Healthy),
+            second_look: second_look(&facts, now),
             facts,
             request: Request::None,
             running_since: now,
@@ -96,6 +106,11 @@ impl Tracked {
         // The engine calls a paused container unhealthy, until a check has run again.
         self.was_healthy &= facts.state != ContainerState::Paused;
         self.was_healthy |= facts.health == Some(ContainerHealth::Healthy);
+        if facts.state != self.facts.state {
+            self.second_look = second_look(&facts, now);
+        } else if now >= self.second_look {
+            self.second_look = Time::NEVER;
+        }
         self.is_unanswered = false;
         self.facts = facts;
     }
@@ -139,6 +154,10 @@ impl Tracked {
 
     pub fn is_signalled(&self) -> bool {
         matches!(self.request, Request::Signal(_))
+    }
+
+    pub fn is_asked_to_stop(&self) -> bool {
+        matches!(self.request, Request::Stop(_))
     }
 
     /// For a signal of some time ago, or one that stoker is about to have sent.
@@ -238,9 +257,7 @@ impl Tracked {
 
     pub fn cure(&self, restarts_unhealthy: bool) -> Option<Cure> {
         match (self.trouble?, self.facts.resolver) {
-            _ if self.is_unanswered
-                || matches!(self.request, Request::Stop(_)) && self.facts.error.is_none() =>
-            {
+            _ if self.is_unanswered || self.is_asked_to_stop() && self.facts.error.is_none() => {
                 None
             }
             (Trouble::Down, _) => Some(Cure::Start),
@@ -266,7 +283,8 @@ impl Tracked {
         match self.cure(restarts_unhealthy) {
             Some(_) if !self.is_confirmed => self.cure_at,
             None if is_open => now + Span::seconds(5),
-            Some(_) | None => Time::NEVER,
+            None => self.second_look,
+            Some(_) => Time::NEVER,
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Engine {
     pub read_only_since: Time,
     /// The run of the engine whose rules the firewall has lost.
     pub flushed_in_run: Option<u32>,
+    /// An earlier supervisor of this boot has died.
+    pub follows_gap: bool,
     pub is_api_broken: bool,
     pub has_firewall: bool,
     pub has_live_restore: bool,
@@ -168,6 +170,9 @@ impl Machine {
 
     pub fn look(&mut self, look: &Look) -> Result<Sight, String> {
         self.ensure_engine()?;
+        if look.cursor.is_none() && self.engine.follows_gap {
+            self.witness_gap_for_containers();
+        }
         let engine = &self.engine;
         let cursor = look.cursor.map_or(engine.events.len(), |cursor| cursor.try_into().unwrap());
         let news = engine.events[cursor..].to_vec();

@@ -46,8 +46,8 @@ impl Machine {
         self.power_cycle();
     }
 
-    /// A successor cannot tell what has ended a signalled container, nor hear of a signal in the gap.
-    pub fn witness_gap_for_containers(&mut self) {
+    /// A successor cannot tell what has ended a signalled container, nor hear of a signal, before its first look.
+    fn witness_gap_for_containers(&mut self) {
         let stored = &self.engine.roster.0.signalled;
         for container in self.engine.containers.iter_mut().filter(|it| it.was_signalled) {
             let is_stored = stored.iter().any(|run| run.id == container.facts.id);

@@ -7,6 +7,7 @@ use crate::loader::Image;
 use crate::machine::{DAY, Machine};
 use crate::ordeals::hours;
 use crate::policy::{Resolver, RestartPolicy, Room};
+use crate::protocol::{Request, Switch};
 use rstest::rstest;
 
 fn with_app(rest: &str) -> Machine {
@@ -214,4 +215,17 @@ fn a_stop_just_before_a_restart_holds() {
     machine.hear_containers_first();
     machine.run_for(hours(1));
     assert!(!app(&mut machine).is_running());
+}
+
+#[test]
+fn a_masked_engine_is_not_stopped_for_its_rules() {
+    let mut machine = with_app("");
+    (machine.engine.has_firewall, machine.engine.has_live_restore) = (true, true);
+    machine.power_cycle();
+    machine.run_for(REACTION);
+    machine.ask(Request::Switch { name: "engine".into(), to: Switch::Masked, now: false }).unwrap();
+    machine.engine.flushed_in_run = Some(machine.runs("engine"));
+    machine.run_for(hours(1));
+    assert!(machine.main_of("engine").is_some());
+    assert_eq!(machine.reasons(), ["the firewall has lost the rules of engine"]);
 }
