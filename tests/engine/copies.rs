@@ -169,3 +169,17 @@ fn a_store_with_none_of_its_files_is_found_and_left_alone(
     assert_eq!(device.boot(), []);
     assert_eq!(device.roots().iter().flat_map(|root| device.findings(root)).count(), 1);
 }
+
+#[test]
+fn a_torn_value_of_a_network_is_damage() {
+    let device = Device::with_copies(Store::Overlay2);
+    let path = device.docker.path(NETWORKS);
+    let sound = fs::read(&path).unwrap();
+    commit_transaction(&path);
+    let mut torn = fs::read(&path).unwrap();
+    let starts = (0..torn.len()).filter(|at| torn[*at..].starts_with(b"\"enableIPv6\":false"));
+    starts.collect::<Vec<_>>().into_iter().for_each(|at| torn[at + 17] = b' ');
+    fs::write(&path, torn).unwrap();
+    assert_eq!(device.boot(), [Repair::Copy]);
+    assert!(fs::read(&path).unwrap() == sound);
+}

@@ -99,9 +99,27 @@ pub fn is_absent(path: &str) -> bool {
 
 pub fn record(path: &str, format: Format) -> Verdict<Content> {
     match format {
-        Format::Bolt => bolt::walk_file(path, &mut |_, _| {}).map(Content::Database),
+        Format::Bolt => database(path).map(Content::Database),
         _ => text(path, format).map(Content::Text),
     }
+}
+
+/// A page that is torn can have its tree whole, and the middle of a value from an older page.
+fn database(path: &str) -> Verdict<bolt::Summary> {
+    let mut are_sound = true;
+    let summary = bolt::walk_file(path, &mut |keys, value| {
+        are_sound &= keys.last().is_none_or(|key| is_sound_for_networks(key, value));
+    })?;
+    require(are_sound, "one of its values is garbled").map(|()| summary)
+}
+
+/// Docker does not start if it cannot decode what it has stored of a network. Each value begins with
+/// a counter of eight bytes, and that of a key which only stands above others has no more.
+fn is_sound_for_networks(key: &[u8], value: &[u8]) -> bool {
+    let kinds = ["network/", "endpoint", "bridge", "sandbox/"];
+    let name = key.strip_prefix(b"docker/network/v1.0/").unwrap_or_default();
+    let is_json = kinds.iter().any(|kind| name.starts_with(kind.as_bytes()));
+    value.get(8..).is_none_or(|text| !is_json || text.is_empty() || json::whole(text).is_ok())
 }
 
 /// A record that is no database.
