@@ -26,7 +26,10 @@ pub fn tend(tend: &Tend, current: &Current) -> Result<Value> {
             let is_begun = engine(current)?.cure(*cure, container)?;
             if is_begun { Value::Null } else { SKIPPED.into() }
         }
-        Tend::TrimLogs => engine(current)?.trim_logs().into(),
+        Tend::TrimLogs => {
+            engine(current)?.trim_logs();
+            Value::Null
+        }
         Tend::Recall => to_json(&roster::read(current.state_dir())?),
         Tend::Store(all) => roster::write(current.state_dir(), all)?.into(),
     })

@@ -74,6 +74,9 @@ case $BOOT in
         lacks "containerd's"
         check 'a volume whose options are lost is not replaced by an empty one'
         exits 1 docker start bound
+        check 'the containers that needed what was lost are named'
+        for name in bound joined; do await prints "the container $name cannot start" stoker status; done
+        must docker rm bound joined
     fi
     has_its_data app
     same "$(cat /data/bound/kept)" precious
@@ -81,6 +84,7 @@ case $BOOT in
     must test -e "$root/network/files/local-kv.db.damaged.2"
     check 'acknowledging makes the system ok, and frees what was kept'
     must stoker acknowledge
+    must stoker wait --timeout 60s
     same "$(field '' state) $(find "$root/stoker" $containerd/stoker -path '*/lost/*' | wc -l)" 'ok 0'
     finish
     ;;
