@@ -2,9 +2,10 @@
 
 use super::{Attempt, is_part_of_start};
 use crate::base::process::Process;
-use crate::base::time::Span;
+use crate::base::time::{Span, Time};
 use crate::machine::{HOUR, Machine};
 use crate::plan::{self, Ready, Restart, Run};
+use crate::policy::saved::Outcome;
 use crate::policy::{Errand, Task};
 use crate::processes::Proc;
 use nix::sys::signal::Signal;
@@ -134,8 +135,8 @@ impl Machine {
             None => self.check_interruption(&proc, signal),
             // Near the deadline, order gives way.
             Some(began) if self.now - began >= Span::seconds(100) => {}
-            Some(_) if proc.task == Some(Task::Main) && signal == Signal::SIGTERM => {
-                self.check_shutdown_order(&proc);
+            Some(began) if proc.task == Some(Task::Main) && signal == Signal::SIGTERM => {
+                self.check_shutdown_order(&proc, began);
             }
             Some(_) => {}
         }
@@ -152,7 +153,8 @@ impl Machine {
         let is_reconfigured =
             spec.step.is_none() && wanted.is_none_or(|job| job.fingerprint != spec.fingerprint);
         // Only a start that is itself taking up a change may be cut short for the next one.
-        let is_renewed = life.follows_stale_run && life.has_been_stale;
+        let claims_renewal = self.policy().jobs().job(proc.job).unwrap().revisions.is_renewing();
+        let is_renewed = life.follows_stale_run && life.has_been_stale && claims_renewal;
         let is_off = self.wishes.get(name).is_some_and(|it| it.may_be_held || it.may_be_switched);
         let is_stuck = self.now >= self.last_progress(name) + spec.stuck_after;
         // One that hangs on values which have been withdrawn, or are being, is not waited for.
@@ -175,7 +177,7 @@ impl Machine {
         self.life(name).was_asked = true;
     }
 
-    fn check_shutdown_order(&self, proc: &Proc) {
+    fn check_shutdown_order(&self, proc: &Proc, began: Time) {
         let (spec, plan) = (&proc.spec, self.plan());
         let (name, life) = (&spec.name, &self.ram.lives[&spec.name]);
         // A stop that has a cause of its own keeps no order.
@@ -183,7 +185,10 @@ impl Machine {
         let is_stuck = !proc.up && self.now >= self.last_progress(name) + spec.stuck_after;
         let is_off = self.wishes.get(name).is_some_and(|it| it.may_be_held || it.may_be_switched);
         let is_asked = life.was_asked || life.has_been_stale || is_off;
-        if is_sick || is_stuck || is_asked || spec.step.is_some() {
+        // The policy's word is no excuse by itself, but without it there is none.
+        let job = self.policy().jobs().find(name).unwrap();
+        let claims_cause = job.since() <= began || job.attempts.outcome() != Outcome::Asked;
+        if ((is_sick || is_stuck || is_asked) && claims_cause) || spec.step.is_some() {
             return;
         }
         let depends =

@@ -86,22 +86,19 @@ impl Machine {
                 );
             }
             Work::UncountReboot { .. } => self.ram.evidence.has_uncounted = true,
-            Work::CountReboot { rejected: false, .. }
-                if self.engine.surroundings.read_only.is_some() =>
-            {
-                let (spec, lasted) =
-                    (watched.next().unwrap(), self.now - self.engine.read_only_since);
-                assert!(lasted >= spec.reboot_after, "a reboot after only {lasted}");
-            }
             Work::CountReboot { rejected: false, max } => {
                 assert_eq!(
                     *max, plan.supervisor.reboots.max,
                     "a reboot is counted against another max"
                 );
                 let spec = watched.next().expect("a reboot that nothing calls for");
-                let main = self.main_of(&spec.name).filter(|main| self.is_steady(main));
-                assert!(main.is_none(), "a reboot although {} serves", spec.name);
-                let down = self.now - self.life(&spec.name).good_until;
+                let down = if self.engine.surroundings.read_only.is_some() {
+                    self.now - self.engine.read_only_since
+                } else {
+                    let main = self.main_of(&spec.name).filter(|main| self.is_steady(main));
+                    assert!(main.is_none(), "a reboot although {} serves", spec.name);
+                    self.now - self.life(&spec.name).good_until
+                };
                 assert!(down >= spec.reboot_after, "a reboot after only {down}");
                 assert!(!self.is_at_work(spec), "a reboot during progress");
                 self.check_slot_before_reboot();
