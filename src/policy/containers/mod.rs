@@ -118,7 +118,7 @@ impl Containers {
             |_| format!("the disk of {} has been read-only for {reboot_after}", plan.service);
         Findings {
             reboot_reason: self.device.read_only_since().filter(is_overdue).map(reason),
-            witness: self.witness().filter(|_| judges_images && is_on_trial),
+            witness: (judges_images && is_on_trial).then(|| self.witness()).flatten(),
         }
     }
 
@@ -348,7 +348,7 @@ impl Containers {
 
     /// By name. While the engine does not tell, their state is unknown.
     pub fn statuses(&self) -> impl Iterator<Item = (&str, ContainerStatus)> {
-        let is_current = !self.known().is_empty();
+        let is_current = self.has_seen_all();
         self.all.iter().map(move |container| {
             let mut status = container.status();
             if !is_current || container.is_unanswered {
