@@ -183,3 +183,14 @@ fn a_torn_value_of_a_network_is_damage() {
     assert_eq!(device.boot(), [Repair::Copy]);
     assert!(fs::read(&path).unwrap() == sound);
 }
+
+#[test]
+fn a_copy_that_fsck_has_removed_is_missed_and_taken_again() {
+    let device = Device::with_copies(Store::Overlay2);
+    let root = &device.docker;
+    assert!(!copies::has_gap(root));
+    fs::remove_file(Generation::newest(root).entry(NETWORKS).unwrap().file(root).unwrap()).unwrap();
+    assert!(copies::has_gap(root));
+    take(root).unwrap();
+    assert!(!copies::has_gap(root));
+}

@@ -94,15 +94,16 @@ fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back(
 #[rstest]
 #[case::with_its_records(&["image/overlay2/layerdb/mounts"])]
 #[case::with_only_its_copies(&["image/overlay2/layerdb/mounts", "containers"])]
+#[case::nothing_yet(&[])]
 fn a_container_whose_removal_was_cut_does_not_keep_its_name(#[case] removed: &[&str]) {
     let device = Device::bare(Store::Overlay2);
     let container = device.container("beside");
     let config = container.clone() + "/config.v2.json";
     let text = fs::read_to_string(&config).unwrap();
     fs::write(config, text.replace("\"Dead\":false", "\"Dead\":true")).unwrap();
-    fs::remove_dir_all(container.replace("containers", removed[0])).unwrap();
+    removed.first().inspect(|it| fs::remove_dir_all(container.replace("containers", it)).unwrap());
     take(&device.docker).unwrap();
-    removed[1..].iter().for_each(|_| fs::remove_dir_all(&container).unwrap());
+    removed.iter().skip(1).for_each(|_| fs::remove_dir_all(&container).unwrap());
     device.boot();
     assert_eq!((device.container("beside"), device.lost()), ("".into(), "".into()));
 }

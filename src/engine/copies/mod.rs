@@ -194,6 +194,11 @@ pub fn mark_current(root: &DataRoot) {
     }
 }
 
+/// Whether the copy of a database is itself damaged or gone.
+pub fn has_gap(root: &DataRoot) -> bool {
+    Generation::newest(root).entries.values().any(|entry| !Entry(entry).is_sound(root))
+}
+
 /// Drops the copies of records that are gone for good, so that none comes back in a later boot.
 pub fn forget(root: &DataRoot, is_gone: &dyn Fn(&str) -> bool) -> Result<()> {
     let mut newest = Generation::newest(root);

@@ -43,7 +43,11 @@ impl Inspection {
             }
         }
         for id in containers::ids(root) {
-            if let Err(fault) = layers::check_container(root, &id) {
+            // The engine would list it as dead for ever, and let it keep its name.
+            let is_dead =
+                known.is_some() && containers::is_being_removed(&containers::config(root, &id));
+            let is_whole = verify::require(!is_dead, "its removal was cut short");
+            if let Err(fault) = is_whole.and_then(|()| layers::check_container(root, &id)) {
                 self.findings.push(unusable(format!("containers/{id}"), fault));
             } else if let Some(own) =
                 layers::folder_in(root, &format!("{}/{id}/mount-id", layers::MOUNTS))

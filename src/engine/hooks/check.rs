@@ -130,6 +130,12 @@ pub fn check(call: &Call<'_>) -> Result<()> {
         watch::UNMENDED,
         &unmended.map(|it| root.path(&it.name)).collect::<Vec<_>>().join(", "),
     );
+    // A power cut can take a copy, and the next one its original before the engine is ready.
+    let is_first_start = notes.get(PASSED).as_ref() != Some(&root.folder);
+    if is_first_start && lines.is_empty() && call.was_last_boot_unclean() && copies::has_gap(&root)
+    {
+        let _ = copies::take(&root, &|| true);
+    }
     notes.set(PASSED, &root.folder);
     let is_gone = |name: &str| {
         verify::is_absent(&root.path(name)) && findings.iter().all(|it| it.name != name)

@@ -96,8 +96,8 @@ after_cut() {
         remove_standing
         furnish
     fi
-    # The lying disk can take back the removal with which the last boot ended its own work.
-    [ "$disk" != lying ] || gone /containers/scratch || abandon stuck "a container cannot be removed: $(last_reply)"
+    # A lie, or damage to ext4's journal, can take back the removal with which the last boot ended its own work.
+    [ "$disk" = honest ] || gone /containers/scratch || abandon stuck "a container cannot be removed: $(last_reply)"
     "resume_$work" || abandon stuck "the work on a $work cannot be done again: $(last_reply)"
 }
 
