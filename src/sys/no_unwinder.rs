@@ -1,4 +1,4 @@
-//! Keeps the unwinder, and the `printf` that it brings, out of the minimal ARM binary.
+//! Keeps the unwinder, and the `printf` that it brings, out of the ARM binaries.
 //!
 //! The C library's tables and a routine of Rust's name these, but a binary that aborts at a panic,
 //! and has no backtraces, never calls them.
