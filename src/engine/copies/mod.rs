@@ -194,9 +194,10 @@ pub fn mark_current(root: &DataRoot) {
     }
 }
 
-/// Whether the copy of a database is itself damaged or gone.
+/// Whether the current generation, or a copy of a database in it, is damaged or gone.
 pub fn has_gap(root: &DataRoot) -> bool {
-    Generation::newest(root).entries.values().any(|entry| !Entry(entry).is_sound(root))
+    let is_whole = |it: Generation| it.entries.values().all(|entry| Entry(entry).is_sound(root));
+    files::exists(&root.own(PREVIOUS)) && !Generation::read(root, CURRENT).is_some_and(is_whole)
 }
 
 /// Drops the copies of records that are gone for good, so that none comes back in a later boot.

@@ -9,7 +9,10 @@ use crate::plan::settings::Values;
 use crate::store::generations::has_settled;
 use crate::sys::files;
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+const PAGE: usize = 4096;
 
 /// Writes nothing if nothing has changed. `may_commit` has the last word before the rename.
 pub fn take(root: &DataRoot, may_commit: &dyn Fn() -> bool) -> Result<()> {
@@ -72,12 +75,26 @@ fn make_folder(root: &DataRoot) -> Result<()> {
     files::make_folders(&root.own("copies"), 0o700)
 }
 
+/// A bad sector in a free page harms no database, and must not end all copies. So it becomes zeros,
+/// and the walk of the copy shows whether it was free.
+fn copy_pages(
+    read_at: &dyn Fn(&mut [u8], u64) -> io::Result<usize>,
+    length: u64,
+    copy: &mut dyn Write,
+) -> io::Result<()> {
+    (0..length).step_by(PAGE).try_for_each(|at| {
+        let mut page = [0; PAGE];
+        let size = read_at(&mut page, at).unwrap_or(PAGE);
+        copy.write_all(&page[..size])
+    })
+}
+
 fn copy_database(root: &DataRoot, path: &str, entry: Entry<'_>, of: bolt::Summary) -> Result<()> {
     make_folder(root)?;
     let draft = root.own("copies/database.new");
-    let copied = files::open(path, libc::O_RDONLY).and_then(|mut original| {
+    let copied = files::open(path, libc::O_RDONLY).and_then(|original| {
         let mut copy = files::open(&draft, libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC)?;
-        verify::each_chunk(&mut original, &mut |chunk| copy.write_all(chunk))?;
+        copy_pages(&|page, at| original.read_at(page, at), original.metadata()?.len(), &mut copy)?;
         copy.sync_all()
     });
     let outcome = copied.cannot("copy", path).and_then(|()| {
@@ -129,5 +146,21 @@ fn remove_unused(root: &DataRoot, entries: &Values) {
                 false => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_that_cannot_be_read_is_copied_as_zeros() {
+        let read_at = |page: &mut [u8], at| match at {
+            0 => Err(nix::Error::EIO.into()),
+            _ => (&mut page[..]).write(b"end"),
+        };
+        let mut copy = Vec::new();
+        copy_pages(&read_at, PAGE as u64 + 3, &mut copy).unwrap();
+        assert_eq!(copy, [&[0; PAGE][..], b"end"].concat());
     }
 }
