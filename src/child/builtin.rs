@@ -38,6 +38,8 @@ impl Launch<'_> {
             has_stopped_cleanly: self.job.attempts.outcome() == Outcome::Asked
                 && self.job.processes.last_exit().is_some_and(|exit| !is_crash(exit)),
             is_shutdown: self.is_shutdown,
+            #[cfg(feature = "apps")]
+            is_dismissed: self.job.is_dismissed(),
             follows_own_repair: (self.job.repairs.latest(job).last())
                 .is_some_and(|(repair, _)| is_users_own(repair)),
             plan: self.plan,

@@ -47,6 +47,10 @@ pub const OPTIONS: &[Spec] = &[
     option("timestamps", Some('t'), "", "Show each line's time, and merge the jobs by it"),
     option("since", None, "WHEN", "Leave out what is older: 10m, today, 14:30, \"2026-01-31 14:30\""),
     option("boot", Some('b'), "N", "-1 for what was kept of the boot before; 0 for this one"),
+    #[cfg(feature = "apps")]
+    option("compose", None, "FILE", "The compose file of the new version"),
+    #[cfg(feature = "apps")]
+    option("images", None, "FILE", "An archive of its images, from docker save; may be repeated"),
     option("dry-run", None, "", "Only print what would be done"),
     option("enabled", None, "", "Import all that the image starts at boot"),
     option("root", None, "DIR", "Look in this image's tree instead of /"),
@@ -110,6 +114,14 @@ impl Args {
 
     pub fn value(&self, option: &str) -> Option<&str> {
         self.options.iter().rev().find(|(name, _)| *name == option).map(|(_, value)| value.as_str())
+    }
+
+    #[cfg(feature = "apps")]
+    pub fn values(&self, option: &str) -> impl Iterator<Item = &str> {
+        self.options
+            .iter()
+            .filter(move |(name, _)| *name == option)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn flag(&self, option: &str) -> bool {

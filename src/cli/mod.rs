@@ -1,5 +1,7 @@
 //! The command line. Most commands are clients of the control socket.
 
+#[cfg(feature = "apps")]
+mod apps;
 pub mod args;
 mod check;
 #[cfg(feature = "import")]
@@ -78,6 +80,10 @@ pub const COMMANDS: &[Command] = &[
     command("metrics", "", 0..=0, "", metrics::run, "Print the status in Prometheus's text format"),
     #[cfg(feature = "inspect")]
     command("report", "", 0..=0, "lines", report::run, "Print all that a support case needs, with secrets masked"),
+    #[cfg(feature = "apps")]
+    command("update", "APP", 1..=1, "compose images", apps::update, "Try a new version of an app, and keep it or undo it"),
+    #[cfg(feature = "apps")]
+    command("rollback", "APP", 1..=1, "", apps::rollback, "Go back to the version of an app that ran before"),
     command("get", "[SECTION.KEY]", 0..=1, "", settings::get, "Print device settings"),
     command("set", "SECTION.KEY=VALUE...", 1..=MANY, "dry-run", settings::set, "Change device settings, all or none"),
     command("unset", "SECTION.KEY...", 1..=MANY, "dry-run", settings::unset, "Go back to the user data's value, or the default"),
@@ -95,6 +101,8 @@ pub const COMMANDS: &[Command] = &[
     command("doctor", "", 0..=0, "root", doctor::run, "Say why the engine will not work on this board"),
     command("notify", "KEY=VALUE...", 1..=MANY, "", notify::run, "From within a job: send STATUS=, READY=1 or WATCHDOG=1"),
     command("watch-engine", "JOB ENGINE", 2..=2, "", run::watch_engine, ""),
+    #[cfg(feature = "apps")]
+    command("keep-app", "JSON", 1..=1, "", run::keep_app, ""),
     command("check-state", "", 0..=0, "", system::check_state, ""),
 ];
 

@@ -61,7 +61,11 @@ fn facts(
         Span(job.for_ms),
         date(now.saturating_sub(job.for_ms) / 1000)
     );
-    let table = if job.is_step { "step" } else { "service" };
+    let table = match spec {
+        _ if job.is_step => "step",
+        Some(spec) if spec.is_app() => "app",
+        _ => "service",
+    };
     let next = job.next_run_in_ms.map(|ms| {
         format!("in {}, at {}", Span(ms), date(now.saturating_add(ms).saturating_add(500) / 1000))
     });

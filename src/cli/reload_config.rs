@@ -6,7 +6,11 @@ use crate::client::Client;
 use crate::protocol::{Changes, Request, to_json};
 
 pub fn run(args: &Args) -> Outcome {
-    report(args, &Client::new(args.runtime_dir()).ask(&Request::ReloadConfig)?);
+    let mut client = Client::new(args.runtime_dir());
+    let changes = client.ask(&Request::ReloadConfig)?;
+    #[cfg(feature = "apps")]
+    super::apps::reread(&mut client)?;
+    report(args, &changes);
     Ok(())
 }
 

@@ -14,3 +14,9 @@ pub fn watch_engine(args: &Args) -> Outcome {
         &args.words[1],
     )?)
 }
+
+/// The process of an app's job.
+#[cfg(feature = "apps")]
+pub fn keep_app(args: &Args) -> Outcome {
+    Ok(crate::engine::apps::run(args.runtime_dir(), &args.words[0])?)
+}

@@ -58,6 +58,13 @@ fn render(status: &Status) -> String {
         page +=
             &format!("repaired: {}, by {}{}\n", repair.job, repair.name, lost.unwrap_or_default());
     }
+    #[cfg(feature = "apps")]
+    for (name, app) in status.apps.as_object().into_iter().flatten() {
+        if app["last_update"]["result"] == "undone" {
+            let reason = app["last_update"]["reason"].as_str().unwrap_or_default();
+            page += &format!("the last update of {name}: {}\n", printable(reason));
+        }
+    }
     let mut rows = vec![["NAME", "STATE", "PID", "FOR", "RESTARTS", "WHY"].map(String::from)];
     for job in &status.jobs {
         rows.push([

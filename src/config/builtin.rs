@@ -34,7 +34,8 @@ const SCRIPTS: Shelf = Shelf(&[
 const PARTS: Shelf = Shelf(&[("u-boot", include_str!("../../config/scripts/parts/u-boot.sh"))]);
 
 /// Those that are no scripts, and that `engine::hooks` runs.
-const ENGINE_HOOKS: [&str; 10] = [
+const ENGINE_HOOKS: [&str; 11] = [
+    "app",
     "balena-migration",
     "balena-probe",
     "containerd-probe",

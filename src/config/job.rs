@@ -1,5 +1,7 @@
 //! The `[service.NAME]` and `[step.NAME]` tables.
 
+#[cfg(feature = "apps")]
+pub mod app;
 #[cfg(feature = "confine")]
 mod confine;
 mod context;
@@ -29,6 +31,15 @@ pub struct Draft<'a> {
 }
 
 pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) -> Draft<'a> {
+    draft(name, field, &|table, job| {
+        process_keys(table, job, is_step);
+        shared_keys(table, job, schema);
+        common_keys(table, job);
+        if is_step { step_keys(table, job) } else { service_keys(table, job) }
+    })
+}
+
+fn draft<'a>(name: &str, field: Field<'a>, keys: &dyn Fn(&Table<'a>, &mut Job)) -> Draft<'a> {
     let errors_before = field.report.error_count();
     let mut job = Job::named(name);
     let (mut needed_by, mut before) = (Vec::new(), Vec::new());
@@ -38,14 +49,8 @@ pub fn decode<'a>(name: &str, field: Field<'a>, is_step: bool, schema: &Schema) 
         );
     }
     if let Some(table) = field.table() {
-        process_keys(&table, &mut job, is_step);
-        common_keys(&table, &mut job, schema);
+        keys(&table, &mut job);
         (needed_by, before) = (table.texts("needed_by"), table.texts("before"));
-        if is_step {
-            step_keys(&table, &mut job)
-        } else {
-            service_keys(&table, &mut job)
-        }
         job.digest = table.fingerprint();
         table.finish();
     }
@@ -74,25 +79,16 @@ fn process_keys(table: &Table<'_>, job: &mut Job, is_step: bool) {
     job.fingerprint = table.fingerprint();
 }
 
-fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
-    job.needs = table.texts("needs");
-    job.after = table.texts("after");
-    job.description = table.read("description", Field::text);
-    job.wait_for = table.list("wait_for", triggers::condition);
-    job.only_if = table.list("only_if", triggers::test);
+/// The keys of services and steps alike.
+fn common_keys(table: &Table<'_>, job: &mut Job) {
     job.post_stop = table.list("post_stop", hook);
     job.on_shutdown = table.read("on_shutdown", Field::optional_command);
     job.reload = table.read("reload", control);
-    job.stop_last = table.flag_or("stop_last", false);
     job.stuck_after = table.span_or("stuck_after", Span::NEVER);
     if let Some(success) = table.get("success") {
         job.success = success.items().iter().filter_map(exit).collect();
     }
     job.rescue = table.read("rescue", Field::flag).unwrap_or(job.rescue);
-    job.slow_after = table.read("slow_after", Field::span).unwrap_or(job.slow_after);
-    job.stop_timeout = table.read("stop_timeout", Field::span).unwrap_or(job.stop_timeout);
-    job.max_stop = table.read("max_stop", Field::nonzero_span).unwrap_or(job.max_stop);
-    job.log_size = table.read("log_size", log_size).unwrap_or(job.log_size);
     job.kill_all = table.read("kill", |field| field.choice(&["main", "all"])) == Some(1);
     if let Some(stop) = table.read("stop", control) {
         job.stop = stop;
@@ -100,6 +96,20 @@ fn common_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
     if let Some(backoff) = table.get("backoff").and_then(|field| field.table()) {
         decode_backoff(&backoff, &mut job.backoff);
     }
+}
+
+/// The keys that an app has too.
+fn shared_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
+    job.needs = table.texts("needs");
+    job.after = table.texts("after");
+    job.description = table.read("description", Field::text);
+    job.wait_for = table.list("wait_for", triggers::condition);
+    job.only_if = table.list("only_if", triggers::test);
+    job.stop_last = table.flag_or("stop_last", false);
+    job.slow_after = table.read("slow_after", Field::span).unwrap_or(job.slow_after);
+    job.stop_timeout = table.read("stop_timeout", Field::span).unwrap_or(job.stop_timeout);
+    job.max_stop = table.read("max_stop", Field::nonzero_span).unwrap_or(job.max_stop);
+    job.log_size = table.read("log_size", log_size).unwrap_or(job.log_size);
     for item in table.get("settings").map(|field| field.items()).unwrap_or_default() {
         let Some(name) = item.text() else { continue };
         if schema.section(&name).is_none() {

@@ -102,6 +102,13 @@ fn from_documents(documents: &[Document], mut errors: Vec<String>) -> Loaded {
     Loaded { tree, plan, errors, warnings }
 }
 
+fn has_room(drafts: &[job::Draft<'_>], job: &Field<'_>) -> bool {
+    if drafts.len() == MAX_JOBS {
+        job.error("too many jobs: the limit is 4096");
+    }
+    drafts.len() < MAX_JOBS
+}
+
 fn decode_into(tree: &Value, report: &Report) -> Plan {
     let Some(root) = Field::root(tree, report).table() else {
         return Plan::default();
@@ -114,18 +121,29 @@ fn decode_into(tree: &Value, report: &Report) -> Plan {
     for (key, is_step) in [("service", false), ("step", true)] {
         let Some(jobs) = root.get(key) else { continue };
         for (name, field) in jobs.entries() {
-            if drafts.len() == MAX_JOBS {
-                field.error("too many jobs: the limit is 4096");
+            if !has_room(&drafts, &field) {
                 break;
             }
             drafts.push(job::decode(name, field, is_step, &schema));
         }
     }
+    // The presets have this table, so a build without the feature passes over it.
+    let engine = root.get("containers").filter(|_| cfg!(feature = "containers"));
+    let engine = engine.and_then(|field| containers::decode(&field, &drafts));
+    #[cfg(feature = "apps")]
+    for (name, field) in root.get("app").map(|apps| apps.entries()).unwrap_or_default() {
+        if has_room(&drafts, &field) {
+            drafts.push(job::app::decode(
+                name,
+                field,
+                engine.as_ref().map(|it| &it.containers),
+                &schema,
+            ));
+        }
+    }
+    let containers = engine.filter(|engine| engine.is_watched).map(|engine| engine.containers);
     mending::add_repairs(root.get("repair"), &mut drafts);
     let boot = root.get("boot").and_then(|field| mending::boot(&field, &drafts));
-    // The presets have this table, so a build without the feature passes over it.
-    let containers = root.get("containers").filter(|_| cfg!(feature = "containers"));
-    let containers = containers.and_then(|field| containers::decode(&field, &drafts));
     root.finish();
     Plan { supervisor, jobs: graph::link(drafts), schema, boot, containers }
 }

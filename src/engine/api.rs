@@ -35,15 +35,33 @@ pub fn stream(socket: &str, path: &str) -> Result<UnixStream> {
     send(socket, format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes())
 }
 
-/// The status of the answer, and its body as it comes. HTTP/1.0 spares us its chunks.
+/// For a value in a query.
+pub fn escape(text: &str) -> String {
+    text.bytes().map(|byte| format!("%{byte:02X}")).collect()
+}
+
 fn request(
     socket: &str,
     method: &str,
     path: &str,
     timeout: Duration,
 ) -> Result<(u16, BufReader<UnixStream>)> {
-    let head = format!("{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n");
-    let stream = send(socket, head.as_bytes())?;
+    receive(socket, send_head(socket, method, path, 0)?, timeout)
+}
+
+/// HTTP/1.0 spares us the chunks of an answer.
+fn send_head(socket: &str, method: &str, path: &str, length: u64) -> Result<UnixStream> {
+    let head =
+        format!("{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n");
+    send(socket, head.as_bytes())
+}
+
+/// The status of the answer, and its body as it comes.
+fn receive(
+    socket: &str,
+    stream: UnixStream,
+    timeout: Duration,
+) -> Result<(u16, BufReader<UnixStream>)> {
     stream.set_read_timeout(Some(timeout)).cannot("read from", socket)?;
     let (mut answer, mut head) = (BufReader::new(stream), String::new());
     while !head.ends_with("\r\n\r\n") {
@@ -53,6 +71,27 @@ fn request(
     }
     let status = head.split(' ').nth(1).and_then(|status| status.parse().ok());
     Ok((status.ok_or_else(|| format!("{socket} gave no HTTP answer"))?, answer))
+}
+
+/// Posts a file, and returns each line of the answer. It takes as long as the engine needs.
+#[cfg(feature = "apps")]
+pub fn upload(socket: &str, path: &str, file: &str) -> Result<Vec<Value>> {
+    let mut source = crate::sys::files::open(file, libc::O_RDONLY).cannot("read", file)?;
+    let length = source.metadata().cannot("read", file)?.len();
+    let mut stream = send_head(socket, "POST", path, length)?;
+    // An engine that stops reading says why.
+    let mut is_heard = true;
+    let read = super::verify::each_chunk(&mut source, &mut |chunk| {
+        stream.write_all(chunk).inspect_err(|_| is_heard = false)
+    });
+    if is_heard {
+        read.cannot("read", file)?;
+    }
+    let (_, answer) = receive(socket, stream, Duration::from_secs(u32::MAX.into()))?;
+    Ok(answer
+        .split(b'\n')
+        .map_while(|line| Some(super::verify::json::decode(&line.ok()?)))
+        .collect())
 }
 
 /// The answer's JSON, or `None` if the engine has no such thing.

@@ -5,6 +5,8 @@
 //! [`repair`] carries them out. [`hooks`] are the `builtin:` commands by which a preset asks for it.
 
 pub mod api;
+#[cfg(feature = "apps")]
+pub mod apps;
 pub mod containers;
 pub mod copies;
 pub mod disk;

@@ -14,8 +14,8 @@ pub const NEEDED: u64 = 1 << 20;
 
 /// The bytes that any user may still write. None are, on a read-only disk or with few inodes left.
 #[allow(clippy::unnecessary_cast, reason = "the size of a block has 32 bits on some targets")]
-fn free_bytes(root: &DataRoot) -> u64 {
-    let Ok(disk) = statvfs(root.folder.as_str()) else { return 0 };
+pub fn free_bytes(folder: &str) -> u64 {
+    let Ok(disk) = statvfs(folder) else { return 0 };
     let has_inodes = disk.files() == 0 || disk.files_available() > 2 * INODES;
     let is_usable = has_inodes && !disk.flags().contains(FsFlags::ST_RDONLY);
     if is_usable { disk.blocks_available().saturating_mul(disk.fragment_size() as u64) } else { 0 }
@@ -28,7 +28,7 @@ fn write_zeros(path: &str, size: u64) -> std::io::Result<()> {
 
 /// On a disk that is nearly full only a write tells, since root may use blocks that others may not.
 pub fn try_room(root: &DataRoot, size: u64) -> Result<()> {
-    if free_bytes(root) >= 4 * size {
+    if free_bytes(&root.folder) >= 4 * size {
         return Ok(());
     }
     let probe = root.path("stoker.probe");
@@ -55,7 +55,7 @@ pub fn release(root: &DataRoot) -> Result<()> {
 pub fn keep(root: &DataRoot) -> Result<()> {
     let file = |number: u64| root.own(&format!("reserve/{number}"));
     // The last file says that it is whole.
-    if files::exists(&file(INODES)) || free_bytes(root) < 3 * SIZE {
+    if files::exists(&file(INODES)) || free_bytes(&root.folder) < 3 * SIZE {
         return Ok(());
     }
     files::make_folders(&root.own("reserve"), 0o755)?;

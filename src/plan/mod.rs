@@ -1,5 +1,7 @@
 //! The validated configuration.
 
+#[cfg(feature = "apps")]
+mod app;
 #[cfg(feature = "confine")]
 pub mod confine;
 mod context;
@@ -8,6 +10,8 @@ pub mod settings;
 mod triggers;
 
 pub use crate::sys::cgroup::CgroupChoice;
+#[cfg(feature = "apps")]
+pub use app::App;
 pub use context::*;
 pub use mending::*;
 pub use triggers::*;
@@ -93,6 +97,9 @@ pub struct Job {
     pub name: String,
     pub description: Option<String>,
     pub step: Option<Step>,
+    /// An app is a service whose process is its keeper.
+    #[cfg(feature = "apps")]
+    pub app: Option<Box<App>>,
     pub command: Command,
     pub context: Context,
     /// A digest of the keys that shape the process: when it changes, the service restarts.
@@ -146,6 +153,8 @@ impl Job {
             name: name.into(),
             description: None,
             step: None,
+            #[cfg(feature = "apps")]
+            app: None,
             command: Vec::new(),
             context: Context::default(),
             fingerprint: 0,
@@ -193,6 +202,13 @@ impl Job {
             || self.after != other.after
             || self.repairs != other.repairs
             || self.step.is_some() != other.step.is_some()
+    }
+
+    pub fn is_app(&self) -> bool {
+        #[cfg(feature = "apps")]
+        return self.app.is_some();
+        #[cfg(not(feature = "apps"))]
+        false
     }
 
     pub fn runs(&self, run: Run) -> bool {

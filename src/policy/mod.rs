@@ -8,6 +8,8 @@
 //! later, and whatever asked the question stands still until it does.
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "apps")]
+pub mod apps;
 mod change;
 mod clock;
 mod containers;

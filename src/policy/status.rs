@@ -87,6 +87,8 @@ impl Policy {
             losses: losses.into(),
             settled,
             containers,
+            #[cfg(feature = "apps")]
+            apps: self.describe_apps(),
             disks: core.jobs.iter().flat_map(|job| job.spec.disks.clone()).collect(),
             ..Status::default()
         }
@@ -96,9 +98,29 @@ impl Policy {
         let mut all = serde_json::Map::new();
         for (name, mut status) in self.containers.statuses() {
             status.error = status.error.map(|error| self.core.current.mask(&error));
+            if let Some(app) = &status.app {
+                status.should_run &= self.core.jobs.find(app).is_some_and(|job| !job.is_at_rest());
+            }
             all.insert(name.into(), to_json(&status));
         }
         all.into()
+    }
+
+    #[cfg(feature = "apps")]
+    fn describe_apps(&self) -> Value {
+        let (Core { current, jobs, .. }, mut all) = (&self.core, Value::Null);
+        for job in jobs.iter().filter(|job| job.spec.is_app()) {
+            let mut last_update = job.app.last().and_then(|it| it.last_update.clone());
+            last_update.iter_mut().for_each(|it| it.reason = current.mask(&it.reason));
+            let trouble = job.app.trouble(job.phase());
+            all[job.name()] = crate::protocol::object(&mut [
+                ("state", jobs.state_of(job).word().into()),
+                ("on_trial", job.app.last().is_some_and(|it| it.on_trial).into()),
+                ("last_update", to_json(&last_update)),
+                ("error", trouble.map(|text| current.mask(text)).into()),
+            ]);
+        }
+        all
     }
 
     pub fn describe(&self, job: &Job, now: Time) -> JobStatus {
@@ -109,6 +131,9 @@ impl Policy {
             text.filter(|text| !text.is_empty()).map(|text| current.mask(text))
         };
         let starts = job.attempts.starts();
+        let pending = job.intent.wants_restart() || job.is_reloading();
+        #[cfg(feature = "apps")]
+        let pending = pending || job.app.is_unsettled(job.phase());
         JobStatus {
             name: job.name().into(),
             is_step: job.is_step(),
@@ -130,7 +155,7 @@ impl Policy {
             last_failure: masked(Some(job.attempts.failure())),
             reload_failure: masked(job.reload.failure()),
             hold: job.intent.hold().map(|hold| hold.status(now)),
-            pending: job.intent.wants_restart() || job.is_reloading(),
+            pending,
             autostart: job.spec.autostart,
             enabled: if job.intent.is_masked() {
                 Switch::Masked

@@ -32,6 +32,13 @@ pub fn for_step(plan: &Plan, step: &plan::Job) -> Terms {
 
 pub fn for_service(plan: &Plan, job: &Job) -> Terms {
     let (spec, took) = (&job.spec, job.attempts.took());
+    #[cfg(feature = "apps")]
+    if let Some(app) = &spec.app {
+        return Terms {
+            settle: asked_for(plan, spec, |it| it.settle).unwrap_or(app.settle),
+            deadline: asked_for(plan, spec, |it| it.deadline).unwrap_or(app.deadline),
+        };
+    }
     let usual = if took.is_none() || job.health.worry().is_none() {
         LONG_DEADLINE
     } else if job.phase().is_coming_up() || spec.ready == Ready::Health {

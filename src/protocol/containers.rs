@@ -33,6 +33,7 @@ with_defaults! {
         pub state: ContainerState,
         pub health: Option<ContainerHealth>,
         pub should_run: bool,
+        pub app: Option<String>,
         /// The engine's word on its last start, or what its failing check printed.
         pub error: Option<String>,
     }

@@ -4,6 +4,8 @@
 //! After an upgrade the new client talks to the old supervisor until `reexec`, so a request may
 //! be added but never changed.
 
+#[cfg(feature = "apps")]
+mod apps;
 mod containers;
 mod entries;
 mod failure;
@@ -12,6 +14,8 @@ mod replies;
 mod request;
 mod status;
 
+#[cfg(feature = "apps")]
+pub use apps::*;
 pub use containers::*;
 pub use entries::*;
 pub use failure::*;
@@ -30,6 +34,11 @@ pub fn to_json(value: &impl Serialize) -> Value {
     // By way of its text, so that each type has one encoder in the binary and not two.
     serde_json::from_slice(serde_json::to_string(value).unwrap_or_default().as_bytes())
         .unwrap_or_default()
+}
+
+#[cfg(feature = "apps")]
+pub fn decode<T: serde::de::DeserializeOwned>(json: &[u8]) -> Option<T> {
+    crate::base::decode::from_json(&serde_json::from_slice(json).ok()?)
 }
 
 /// A JSON object. Unlike `json!`, it compiles to one loop however often it is used.

@@ -5,8 +5,10 @@ use crate::base::time::Span;
 
 pub const MAX_MESSAGE: usize = 4096;
 pub const MAX_STATUS: usize = 160;
+#[cfg(feature = "apps")]
+pub const APP_REPORT: &str = "X_STOKER_APP";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     Ready,
     Status(String),
@@ -18,6 +20,8 @@ pub enum Notice {
     /// It needs this long from now.
     Extend(Span),
     MainPid(i32),
+    #[cfg(feature = "apps")]
+    App(Box<super::AppReport>),
 }
 
 pub fn parse(message: &[u8]) -> Vec<Notice> {
@@ -40,6 +44,8 @@ fn notice(line: &str) -> Option<Notice> {
             Notice::Extend(Span(micros.parse::<u64>().ok()?.div_ceil(1000)))
         }
         ("MAINPID", pid) => Notice::MainPid(pid.parse().ok().filter(|pid| *pid > 1)?),
+        #[cfg(feature = "apps")]
+        (APP_REPORT, json) => Notice::App(Box::new(super::decode(json.as_bytes())?)),
         _ => return None,
     })
 }

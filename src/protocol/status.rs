@@ -165,6 +165,8 @@ with_defaults! {
         pub disks: Vec<String>,
         /// A [`ContainerStatus`] by each name, or null if none are watched.
         pub containers: Value,
+        /// By each app's name: its `state`, `on_trial`, `last_update` and `error`. Null if there is none.
+        pub apps: Value,
         /// In `order`. On the wire they are two tables by name.
         #[serde(skip)]
         pub jobs: Vec<JobStatus>,

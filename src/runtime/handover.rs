@@ -166,6 +166,10 @@ impl Runtime {
 
     /// Watches the job's processes. What has become of the others goes into `missed`.
     fn adopt(&mut self, id: JobId, job: &saved::Job, missed: &mut Vec<(JobId, JobEvent)>) {
+        #[cfg(feature = "apps")]
+        for notice in crate::store::apps::last_notices(&self.dir, &job.name) {
+            missed.push((id, JobEvent::Notified(notice)));
+        }
         for role in Role::ALL {
             let Some(process) = job.processes.running[role] else { continue };
             match (self.processes.adopt(&mut self.reactor, id, role, process), role) {

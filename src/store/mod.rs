@@ -4,6 +4,8 @@
 //! folder, for good: [`journal`], [`history`], [`boots`], [`losses`] and [`device`].
 
 pub mod accepted;
+#[cfg(feature = "apps")]
+pub mod apps;
 pub mod boots;
 pub mod copies;
 pub mod device;

@@ -185,3 +185,15 @@ fn with_root_everything_is_looked_for_in_the_image() {
     s.write("image/boot/user.toml", "x = 1");
     check().exits(2).says("/boot/user.toml:1:");
 }
+
+#[rstest]
+#[case("[app.a]\ncompose = '/a'", "app.a: expected an engine to run it")]
+#[case("preset = 'docker'\n[app.Web]\ncompose = '/a'", "app.Web: an app's name is small letters")]
+#[case("preset = 'docker'\n[app.a]\ncompose = 'a'", "app.a.compose: expected an absolute path")]
+#[case("preset = 'docker'\n[app.a]\ncompose = '/a'\nuser = 'b'", "app.a.user: unknown key")]
+#[case("preset = 'docker'\n[app.docker]\ncompose = '/a'", "a service has this name too")]
+fn a_wrong_app_is_named(#[case] text: &str, #[case] message: &str) {
+    let s = Sandbox::new("");
+    s.write("app.toml", text);
+    s.stoker("check --config ~/app.toml").exits(2).says(message);
+}

@@ -57,7 +57,7 @@ fn a_container_that_cannot_start_is_named_and_tried_again() {
     s.stoker("status").exits(3).says("degraded: the container web cannot start: no such device");
     assert_eq!(
         s.stoker("status --json").json()["containers"],
-        json!({ "web": { "state": "exited", "health": null, "should_run": true, "error": "no such device" } })
+        json!({ "web": { "state": "exited", "health": null, "should_run": true, "app": null, "error": "no such device" } })
     );
     assert_has(s.ok("metrics"), "stoker_container_up{name=\"web\"} 0\n");
     assert_has(s.ok("history"), "the container web cannot start");

@@ -46,7 +46,7 @@ pub const ALL: [&[u8]; 14] = [
 
 /// Asserts that all of the stored object is in what was read from it, which may have more.
 #[track_caller]
-fn assert_kept(stored: &[u8], read: &impl serde::Serialize, but: &[&str]) {
+pub fn assert_kept(stored: &[u8], read: &impl serde::Serialize, but: &[&str]) {
     fn within(stored: &Value, read: &Value) -> bool {
         match stored {
             Value::Object(fields) => fields.iter().all(|(key, value)| within(value, &read[key])),

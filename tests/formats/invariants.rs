@@ -22,6 +22,7 @@ pub fn notify(bytes: &[u8]) {
             | notify::Notice::WatchdogTrigger
             | notify::Notice::Reloading
             | notify::Notice::Stopping
+            | notify::Notice::App(_)
             | notify::Notice::Extend(_) => {}
         }
     }

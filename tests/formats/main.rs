@@ -1,5 +1,6 @@
 //! The parsers and the stored formats.
 
+mod apps;
 mod fixtures;
 mod invariants;
 mod properties;

@@ -2,6 +2,7 @@
 //!
 //! `SIMULATION_SEED=N` runs one seed and prints its trace; `SIMULATION_SEEDS=N` runs that many.
 
+mod apps;
 mod census;
 mod checks;
 mod containers;

@@ -28,10 +28,14 @@ const RESOURCES: [(&str, Resource); 16] = [
 
 const MAX_CPUS: i32 = 1024;
 
-/// Who its processes are, and what they inherit.
-pub fn identity_keys(table: &Table<'_>, context: &mut Context) {
+pub fn variable_keys(table: &Table<'_>, context: &mut Context) {
     context.env = table.get("env").map(|field| env(&field)).unwrap_or_default();
     context.env_files = each(table, "env_files", env_file);
+}
+
+/// Who its processes are, and what they inherit.
+pub fn identity_keys(table: &Table<'_>, context: &mut Context) {
+    variable_keys(table, context);
     context.user = table.read("user", Field::word);
     context.group = table.read("group", Field::word);
     context.groups = each(table, "groups", Field::word);

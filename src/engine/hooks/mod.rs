@@ -42,6 +42,9 @@ pub struct Call<'a> {
     /// That process was asked to stop, and did so by itself.
     pub has_stopped_cleanly: bool,
     pub is_shutdown: bool,
+    /// An app's containers are to stop with its keeper.
+    #[cfg(feature = "apps")]
+    pub is_dismissed: bool,
     /// The job's latest repair is one that the user has written.
     pub follows_own_repair: bool,
     pub plan: &'a Plan,
@@ -68,6 +71,8 @@ impl Call<'_> {
     /// Returns the exit status.
     pub fn run(&self, name: &str) -> Result<i32> {
         match name {
+            #[cfg(feature = "apps")]
+            "app" => super::apps::hook(self),
             "balena-migration" => balena::report_migration(self),
             "balena-probe" | "containerd-probe" => watch::probe_containerd(self),
             "engine-check" => check::check(self),

@@ -8,6 +8,8 @@ use crate::protocol::{ContainerHealth, ContainerState};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
+pub const APP_LABEL: &str = "stoker.app";
+pub const TASK_LABEL: &str = "stoker.task";
 const MAX_TEXT: usize = 300;
 const ENDING_SIGNALS: [Signal; 4] =
     [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGKILL, Signal::SIGTERM];
@@ -24,7 +26,7 @@ pub fn container(id: &str, inspected: &Value, name_servers: &[String]) -> Contai
         "configured" | "initialized" => ContainerState::Created,
         word => ContainerState::parse(word).unwrap_or_default(),
     };
-    let is_running = state == ContainerState::Running;
+    let (is_running, labels) = (state == ContainerState::Running, &inspected["Config"]["Labels"]);
     let error = Some(text(&status["Error"])).filter(|error| !error.is_empty() && !is_running);
     Container {
         id: id.into(),
@@ -40,7 +42,10 @@ pub fn container(id: &str, inspected: &Value, name_servers: &[String]) -> Contai
         error: error.map(|error| one_line(error, MAX_TEXT)),
         health: health(&status["Health"]).filter(|_| is_running),
         failed_check: failed_check(&status["Health"]),
-        is_spared: inspected["Config"]["Labels"]["stoker.restart-unhealthy"] == "false",
+        is_spared: labels["stoker.restart-unhealthy"] == "false",
+        exit_code: status["ExitCode"].as_i64().and_then(|it| it.try_into().ok()).unwrap_or(0),
+        app: labels[APP_LABEL].as_str().map(|name| one_line(name, MAX_TEXT)),
+        is_task: labels[TASK_LABEL] == "true",
         resolver: resolver::File::of(id, inspected)
             .filter(|_| is_running)
             .map(|file| file.compare(name_servers))

@@ -30,7 +30,7 @@ struct Events {
 impl Events {
     /// `cursor` is in nanoseconds since 1970.
     fn open(socket: &str, cursor: u64) -> Result<Self> {
-        let filter: String = FILTER.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let filter = api::escape(FILTER);
         let (seconds, nanoseconds) = (cursor / SECOND, cursor % SECOND);
         let path = format!("/events?since={seconds}.{nanoseconds:09}&filters={filter}");
         Ok(Self { stream: api::follow(socket, &path)?, line: Vec::new() })

@@ -1,7 +1,7 @@
 //! Looks at an engine's containers and cures them, as the policy asks, through Docker's API.
 
 mod cure;
-mod describe;
+pub mod describe;
 mod device;
 mod look;
 mod resolver;

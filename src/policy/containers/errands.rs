@@ -49,10 +49,20 @@ with_defaults! {
         /// Its label forbids a restart for being unhealthy.
         pub is_spared: bool,
         pub resolver: Resolver,
+        pub exit_code: i32,
+        /// The app whose keeper starts it.
+        pub app: Option<String>,
+        /// Its app lets it finish.
+        pub is_task: bool,
     }
 }
 
 impl Container {
+    pub fn has_finished(&self) -> bool {
+        let has_succeeded = self.exit_code == 0 && self.error.is_none();
+        self.is_task && self.state == ContainerState::Exited && has_succeeded
+    }
+
     /// Returns true if a cure that was meant for the one is right for the other.
     pub fn is_like(&self, other: &Self) -> bool {
         let without_texts = |it: &Self| Self {

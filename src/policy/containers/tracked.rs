@@ -171,8 +171,10 @@ impl Tracked {
 
     /// The engine starts a container again by itself, unless a start has failed or it was signalled.
     pub fn should_run(&self) -> bool {
-        let Container { state, restart, error, .. } = &self.facts;
+        let Container { state, restart, error, app, .. } = &self.facts;
         match state {
+            // An app's keeper looks after those that do not run.
+            _ if app.is_some() => *state == ContainerState::Running,
             ContainerState::Running | ContainerState::Restarting => *restart != RestartPolicy::No,
             ContainerState::Exited if self.is_lasting() => error.is_some() || self.is_signalled(),
             ContainerState::Exited => *restart == RestartPolicy::OnFailure && error.is_some(),
@@ -340,9 +342,10 @@ impl Tracked {
     }
 
     pub fn status(&self) -> ContainerStatus {
-        let Container { state, health, error, failed_check, .. } = self.facts.clone();
+        let Container { state, health, error, failed_check, app, .. } = self.facts.clone();
         let is_unhealthy = self.trouble == Some(Trouble::Unhealthy);
         let error = error.or(failed_check.filter(|output| is_unhealthy && !output.is_empty()));
-        ContainerStatus { state, health, should_run: self.should_run(), error }
+        let should_run = if app.is_some() { !self.facts.has_finished() } else { self.should_run() };
+        ContainerStatus { state, health, should_run, app, error }
     }
 }

@@ -4,6 +4,8 @@
 //! those in `transitions/` move the job from phase to phase, and hand each part what it needs.
 
 mod activation;
+#[cfg(feature = "apps")]
+mod app;
 mod around;
 mod attempts;
 mod conditions;
@@ -70,6 +72,8 @@ pub struct Job {
     progress: progress::Progress,
     activation: activation::Activation,
     conditions: conditions::Conditions,
+    #[cfg(feature = "apps")]
+    pub app: app::Reports,
 }
 
 impl Job {
@@ -97,6 +101,8 @@ impl Job {
             progress: progress::Progress::restore(saved.progress),
             activation: activation::Activation::default(),
             conditions: conditions::Conditions::restore(saved.unmet_since),
+            #[cfg(feature = "apps")]
+            app: app::Reports::default(),
         }
     }
 

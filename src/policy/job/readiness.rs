@@ -41,7 +41,8 @@ impl Readiness {
 
     /// Its health checks also stand in for a `READY=1` that may have been lost.
     pub fn goes_by_probes(&self, spec: &plan::Job) -> bool {
-        spec.ready == Ready::Health || (self.saved.missed_notify && spec.ready != Ready::Fork)
+        let may_have_said = self.saved.missed_notify && spec.ready != Ready::Fork && !spec.is_app();
+        spec.ready == Ready::Health || may_have_said
     }
 
     pub fn begin_attempt(&mut self) {

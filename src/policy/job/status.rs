@@ -133,6 +133,10 @@ impl Job {
         let (name, cause) = (self.name(), self.attempts.failure());
         let failures = if self.has_run_well(now) { 0 } else { self.attempts.failures_in_a_row() };
         let is_excused = !self.intent.is_configured() || self.intent.hold().is_some();
+        #[cfg(feature = "apps")]
+        if let Some(trouble) = self.app.trouble(self.phase) {
+            return Some(format!("{name}: {trouble}"));
+        }
         if is_excused || self.comes_and_goes(now) {
             None
         } else if self.phase.is_ready() {
@@ -161,6 +165,10 @@ impl Job {
     /// Returns true if it is wanted, and not yet ready or done. A run on demand is no part of
     /// starting up.
     pub(in crate::policy) fn is_on_its_way(&self) -> bool {
+        #[cfg(feature = "apps")]
+        if self.app.is_unsettled(self.phase) {
+            return true;
+        }
         let is_awaited = self.attempts.sound_since().is_none() && !self.spec.runs(Run::OnDemand);
         (self.attempts.trying_since().is_some() && is_awaited) || self.is_stale()
     }
@@ -188,11 +196,25 @@ impl Job {
         self.schedule.query(&self.spec).filter(|_| self.intent.admits(Trigger::Event, &self.spec))
     }
 
+    /// Returns true if an app's containers are to stop with its keeper. They outlast a crash of that,
+    /// and its restart for new settings.
+    #[cfg(feature = "apps")]
+    pub fn is_dismissed(&self) -> bool {
+        let is_renewing = !self.revisions.is_current()
+            && self.intent.is_configured()
+            && self.intent.hold().is_none();
+        self.attempts.outcome() == Outcome::Asked && !is_renewing
+    }
+
     pub fn notify_access(&self, sender: i32) -> NotifyAccess {
         self.succession.notify_access(sender, &self.processes, &self.spec, self.is_step)
     }
 
     pub(in crate::policy) fn standing(&self, now: Time) -> Standing {
+        #[cfg(feature = "apps")]
+        if let Some(standing) = self.app.standing_for_image(self.phase) {
+            return standing;
+        }
         match self.attempts.sound_since() {
             Some(since) if self.comes_and_goes(now) => Standing::sound(since),
             _ if !self.satisfies_needs() => Standing::FAILING,
@@ -203,6 +225,10 @@ impl Job {
 
     /// For a service that is ready. Only passes since `after` count.
     pub(in crate::policy) fn standing_of_checks(&self, after: Time) -> Standing {
+        #[cfg(feature = "apps")]
+        if let Some(standing) = self.app.standing(self.phase) {
+            return standing;
+        }
         if self.readiness.is_leaving() {
             return Standing::FAILING;
         }

@@ -6,7 +6,10 @@ use crate::design::BOOT;
 use crate::loader::Image;
 use crate::machine::{DAY, Machine};
 use crate::ordeals::hours;
+use crate::policy::{Event, JobEvent};
 use crate::policy::{Resolver, RestartPolicy, Room};
+use crate::protocol::AppReport;
+use crate::protocol::notify::Notice;
 use crate::protocol::{Request, Switch};
 use rstest::rstest;
 
@@ -228,4 +231,26 @@ fn a_masked_engine_is_not_stopped_for_its_rules() {
     machine.run_for(hours(1));
     assert!(machine.main_of("engine").is_some());
     assert_eq!(machine.reasons(), ["the firewall has lost the rules of engine"]);
+}
+
+#[rstest]
+#[case::sound(AppReport::default(), (1, 0))]
+#[case::still_on_trial(AppReport { on_trial: true, ..AppReport::default() }, (0, 0))]
+#[case::gone_back(AppReport { is_outdated: true, ..AppReport::default() }, (0, 1))]
+fn an_image_is_judged_by_the_app_that_it_brings(
+    #[case] report: AppReport,
+    #[case] verdicts: (u32, u32),
+) {
+    let boot = BOOT.replace("requires = ['engine']\n", "");
+    let mut machine =
+        super::device(1, Vec::new(), &format!("[app.gateway]\ncompose = '/a'\n{boot}"));
+    machine.loader.install(Image::default());
+    machine.power_cycle();
+    machine.run_for(REACTION);
+    let (job, confirms) =
+        (machine.policy().jobs().find("gateway").unwrap().id, machine.loader.confirms);
+    let report = AppReport { is_up: true, sound_since: Some(machine.now), ..report };
+    machine.tell(Event::Job(job, JobEvent::Notified(Notice::App(Box::new(report)))));
+    machine.run_for(hours(1));
+    assert_eq!((machine.loader.confirms - confirms, machine.loader.rejects), verdicts);
 }

@@ -37,6 +37,13 @@ impl Job {
             JobEvent::LeftBehind(group) => self.left_behind(group),
             JobEvent::GroupEmptied(group) => self.processes.forget_group(group),
             JobEvent::Exited(role, exit) => self.exited(role, exit, cx),
+            #[cfg(feature = "apps")]
+            JobEvent::Notified(Notice::App(report)) if spec.is_app() => {
+                if report.is_up && self.processes.has(Role::Main) {
+                    self.readiness.show(Ready::Notify, &spec);
+                }
+                self.app.hear(report, cx);
+            }
             JobEvent::Notified(notice) => self.notified(notice, cx),
             JobEvent::Unheard => self.health.lose_contact(),
             JobEvent::Inspected { unmet, occupant } => {
@@ -278,11 +285,14 @@ impl Job {
                 }
             }
             Notice::Reloading | Notice::Stopping | Notice::MainPid(_) => {}
+            #[cfg(feature = "apps")]
+            Notice::App(_) => {}
         }
     }
 
     fn made_progress(&mut self, cx: &Context<'_>) {
-        if self.phase.is_coming_up() {
+        // The keeper of an app is just as busy with a container that fails for ever.
+        if self.phase.is_coming_up() && !cx.spec.is_app() {
             self.progress.made(cx.now);
         }
     }

@@ -79,6 +79,8 @@ impl Job {
         self.reload.begin_attempt();
         self.readiness.begin_attempt();
         self.progress.begin_attempt(cx.now);
+        #[cfg(feature = "apps")]
+        self.app.begin_attempt();
         self.activation.begin_attempt();
         self.conditions.begin_attempt();
         self.repairs.close();

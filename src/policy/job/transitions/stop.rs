@@ -63,7 +63,7 @@ impl Job {
     fn begin_renewal(&mut self, spec: &plan::Job) -> Option<&'static str> {
         let reason = if self.revisions.has_new_keys() || spec.step.is_some() {
             "its configuration has changed"
-        } else if self.phase.is_ready() || self.revisions.is_renewing() {
+        } else if self.phase.is_ready() || self.revisions.is_renewing() || spec.is_app() {
             "its settings have changed"
         } else {
             // A first start may be a migration, which a mere setting should not cut short.
