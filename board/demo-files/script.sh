@@ -17,9 +17,8 @@ tell "A migration step and containerd come first, and then dockerd."
 show stoker wait docker
 show stoker status
 
-tell "Making an image, and starting a container."
-import-busybox
-show docker run -d --name app --restart unless-stopped busybox sleep 999999
+tell "The app's image is loaded from its archive, and Compose starts its container."
+show stoker wait hello
 before=$(container_pid)
 echo "The container has pid $before."
 
@@ -47,3 +46,13 @@ show stoker status
 show ls "$database.damaged"
 show docker exec app sh -c 'echo hello again'
 tell "The file was repaired from the copy of the last good start."
+
+tell "Last, an update of the app to a version that keeps exiting. It has the same tag as the old one."
+make-image /var/bad.tar hello:latest bad
+if show stoker update hello --compose /usr/share/hello/compose.yaml --images /var/bad.tar; then
+    tell "The bad version was kept. That is a bug."
+    exit 1
+fi
+show stoker status
+show docker exec app cat /version
+tell "The old version runs again, and that took no archive and no network."

@@ -15,10 +15,11 @@ pub const GIVEN_BINARY: &str = "STOKER_BENCH_ARMV6";
 
 type Row = fn(&Lab, &mut Report);
 
-pub const ALL: [(&str, Row); 13] = [
+pub const ALL: [(&str, Row); 14] = [
     ("board", board::boot),
     ("preset", preset::small),
     ("preset-large", preset::large),
+    ("app", preset::app),
     ("image", board::image),
     ("memory", footprint::memory),
     ("growth", footprint::growth),

@@ -15,6 +15,26 @@ pub fn large(_: &Lab, report: &mut Report) {
     measure(report, 50, "200 layers, 50 containers");
 }
 
+pub fn app(_: &Lab, report: &mut Report) {
+    let packages = ["--package", "netcat-openbsd", "--package", "docker-compose"];
+    let overlays = ["--overlay", "tests/bench/guest/common", "--overlay", "tests/bench/guest/app"];
+    let rest = ["--deadline", "3600", "--stoker", &armv6_binary(), "tests/bench/guest/app.sh"];
+    let readings = read("board/run", &[&packages[..], &overlays, &rest].concat());
+    assert_eq!(readings["healthy"], 20.0, "healthy containers");
+    let own = |name: &str| -> Figures { vec![("stoker", readings[name])] };
+    let shown = series(&readings, "shown.").map(|(_, seconds)| seconds).fold(0.0, f64::max);
+    report.add("Idle app, 20 containers: CPU", "%", Target::AtMost(0.2), &own("cpu"));
+    report.add("… private dirty memory", "KiB", Target::AtMost(256.0), &own("dirty"));
+    report.add("… anonymous memory at rest", "KiB", Target::None, &own("rest"));
+    report.add("… written in 3 minutes", "B", Target::AtMost(0.0), &own("written"));
+    report.add(
+        "… SIGKILL of a container to `status`",
+        "s",
+        Target::AtMost(2.0),
+        &vec![("stoker", shown)],
+    );
+}
+
 fn boot_with(options: &[&str], containers: u32) -> Readings {
     let data_root = run("tests/bench/data-root", &[&containers.to_string()]);
     let common = ["--deadline", "1800", "--package", "netcat-openbsd"];

@@ -25,6 +25,8 @@ card_sectors() { awk '{ print $7 }' /sys/block/mmcblk0/stat; }
 daemons() { pidof dockerd containerd; }
 uptime() { cut -d ' ' -f 1 /proc/uptime; }
 
+echo "dirty=$(of_each smaps_rollup | awk '$1 == "Private_Dirty:" { sum += $2 } END { print sum }')"
+
 # The kernel numbers address spaces by a keyed hash, and makes the key soon after it has random numbers.
 head -c 1 /dev/random >/dev/null
 sleep 3
