@@ -2,7 +2,7 @@
 # The emulated boards: what each is built from, and how QEMU runs it. Sourced.
 
 select_board() {
-    board=$1
+    board=$1 console=ttyAMA0 emulator_package=qemu-system-arm
     case $board in
     pi-zero)
         suite=bookworm arch=armel target=armv6
@@ -19,7 +19,14 @@ select_board() {
         root_modules=(crc32c_generic ext4 virtio_pci virtio_blk)
         kernel_args='root=/dev/vda'
         ;;
-    *) die "unknown board '$board': use pi-zero or arm64" ;;
+    pc)
+        suite=trixie arch=amd64 target=x86_64 console=ttyS0 emulator_package=qemu-system-x86
+        kernel_package=linux-image-cloud-amd64
+        engine_packages=(docker.io docker-cli)
+        root_modules=(crc32c_generic ext4 virtio_pci virtio_blk)
+        kernel_args='root=/dev/vda'
+        ;;
+    *) die "unknown board '$board': use pi-zero, arm64 or pc" ;;
     esac
 }
 
@@ -31,6 +38,7 @@ machine() {
     # Linux sets it would stop all timers for 71 minutes. So it counts instructions, 4 ns each.
     pi-zero) bus=sd qemu=(qemu-system-arm -M raspi0 -icount shift=2 -dtb "$kernel/bcm2835-rpi-zero.dtb") ;;
     arm64) bus=virtio qemu=(qemu-system-aarch64 -M virt -cpu cortex-a53 -m 1G -device i6300esb) ;;
+    pc) bus=virtio qemu=(qemu-system-x86_64 -M q35 -cpu Nehalem -m 2G -vga none) ;;
     esac
     for disk; do
         # Only a disk that nbdkit serves has any use for the guest's flushes.

@@ -11,7 +11,7 @@
 
 # power_on BOOT_NUMBER QEMU_OPTION...: becomes the emulator, which ends by the deadline come what may.
 power_on() {
-    local arguments="console=ttyAMA0,115200 loglevel=1 panic=-1 $kernel_args board.boot=$1 $append"
+    local arguments="console=$console,115200 loglevel=1 panic=-1 $kernel_args board.boot=$1 $append"
     local limit=$((ends_at > SECONDS ? ends_at - SECONDS : 1))
     if [[ $u_boot ]]; then write_flash "$arguments"; else qemu+=(-append "$arguments"); fi
     exec timeout --foreground -s KILL "${next_cut:-$limit}" "${qemu[@]}" "${@:2}"

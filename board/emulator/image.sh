@@ -22,6 +22,7 @@ make_tree() {
     mkdir -p "$root"/{dev,proc,sys,run,root,boot,mnt,etc,var/lib,var/log}
     install -d -m 1777 "$root/tmp" "$root/var/tmp"
     cp -al "$userland/." "$kernel/root/." "$root/"
+    [[ ! -d $root/usr/lib64 ]] || ln -s usr/lib64 "$root/lib64"
     rm -rf "$root/var/run"
     ln -s /run "$root/var/run"
 }

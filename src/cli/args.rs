@@ -55,7 +55,7 @@ pub const OPTIONS: &[Spec] = &[
     option("enabled", None, "", "Import all that the image starts at boot"),
     option("root", None, "DIR", "Look in this image's tree instead of /"),
     option("config", Some('c'), "PATH", "A TOML file, or a folder of them ($STOKER_CONFIG; default: /etc/stoker)"),
-    option("preset", None, "NAME", "Begin with a built-in configuration: docker, balena-engine, containerd or podman"),
+    option("preset", None, "NAME", "Begin with a built-in configuration: docker, balena-engine, containerd, podman or kubelet"),
     option("runtime-dir", None, "DIR", "The folder on tmpfs ($STOKER_RUNTIME_DIR; default: /run/stoker)"),
     option("json", None, "", "Print JSON"),
     option("help", Some('h'), "", "Print help"),

@@ -13,6 +13,8 @@ pub const PRESETS: Shelf = Shelf(&[
     ("balena-engine", include_str!("../../config/balena-engine.toml")),
     ("containerd", include_str!("../../config/containerd.toml")),
     ("docker", include_str!("../../config/docker.toml")),
+    #[cfg(feature = "kubelet")]
+    ("kubelet", include_str!("../../config/kubelet.toml")),
     ("podman", include_str!("../../config/podman.toml")),
 ]);
 
@@ -34,7 +36,7 @@ const SCRIPTS: Shelf = Shelf(&[
 const PARTS: Shelf = Shelf(&[("u-boot", include_str!("../../config/scripts/parts/u-boot.sh"))]);
 
 /// Those that are no scripts, and that `engine::hooks` runs.
-const ENGINE_HOOKS: [&str; 11] = [
+const ENGINE_HOOKS: [&str; 12] = [
     "app",
     "balena-migration",
     "balena-probe",
@@ -44,6 +46,7 @@ const ENGINE_HOOKS: [&str; 11] = [
     "engine-reload",
     "engine-repair",
     "engine-watch",
+    "kubelet",
     "podman",
     "stop-tasks",
 ];

@@ -73,6 +73,12 @@ pub fn read(
             Err(error) => errors.push(error),
         }
     }
+    // A preset may build on another.
+    let first = documents
+        .get(..1)
+        .filter(|it| cfg!(feature = "kubelet") && it[0].name.starts_with("preset "));
+    let base = built_in("preset", &PRESETS, first.and_then(|it| last_choice(it, &["preset"])));
+    base.into_iter().flatten().for_each(|base| documents.insert(0, base));
     documents
 }
 

@@ -16,6 +16,8 @@ pub mod image_store;
 pub mod layers;
 pub mod layout;
 pub mod ledger;
+#[cfg(feature = "kubelet")]
+pub mod logind;
 #[cfg_attr(
     not(feature = "import"),
     allow(dead_code, reason = "`doctor` and `import` use the rest")

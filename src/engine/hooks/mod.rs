@@ -5,6 +5,8 @@ mod balena;
 mod check;
 mod command;
 mod defaults;
+#[cfg(feature = "kubelet")]
+mod kubelet;
 mod notes;
 mod podman;
 mod reload;
@@ -13,6 +15,8 @@ mod shutdown;
 mod watch;
 
 pub(super) use command::capture;
+#[cfg(all(feature = "kubelet", feature = "import"))]
+pub use kubelet::PLAUSIBLE_DATE;
 pub use notes::Notes;
 pub use watch::watch_in_foreground;
 
@@ -80,6 +84,8 @@ impl Call<'_> {
             "engine-reload" => reload::reload(self),
             "engine-repair" => return check::repair(self),
             "engine-watch" => watch::watch(self),
+            #[cfg(feature = "kubelet")]
+            "kubelet" => return kubelet::run(self),
             "podman" => podman::run(self),
             "stop-tasks" => shutdown::stop_tasks(self),
             _ => Err(format!("nothing is built in as \"{name}\"").into()),

@@ -3,6 +3,8 @@
 mod boot;
 mod cgroups;
 mod daemon;
+#[cfg(feature = "kubelet")]
+mod kubelet;
 mod limits;
 mod netfilter;
 mod partitions;
@@ -71,6 +73,8 @@ pub fn examine(
         netfilter::check(&mut exam, &daemons);
     }
     daemon::check(&mut exam, &daemons);
+    #[cfg(feature = "kubelet")]
+    kubelet::check(&mut exam, &loaded.plan);
     boot::check(&mut exam, &loaded.plan, runtime_dir);
     exam.findings
 }
