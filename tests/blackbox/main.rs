@@ -15,6 +15,7 @@ mod confinement;
 mod containers;
 mod dependencies;
 mod device;
+mod docs;
 mod early;
 mod edited_files;
 mod ending;
