@@ -194,3 +194,15 @@ fn a_copy_that_fsck_has_removed_is_missed_and_taken_again() {
     take(root).unwrap();
     assert!(!copies::has_gap(root));
 }
+
+#[test]
+fn a_container_whose_removal_is_only_half_marked_stays_removed() {
+    let device = Device::with_copies(Store::Overlay2);
+    let container = device.container("app");
+    let records =
+        format!("image/overlay2/layerdb/mounts/{}", container.rsplit('/').next().unwrap());
+    copies::mark_removed(&device.docker, &records).unwrap();
+    fs::remove_dir_all(device.docker.path(&records)).unwrap();
+    fs::remove_dir_all(&container).unwrap();
+    assert_eq!((device.boot(), device.lost()), (vec![], "".into()));
+}

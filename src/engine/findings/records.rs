@@ -68,7 +68,8 @@ fn spare(root: &DataRoot, name: &str, record: &Record, copies: &Generation) -> S
 fn is_half_removed(root: &DataRoot, name: &str, copies: &Generation) -> bool {
     let folder = files::parent(name);
     let config = copies.entry(&format!("{folder}/config.v2.json")).and_then(Entry::text);
-    if config.is_some_and(|text| containers::is_being_removed(&json::decode(text.as_bytes()))) {
+    let config = json::decode(config.unwrap_or_default().as_bytes());
+    if containers::is_being_removed(&config) {
         return true;
     }
     let records = match folder.strip_prefix("containers/") {
@@ -80,6 +81,8 @@ fn is_half_removed(root: &DataRoot, name: &str, copies: &Generation) -> bool {
     let files = match naming.and_then(Entry::text) {
         Some(id) if records.starts_with("image/overlay2/") => format!("overlay2/{id}/diff"),
         None if folder.starts_with("overlay2/") => format!("{folder}/diff"),
+        // The removal of its layer's records has been marked already.
+        None if config["Driver"] == "overlay2" => records,
         Some(_) | None => return false,
     };
     is_absent(&root.path(&files))
