@@ -29,6 +29,7 @@ pub enum Topic {
     Roster,
     DataRoot,
     Room,
+    Drivers,
     Firewall,
     Output(JobId),
     Launch(JobId),

@@ -26,6 +26,7 @@ fn mock(s: &Sandbox, container: Value) -> Arc<Mutex<Vec<String>>> {
             let body = match request.split(['?', ' ']).nth(1) {
                 Some("/events") => String::new(),
                 Some("/containers/json") => json!([{ "Id": "a".repeat(64) }]).to_string(),
+                Some("/info") => json!({ "LoggingDriver": container["Driver"] }).to_string(),
                 _ => container.to_string(),
             };
             let _ = write!(stream, "HTTP/1.0 200 OK\r\n\r\n{body}");
@@ -96,4 +97,14 @@ fn the_watch_holds_up_no_shutdown() {
     s.run();
     s.ok("wait");
     s.ok("shutdown");
+}
+
+#[test]
+fn a_driver_that_needs_systemd_is_named() {
+    let s = sandbox(&[CONFIG, &service("a", "", &[HEALTH])]);
+    mock(&s, json!({ "Driver": "journald" }));
+    s.run();
+    s.ok("wait");
+    let has_journald = std::path::Path::new("/run/systemd/journal/socket").exists();
+    assert_eq!(s.ok("status").contains("LoggingDriver is journald"), !has_journald);
 }

@@ -19,6 +19,31 @@ const RUNC_LOGS: [&str; 2] = [
 /// A smaller log is not what has filled the folder, and may say why a start has failed.
 const LARGE_LOG: u64 = 64 << 10;
 
+/// Not even root has these few blocks.
+const NO_BLOCKS: u8 = 64;
+/// By a key of `/info`: a value that works only where this socket of systemd's exists.
+const DRIVERS: [(&str, &str, &str); 2] = [
+    ("LoggingDriver", "journald", "/run/systemd/journal/socket"),
+    ("CgroupDriver", "systemd", "/run/systemd/private"),
+];
+
+fn obstacle(root: &str) -> Option<&'static str> {
+    let disk = statvfs(root).ok().filter(|disk| disk.blocks() > 0)?;
+    if disk.blocks_free() < NO_BLOCKS.into() || (disk.files() > 0 && disk.files_free() == 0) {
+        return Some("the engine's disk is full");
+    }
+    files::list("/sys/fs/cgroup").is_empty().then_some("no cgroups are mounted")
+}
+
+pub fn misfit(info: &serde_json::Value) -> Option<String> {
+    let (key, value, _) = DRIVERS
+        .iter()
+        .find(|(key, value, socket)| info[key] == *value && !files::exists(socket))?;
+    Some(format!(
+        "the engine's {key} is {value}, with which no container starts; see stoker doctor"
+    ))
+}
+
 impl Engine<'_> {
     pub(super) fn surroundings(&self) -> Surroundings {
         let is_read_only =
@@ -30,6 +55,10 @@ impl Engine<'_> {
         Surroundings {
             name_servers: resolver::device_servers(),
             read_only: read_only.map(|root| root.display().to_string()),
+            obstacle: self
+                .root
+                .and_then(obstacle)
+                .map(|cause| format!("{cause}, so no container can start")),
             room: match files::percent_full(self.socket).filter(|_| is_in_ram) {
                 Some(FULL..) => Room::Full,
                 Some(TIGHT..) => Room::Tight,

@@ -70,6 +70,9 @@ impl Engine<'_> {
             }
         }
         ids.into_iter().for_each(|id| self.add(id, &events, &mut sight));
+        if look.cursor.is_none() {
+            sight.misfit = self.get("/info").ok().as_ref().and_then(device::misfit);
+        }
         if clock::now() >= look.firewall_at {
             sight.rules = Some(device::rules());
             // An engine that has never had rules is not asked.

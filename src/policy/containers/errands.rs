@@ -115,6 +115,8 @@ with_defaults! {
         /// The data root, if it takes no writes.
         pub read_only: Option<String>,
         pub room: Room,
+        /// What else keeps every container from starting.
+        pub obstacle: Option<String>,
     }
 }
 
@@ -187,6 +189,8 @@ with_defaults! {
         pub rules: Option<Rules>,
         /// Containers outlive a restart of the engine. It is asked only while its rules are absent.
         pub has_live_restore: bool,
+        /// A driver of the engine's that needs systemd. It is asked only at the first look.
+        pub misfit: Option<String>,
     }
 }
 

@@ -53,6 +53,7 @@ impl Device {
     pub fn forget(&mut self, out: &mut Outbox) {
         let Self { engine_restarts, engine_restarted_at, .. } = *self;
         *self = Self { engine_restarts, engine_restarted_at, ..Self::default() };
+        out.warnings.clear(Topic::Drivers);
         [Topic::DataRoot, Topic::Room, Topic::Firewall]
             .into_iter()
             .for_each(|topic| out.problems.clear(topic));
@@ -60,10 +61,12 @@ impl Device {
 
     pub fn update(&mut self, sight: &Sight, engine: &str, out: &mut Outbox) {
         self.seen.clone_from(&sight.surroundings);
-        let Surroundings { read_only, room, .. } = &self.seen;
+        let Surroundings { read_only, room, obstacle, .. } = &self.seen;
         self.read_only_since = read_only.as_ref().map(|_| self.read_only_since.unwrap_or(out.now));
         let disk = read_only.as_ref().map(|root| format!("the disk of {root} is read-only"));
-        out.report(Topic::DataRoot, disk);
+        out.report(Topic::DataRoot, disk.or(obstacle.clone()));
+        // A container may have a driver of its own, and one that fails is named anyway.
+        sight.misfit.iter().for_each(|text| out.warn(Topic::Drivers, text));
         let is_full = *room == Room::Full;
         out.report(Topic::Room, is_full.then(|| "/run is full, so no container can start".into()));
         if *room == Room::Enough {

@@ -100,6 +100,13 @@ mknod /dev/adapter c 1 5
 await is serial Running true
 must stoker wait --timeout 60s
 
+check 'a full disk is named'
+exits 1 fallocate -l 10G /ballast
+dd if=/dev/zero of=/ballast-rest bs=4096 2>/dev/null
+await prints "the engine's disk is full" stoker status
+rm /ballast /ballast-rest
+must stoker wait --timeout 60s
+
 check "a log of runc's that has filled /run is emptied"
 log=/run/containerd/io.containerd.runtime.v2.task/moby/$(docker inspect -f '{{.Id}}' serial)/log.json
 must mount -o remount,size=16m /run

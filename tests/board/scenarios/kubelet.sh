@@ -1,6 +1,7 @@
 # shellcheck shell=dash source-path=SCRIPTDIR/../guest
 # A whole cluster of one node. `host` is a static pod on the host's network, and `web` is made through the API.
 . /usr/lib/checks/common.sh
+. /usr/lib/checks/pods.sh
 
 # kube PATH [CURL_OPTION...]
 kube() {
@@ -11,9 +12,6 @@ kube() {
 
 # slowly COMMAND...: for `await`, since the API server needs the one processor.
 slowly() { "$@" || { sleep 4 && false; }; }
-
-pid_of() { grep -alx "sleep.$1." /proc/[0-9]*/cmdline 2>/dev/null | cut -d / -f 3 | grep .; }
-pods() { echo "$(pid_of 111111) $(pid_of 222222)"; }
 
 # The kubelet looks at each pod within seconds of its start, and would stop one then.
 pods_are_untouched() {
