@@ -257,8 +257,7 @@ impl Fetch<'_> {
     fn store(&self) -> Result<u64> {
         let key = self.site.shelf.write_bundle(&self.bundle)?;
         self.bundle.pins.iter().try_for_each(|pin| self.site.keep_image(pin))?;
-        let root = self.site.plan.root.as_deref().filter(|root| files::exists(root));
-        root.map_or(Ok(()), files::flush_file_system).map(|()| key)
+        self.site.flush().map(|()| key)
     }
 
     /// Leaves the engine's images as they were.

@@ -77,8 +77,7 @@ impl Site {
         // The engine unpacks the whole archive before it unpacks the layers.
         let needed =
             2 * std::fs::metadata(archive).cannot("read", archive)?.len() + reserve::NEEDED;
-        let root = self.plan.root.as_deref().filter(|root| files::exists(root));
-        if let Some(free) = root.map(reserve::free_bytes).filter(|free| *free < needed) {
+        if let Some(free) = self.root().map(reserve::free_bytes).filter(|free| *free < needed) {
             let (needed, free) = (needed.div_ceil(MIB), free / MIB);
             return Err(format!(
                 "no room on the engine's disk: {archive} needs {needed} MiB, and {free} are free"
@@ -102,7 +101,16 @@ impl Site {
             )
             .into());
         }
-        Ok(names)
+        self.flush().map(|()| names)
+    }
+
+    /// The engine does not flush the files of a new layer.
+    pub(super) fn flush(&self) -> Result<()> {
+        self.root().map_or(Ok(()), files::flush_file_system)
+    }
+
+    fn root(&self) -> Option<&str> {
+        self.plan.root.as_deref().filter(|root| files::exists(root))
     }
 
     /// Gets a version's very image again, from wherever it may have come.

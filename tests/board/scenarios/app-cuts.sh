@@ -41,8 +41,15 @@ else
     [ "$told" != 0 ] || fail "version $new was kept, and now there is: $found"
     same "$found" "$(whole "$old")"
 fi
-must stoker status --json
+must stoker wait --timeout 10m --json
 shows '"on_trial":false'
+# A cut can ruin the image that is being loaded, and nothing else.
+if stoker status | grep 'lost: ' >/run/losses; then
+    exits 1 grep -v 'lost: the image [^;]* (docker, docker-layers); see' /run/losses
+    same "$(cat /var/old) ${told:-none}" "$old none"
+    sed 's/^/# /' /run/losses
+    must stoker acknowledge
+fi
 echo "# from $old to $new, exit status ${told:-none}, now $(cat /var/old)"
 [ "$BOOT" -le "$(argument cuts)" ] || finish
 
