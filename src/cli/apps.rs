@@ -87,7 +87,9 @@ fn run(args: &Args, mut request: AppRequest) -> Outcome {
             }
             Some(AppAnswer { exit: None, text }) => {
                 request.verb = AppVerb::Ask;
-                client.show(format!("{app}: {text}"));
+                if !text.is_empty() {
+                    client.show(format!("{app}: {text}"));
+                }
             }
             None => {
                 client.show(format!("waiting for {app} to start"));

@@ -51,8 +51,9 @@ fn request(
 
 /// HTTP/1.0 spares us the chunks of an answer.
 fn send_head(socket: &str, method: &str, path: &str, length: u64) -> Result<UnixStream> {
-    let head =
-        format!("{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n");
+    let head = format!(
+        "{method} {path} HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n\r\n"
+    );
     send(socket, head.as_bytes())
 }
 
@@ -71,6 +72,15 @@ fn receive(
     }
     let status = head.split(' ').nth(1).and_then(|status| status.parse().ok());
     Ok((status.ok_or_else(|| format!("{socket} gave no HTTP answer"))?, answer))
+}
+
+/// Posts JSON. Whether that has worked shows in what the engine does next.
+#[cfg(feature = "apps")]
+pub fn post(socket: &str, path: &str, body: &Value) -> Result<()> {
+    let body = body.to_string();
+    let mut stream = send_head(socket, "POST", path, body.len() as u64)?;
+    stream.write_all(body.as_bytes()).cannot("write to", socket)?;
+    receive(socket, stream, TIMEOUT).map(drop)
 }
 
 /// Posts a file, and returns each line of the answer. It takes as long as the engine needs.

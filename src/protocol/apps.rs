@@ -36,6 +36,8 @@ with_defaults! {
         pub on_trial: bool,
         /// What runs is not what the configured compose file says.
         pub is_outdated: bool,
+        /// Its settings cannot be taken up, and `trouble` says why.
+        pub refuses_settings: bool,
         pub trouble: Option<String>,
         pub last_update: Option<LastUpdate>,
         /// The supervisor has not been told of `last_update` before.

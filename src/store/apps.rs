@@ -5,8 +5,10 @@ use super::{generations, versioned};
 use crate::base::decode::with_defaults;
 use crate::base::error::Result;
 use crate::base::fingerprint;
+use crate::plan::settings::Values;
 use crate::policy::apps::Record;
 use crate::protocol::notify::{self, MAX_MESSAGE, Notice};
+use crate::protocol::object;
 use crate::sys::files;
 use serde::Serialize;
 
@@ -85,6 +87,18 @@ impl Shelf {
 
     pub fn write_record(&self, record: &Record) -> Result<()> {
         generations::write(&(self.folder() + "/app.json"), &versioned::encode(VERSION, record))
+    }
+
+    /// By `SERVICE/NUMBER`: the anonymous volumes of that container, each as `NAME:PATH`.
+    pub fn read_volumes(&self) -> Values {
+        let bytes = versioned::read_bytes(&(self.folder() + "/volumes.json")).ok().flatten();
+        let stored = versioned::envelope(&bytes.unwrap_or_default());
+        stored.and_then(|(_, it)| it["volumes"].as_object().cloned()).unwrap_or_default()
+    }
+
+    pub fn write_volumes(&self, volumes: Values) -> Result<()> {
+        let text = versioned::encode(VERSION, &object(&mut [("volumes", volumes.into())]));
+        files::replace_durably(&(self.folder() + "/volumes.json"), text.as_bytes())
     }
 
     pub fn read_bundle(&self, key: u64) -> Result<Bundle> {

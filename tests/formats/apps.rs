@@ -54,3 +54,14 @@ fn only_a_service_has_an_image(#[case] resolved: &str) {
 fn a_task_is_known_by_its_keys(#[case] keys: &str, #[case] is_task: bool) {
     assert_eq!(services::of(&format!("services:\n  a:\n{keys}"))[0].is_task(), is_task);
 }
+
+#[test]
+fn the_volumes_of_version_1_are_read() {
+    let (shelf, folder) = shelf_with(BUNDLE);
+    std::fs::write(
+        folder.path().join("apps/a/volumes.json"),
+        include_bytes!("v1/app-volumes.json"),
+    )
+    .unwrap();
+    assert_eq!(shelf.read_volumes()["db/1"][0], "0a:/data");
+}

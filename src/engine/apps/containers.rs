@@ -8,8 +8,9 @@ use crate::engine::{api, verify};
 use crate::policy::Container;
 use crate::policy::apps::{Composed, Version};
 use crate::store::apps::Bundle;
-use crate::sys::files;
+use crate::sys::{clock, files};
 use serde_json::Value;
+use std::io::BufRead;
 
 /// In the runtime folder: what Compose has brought up in this boot.
 const COMPOSED: &str = "composed";
@@ -22,7 +23,7 @@ fn name_of(listed: &Value) -> &str {
 }
 
 fn service_of(listed: &Value) -> &str {
-    text(&listed["Labels"]["com.docker.compose.service"])
+    text(&listed["Labels"][super::volumes::SERVICE_LABEL])
 }
 
 fn is_running(listed: &Value) -> bool {
@@ -57,7 +58,21 @@ impl Site {
             let inspected = Some(self.order("GET", &listed, "/json")?).filter(|it| !it.is_null());
             all.extend(inspected.map(|it| describe::container(text(&listed["Id"]), &it, &[])));
         }
+        for container in all.iter_mut().filter(|container| container.has_finished()) {
+            container.is_task = !self.was_signalled(&container.id);
+        }
         Ok(all)
+    }
+
+    /// A daemon that is told to stop may exit with status 0, and has not finished for all that.
+    fn was_signalled(&self, id: &str) -> bool {
+        let filter = self.filter(&format!(r#","container":["{id}"],"event":["start","kill"]"#));
+        let path = format!("/events?since=1&until={}.999&filters={filter}", clock::date());
+        let events = api::follow(&self.plan.socket, &path).into_iter().flat_map(BufRead::lines);
+        events
+            .map_while(|line| line.ok())
+            .last()
+            .is_some_and(|it| verify::json::decode(it.as_bytes())["Action"] == "kill")
     }
 
     pub(super) fn composed(&self) -> Option<Composed> {
@@ -80,7 +95,11 @@ impl Site {
             self.keep_image(pin)?;
         }
         self.finish_replacements()?;
-        for listed in self.list()?.iter().filter(|listed| self.is_beyond_starting(listed)) {
+        let all = self.list()?;
+        // The way back must not wait for a disk that is full.
+        let _ = self.note_volumes(&all);
+        self.offer_volumes(&all, &bundle)?;
+        for listed in all.iter().filter(|listed| self.is_beyond_starting(listed)) {
             let _ = compose.manage(
                 &bundle,
                 &["up", "--no-start", "--no-deps", "--force-recreate", service_of(listed)],
@@ -89,7 +108,9 @@ impl Site {
         let names = bundle.pins.iter().map(|pin| pin.service.as_str());
         let command: Vec<&str> = UP.into_iter().chain(names).collect();
         compose.manage(&bundle, &command).inspect_err(|_| self.compose_each(&bundle, &compose))?;
-        let containers = self.list()?.len();
+        let all = self.list()?;
+        let _ = self.note_volumes(&all);
+        let containers = all.len();
         let _ = files::replace(
             &self.file(COMPOSED),
             format!("{} {containers}", version.effect).as_bytes(),

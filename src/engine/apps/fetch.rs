@@ -37,14 +37,25 @@ fn add_tail(digest: u64, archive: &str) -> Option<u64> {
     Some(fingerprint::extend(digest ^ length, &tail))
 }
 
-/// A path that is relative to the compose file moves with it, and would leave its data behind.
+/// A path that is relative to the compose file moves with it. It would leave its data behind, or be
+/// gone after a reboot.
 fn check_paths(new: &Bundle, old: &Bundle) -> Result<()> {
-    let (new_folder, is_end) = (format!(" {}/", new.folder), [':', '\n', '\'', '"']);
-    for rest in new.resolved.split(&new_folder).skip(1).filter_map(|it| it.split(is_end).next()) {
+    let is_passing = (new.folder.clone() + "/").starts_with("/tmp/")
+        || files::open(&new.folder, libc::O_RDONLY).is_ok_and(|it| files::is_in_ram(&it));
+    let folder = format!(" {}/", new.folder);
+    let mounts = new.resolved.lines().filter(|line| !line.contains(" context: "));
+    for rest in mounts.filter_map(|line| line.split_once(&folder)?.1.split(':').next()) {
         let (path, was) = (format!("{}/{rest}", new.folder), format!("{}/{rest}", old.folder));
-        if !files::exists(&path) && files::exists(&was) && old.resolved.contains(&was) {
-            return Err(format!("./{rest} has been {was}, and would become the empty folder {path}; give its whole path").into());
-        }
+        let fault = if new.folder == old.folder || !new.compose.contains(&format!("./{rest}")) {
+            continue;
+        } else if !files::exists(&path) && files::exists(&was) && old.resolved.contains(&was) {
+            format!("has been {was}, and would become the empty folder {path}")
+        } else if is_passing && !old.folder.is_empty() {
+            format!("is {path}, which would be gone after a reboot")
+        } else {
+            continue;
+        };
+        return Err(format!("./{rest} {fault}; give a whole path that lasts").into());
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod keeper;
 mod lanes;
 mod logs;
 pub mod services;
+mod volumes;
 
 pub use keeper::run;
 

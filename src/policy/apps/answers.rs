@@ -94,6 +94,7 @@ impl App {
             sound_since: standing.is_sound().then_some(standing.sound_since),
             is_busy: on_trial || self.wish.is_some() || self.settling_until.is_some(),
             on_trial,
+            refuses_settings: self.resolving.failures > 1,
             is_outdated: self.record.is_outdated || self.is_to_configure(),
             trouble: retried
                 .iter()

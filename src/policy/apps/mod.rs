@@ -187,7 +187,8 @@ impl App {
 
     fn judge(&mut self, keeper: &mut dyn Keeper) {
         let Some(trial) = self.record.trial else { return };
-        let effort = Effort { held: self.project.is_unobserved(), ..Effort::default() };
+        let effort =
+            Effort { held: self.project.is_unobserved(&mut self.out), ..Effort::default() };
         match self.terms.rule(self.standing(), effort, &mut self.clock, &mut self.out) {
             Ruling::Sound if self.out.is_due(self.storing.at) => {
                 let reason =
@@ -363,7 +364,10 @@ impl App {
             keeper.begin(Task::Prune, &self.record);
         }
         let has_settled = sound_since != Time::NEVER && self.litter != Litter::BeingPruned;
-        self.settling_until.take_if(|until| has_settled || self.out.is_due(*until));
+        let is_unobserved =
+            self.project.is_unobserved(&mut self.out) && self.record.current.is_some();
+        self.settling_until
+            .take_if(|until| has_settled || (self.out.is_due(*until) && !is_unobserved));
     }
 }
 

@@ -13,6 +13,8 @@ use crate::protocol::ContainerState;
 /// Events come in bursts, which one look answers.
 const BURST: Span = Span(100);
 const BLIND_PAUSE: Span = Span::seconds(2);
+/// Compose's own time is not held against a version. But it may also be waiting for a container.
+const COMPOSE_GRACE: Span = Span::seconds(120);
 
 /// What Compose has made of a version in this boot.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +29,7 @@ pub struct Project {
     target: u64,
     composed: Option<Composed>,
     composing: Retry,
-    is_composing: bool,
+    composing_since: Option<Time>,
     members: Vec<Member>,
     /// `members` are from after the last run of Compose.
     has_seen: bool,
@@ -62,7 +64,7 @@ impl Project {
     }
 
     pub fn composed(&mut self, answer: Result<usize, String>, now: Time) {
-        self.is_composing = false;
+        self.composing_since = None;
         self.composed =
             answer.as_ref().ok().map(|&containers| Composed { effect: self.target, containers });
         self.composing.note(answer.err(), now);
@@ -76,9 +78,13 @@ impl Project {
         self.has_seen && !self.is_looking && self.look_at.is_none()
     }
 
-    /// Returns true while the engine's silence keeps the app from showing how it fares.
-    pub fn is_unobserved(&self) -> bool {
-        self.is_blind || !(self.is_composing || self.is_fresh())
+    /// Returns true while the app cannot show how it fares: the engine is silent, or Compose has
+    /// only just begun.
+    pub fn is_unobserved(&self, out: &mut Outbox) -> bool {
+        match self.composing_since {
+            Some(since) => self.composing.failures == 0 && !out.is_due(since + COMPOSE_GRACE),
+            None => self.is_blind || !self.is_fresh(),
+        }
     }
 
     pub fn is_composed(&self) -> bool {
@@ -117,7 +123,7 @@ impl Project {
         let Some(version) = record.target() else { return };
         self.aim(record, keeper);
         self.members.iter_mut().for_each(|member| member.forgive(out));
-        if self.is_composing || self.is_looking {
+        if self.composing_since.is_some() || self.is_looking {
             return;
         }
         if self.look_at.take_if(|at| out.is_due(*at)).is_some() {
@@ -153,7 +159,7 @@ impl Project {
         if !self.is_composed() && self.composing.failures == 0 {
             self.members.clear();
         }
-        self.is_composing = true;
+        self.composing_since = Some(keeper.now());
         self.has_seen = false;
         self.composed = None;
         keeper.begin(Task::Compose(version), record);
@@ -186,7 +192,8 @@ impl Project {
                     if output.is_empty() { "" } else { ": " }
                 )
             }
-            Some(_) | None => self.trouble().unwrap_or("its containers are being started".into()),
+            None if self.is_composed() => "its containers are being looked at".into(),
+            Some(_) | None => self.trouble().unwrap_or("Compose has not finished".into()),
         }
     }
 }

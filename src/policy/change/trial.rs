@@ -186,12 +186,19 @@ impl Witness {
     }
 
     fn verdict_on_service(&mut self, job: &Job, plan: &Plan, out: &mut Outbox) -> Verdict {
+        #[cfg(feature = "apps")]
+        if let Some(cause) = job.app.refusal(job.phase()).filter(|_| has_settings(job)) {
+            return Verdict::Failed { job: job.id, cause: cause.into(), is_overdue: false };
+        }
         let is_up = job.phase().is_ready() && has_settings(job);
         let standing =
             if is_up { job.standing_of_checks(job.steady_since()) } else { Standing::FAILING };
         // Time that it spends on its old values, or in waiting for others, is not held against the new.
         // Progress counts in any attempt, since the strikes bound those.
         let is_trying = job.revisions.is_current() && job.phase() != Phase::Idle;
+        // Nor is the time in which an app tries a new version.
+        #[cfg(feature = "apps")]
+        let is_trying = is_trying && !job.app.is_on_trial(job.phase());
         let is_away = self.is_away(job);
         let effort = Effort { held: is_away || !is_trying, ..job.any_effort() };
         let terms = terms::for_service(plan, job);

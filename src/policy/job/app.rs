@@ -64,6 +64,14 @@ impl Reports {
         Some(if standing.is_sound() && is_outdated { Standing::FAILING } else { standing })
     }
 
+    pub fn refusal(&self, phase: Phase) -> Option<&str> {
+        self.trouble(phase).filter(|_| self.current(phase).is_some_and(|it| it.refuses_settings))
+    }
+
+    pub fn is_on_trial(&self, phase: Phase) -> bool {
+        self.current(phase).is_some_and(|report| report.on_trial)
+    }
+
     pub fn trouble(&self, phase: Phase) -> Option<&str> {
         self.current(phase)?.trouble.as_deref()
     }
