@@ -206,3 +206,13 @@ fn a_container_whose_removal_is_only_half_marked_stays_removed() {
     fs::remove_dir_all(&container).unwrap();
     assert_eq!((device.boot(), device.lost()), (vec![], "".into()));
 }
+
+#[test]
+fn a_container_whose_making_was_cut_short_is_no_loss() {
+    let device = Device::with_copies(Store::Overlay2);
+    let folder = device.docker.path(&format!("containers/{}", "a".repeat(64)));
+    fs::create_dir(&folder).unwrap();
+    fs::write(format!("{folder}/config.v2.json"), "").unwrap();
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Containers], "".into()));
+    assert!(!Path::new(&folder).exists());
+}

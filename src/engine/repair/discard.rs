@@ -59,6 +59,15 @@ impl Victims {
     }
 }
 
+/// The engine writes a container's record last, and the copies have it within seconds.
+fn is_half_made(root: &DataRoot, id: &str) -> bool {
+    let (copies, name) =
+        (copies::Generation::newest(root), format!("containers/{id}/config.v2.json"));
+    let has_record =
+        !is_absent(&root.path(&name)) && verify::read(&root.path(&name)) != Ok(Vec::new());
+    !has_record && copies.entry(&name).is_none() && copies.names().next().is_some()
+}
+
 impl Mender<'_> {
     pub(super) fn discard(&self, victims: &Victims) -> Result<()> {
         let (root, mut what) = (self.root, String::new());
@@ -67,7 +76,9 @@ impl Mender<'_> {
         };
         list(&mut what, "image", &labels(&victims.images, layers::image_label));
         let mut wanted = victims.containers.clone();
-        wanted.retain(|id| !containers::is_being_removed(&containers::config(root, id)));
+        wanted.retain(|id| {
+            !containers::is_being_removed(&containers::config(root, id)) && !is_half_made(root, id)
+        });
         list(&mut what, "container", &labels(&wanted, containers::label));
         let kept = self.kept_folder(&what);
         // A layer of a pull that never finished is part of no image.
