@@ -21,6 +21,7 @@ shows '/run/conf, which would be gone after a reboot'
 check 'a task finishes once, and a daemon with no restart policy is started again after docker stop'
 # shellcheck disable=SC2016 # Compose expands it.
 sed '/^  side:/,/^volumes:/ s/restart: always/shm_size: ${SIZE:-1m}/
+    s/trap exit TERM/trap "exit 0" TERM/
     s|^volumes:|  task: { image: "base:1", network_mode: none, volumes: [data:/data], command: [sh, -c, "echo ran >>/data/task"] }\n&|' \
     $compose >/var/updates/task.yaml
 must stoker update gateway --compose /var/updates/task.yaml
