@@ -6,7 +6,7 @@ base_packages=(
     e2fsprogs fdisk util-linux
     docker.io docker-cli docker-compose iptables
     chrony dropbear-bin openssh-sftp-server
-    rauc libubootenv-tool
+    rauc-service libubootenv-tool
     raspi-firmware u-boot-rpi
 )
 

@@ -44,6 +44,8 @@ configure_packages() {
     for name in ip{,6}tables{,-save,-restore}; do
         ln -sf xtables-nft-multi "$1/usr/sbin/$name"
     done
+    # stoker starts RAUC, so the bus must not start a second one.
+    rm "$1/usr/share/dbus-1/system-services/de.pengutronix.rauc.service"
     mkdir -p "$1/etc/ssl/certs"
     cat "$1"/usr/share/ca-certificates/mozilla/*.crt | put "$1/etc/ssl/certs/ca-certificates.crt"
 }
