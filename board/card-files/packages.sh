@@ -4,7 +4,7 @@
 base_packages=(
     base-files base-passwd busybox-static kmod ca-certificates
     e2fsprogs fdisk util-linux
-    docker.io docker-cli docker-compose iptables
+    docker.io iptables
     chrony dropbear-bin openssh-sftp-server
     rauc-service libubootenv-tool
     raspi-firmware u-boot-rpi
@@ -15,7 +15,7 @@ need_debian() {
     local recipe
     recipe=$(cat "$files"/{packages.sh,boards.sh,initramfs-init} "$repo/board/emulator/debian.sh" | sha256sum)
     kernel=$cache/cards/$board-kernel-${recipe:0:12}
-    recipe=$(echo "$userland_suite ${packages[*]}" | cat - "$files/packages.sh" | sha256sum)
+    recipe=$(echo "$suite ${board_packages[*]} ${packages[*]}" | cat - "$files/packages.sh" | sha256sum)
     userland=$cache/cards/$board-root-${recipe:0:12}
     [[ -z $refresh ]] || rm -f "$kernel.done" "$userland.done" "$cache/apt-$suite-$arch/status"
     cached "$userland" fetch_userland
@@ -24,20 +24,24 @@ need_debian() {
 
 # fetch_userland FOLDER: no maintainer script runs, so this needs neither root nor an ARM processor.
 fetch_userland() {
-    local root=$1 mirror=${STOKER_DEBIAN_MIRROR:-$(debian_mirror)} sources source
+    local root=$1 mirror=${STOKER_DEBIAN_MIRROR:-$(debian_mirror)} sources source security
     [[ $mirror ]] || die "apt's sources name no Debian mirror: set STOKER_DEBIAN_MIRROR"
     source='deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
-    sources=("$source $mirror $userland_suite main non-free-firmware"
-        "$source ${STOKER_DEBIAN_SECURITY_MIRROR:-${mirror%/}-security} $userland_suite-security main non-free-firmware")
+    security=${STOKER_DEBIAN_SECURITY_MIRROR:-${mirror%/}-security}
+    sources=("$source $mirror $suite main non-free-firmware")
+    [[ -z $security_suite ]] || sources+=("$source $security $security_suite main non-free-firmware")
+    [[ -z $newer_suite ]] || sources+=("$source $mirror $newer_suite main")
     say "Fetching Debian's programs for $board"
     mkdir -p "$work/debs"
-    # shellcheck disable=SC2016 # the hook's shell expands these
+    # shellcheck disable=SC2016 # the hooks' shell expands these
     DEBS=$work/debs mmdebstrap --mode=chrootless --skip=check/chrootless --variant=extract --architectures="$arch" \
-        --aptopt='Acquire::Retries "3"' --include="${base_packages[*]} ${packages[*]}" \
+        --aptopt='Acquire::Retries "3"' --aptopt="APT::Default-Release \"/^$suite/\"" \
+        --include="${base_packages[*]} ${board_packages[*]} ${packages[*]}" \
+        --setup-hook='for name in bin sbin lib; do mkdir -p "$1/usr/$name" && ln -s "usr/$name" "$1/$name"; done' \
         --extract-hook='cp "$1"/var/cache/apt/archives/*.deb "$DEBS"' \
-        "$userland_suite" "$root" "${sources[@]}" </dev/null >"$work/mmdebstrap.log" 2>&1 || {
-        grep -E '^(E|W|Err):|Depends:' "$work/mmdebstrap.log" >&2 || tail -n 20 "$work/mmdebstrap.log" >&2
-        die "cannot fetch the packages${packages[*]:+, with ${packages[*]}}, from Debian $userland_suite for $arch"
+        "$suite" "$root" "${sources[@]}" </dev/null >"$work/mmdebstrap.log" 2>&1 || {
+        grep -E -m 10 '^E:|Depends:' "$work/mmdebstrap.log" >&2 || tail "$work/mmdebstrap.log" >&2
+        die "cannot fetch the packages${packages[*]:+, with ${packages[*]}}, from Debian $suite for $arch"
     }
     drop_systemd "$root"
     mkdir -p "$root/usr/share/card"

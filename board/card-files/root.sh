@@ -53,7 +53,7 @@ configure_packages() {
 # link_writable_paths ROOT: see etc/init.d/rcS for what is mounted.
 link_writable_paths() {
     mkdir -p "$1"/{dev,proc,sys,run,data,root,tmp,boot/firmware,var/{lib,log,cache},etc/stoker}
-    rm -rf "$1"/var/{run,lock,tmp} "$1"/dev/*
+    rm -rf "${1:?}"/var/{run,lock,tmp} "${1:?}"/dev/*
     ln -s /run "$1/var/run"
     ln -s /run/lock "$1/var/lock"
     ln -s /tmp "$1/var/tmp"

@@ -76,7 +76,7 @@ def beyond_repair(card: Card, owner: Identity) -> None:
     with check("the documented command makes a new one"):
         with card.boot() as boot:
             boot.log_in()
-            boot.must("/usr/sbin/mkfs.ext4 -F -L data /dev/card/data")
+            boot.must("/usr/sbin/mkfs.ext4 -F -E nodiscard -L data /dev/card/data")
             boot.reboot()
         with card.boot() as boot:
             boot.log_in()
