@@ -54,8 +54,10 @@ add_example() {
     install -D "$1/usr/bin/busybox" "$layer/bin/busybox"
     install "$files/example/serve" "$layer/bin/serve"
     ln -s busybox "$layer/bin/sh"
+    # A tmpfs takes the mode of the folder that it covers.
+    install -d -m 1777 "$layer/tmp"
     mkdir "$archive"
-    tar -c -f "$archive/layer.tar" -C "$layer" --sort=name --mtime=@0 --owner=0 --group=0 bin
+    tar -c -f "$archive/layer.tar" -C "$layer" --sort=name --mtime=@0 --owner=0 --group=0 bin tmp
     digest=$(sha256sum <"$archive/layer.tar")
     printf '{"architecture":"%s","os":"linux","config":{"Cmd":["/bin/serve"]},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
         "${arch/armel/arm}" "${digest%% *}" >"$archive/config.json"

@@ -44,9 +44,10 @@ def status(boot: Boot) -> dict[str, Any]:
     return dict(json.loads(boot.run("stoker status --json").output))
 
 
-def comes_up(boot: Boot, slot: str, page: str = GREETING) -> None:
+def comes_up(boot: Boot, slot: str, page: str = GREETING, app: str = "hello") -> None:
     same(boot.slot(), slot)
     boot.log_in()
+    boot.must(f"stoker wait {app} --timeout {PATIENCE}s")
     same(boot.eventually(FETCH), page)
 
 

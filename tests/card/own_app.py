@@ -26,7 +26,7 @@ def run(built: Card, folder: Path) -> None:
     # The file itself is booted, with no room to grow into.
     with build(built.board, folder, *options).boot(22) as boot:
         with check("the user's app runs in place of the example"):
-            comes_up(boot, "A", PAGE)
+            comes_up(boot, "A", PAGE, app="app")
             boot.must(f"stoker wait --timeout {PATIENCE}s")
             same(list(status(boot)["apps"]), ["app"])
         with check("the key of --ssh-key logs in"):
