@@ -52,7 +52,7 @@ def run(built: Card, folder: Path) -> None:
 
     # The first boot makes room for the bundles, which the emulated network would need minutes for.
     with card.boot() as boot:
-        comes_up(boot, "A")
+        boot.log_in()
         boot.must("echo precious >/data/kept")
         boot.reboot()
     for name, path in bundles.items():
