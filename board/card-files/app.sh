@@ -46,6 +46,16 @@ add_compose_file() {
     printf '%s\n' '[app.app]' 'compose = "/usr/share/app/compose.yaml"' "images = [$list]" >"$1/etc/stoker/50-app.toml"
 }
 
+# check_compose_file ROOT: by the card's own Compose. Settings give it variables only on the device, so a file
+# is refused only if it is wrong both with them unset and with them left as they are written.
+check_compose_file() {
+    local file=$1/usr/share/app/compose.yaml errors
+    local config=(-L "$1" "$1/usr/libexec/docker/cli-plugins/docker-compose" -p app -f "$file" config --quiet)
+    [[ $compose ]] || return 0
+    errors=$(on_target "${config[@]}" --no-interpolate 2>&1) || on_target "${config[@]}" 2>/dev/null ||
+        die "Compose refuses $compose: ${errors//"$file"/$compose}"
+}
+
 # add_example ROOT: its image is the board's own busybox, so it needs no registry.
 add_example() {
     local archive=$work/example layer=$work/example-layer digest

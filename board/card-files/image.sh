@@ -22,7 +22,6 @@ make_boot_files() {
     sed "s/@BOOT@/$boot_command/" "$files/boot.cmd" >"$work/boot.cmd"
     mkimage -A "${arch/armel/arm}" -T script -C none -d "$work/boot.cmd" "$fat/boot.scr" >/dev/null
     mkenvimage -s 0x4000 -o "$fat/uboot.env" "$files/u-boot.env"
-    check_configuration "$1"
     cp -R "$1/boot/firmware/." "$fat/"
     find "$1/boot/firmware" -mindepth 1 -delete
     [[ ! -s $work/ssh-keys ]] || cp "$work/ssh-keys" "$fat/builder.pub"

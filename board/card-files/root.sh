@@ -9,7 +9,7 @@ put() {
     mv "$1.new" "$1"
 }
 
-# on_target PROGRAM ARGUMENT...: runs a static program of the board's.
+# on_target PROGRAM ARGUMENT...: runs a program of the board's.
 on_target() {
     local runner
     read -ra runner < <(runner_of "$target")
@@ -36,6 +36,8 @@ make_root() {
     done
     add_accounts "$root"
     link_busybox "$root"
+    check_configuration "$root"
+    check_compose_file "$root"
 }
 
 # configure_packages ROOT: what their maintainer scripts would have done.

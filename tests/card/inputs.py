@@ -50,6 +50,7 @@ def keys(owner: Identity, folder: Path) -> None:
 def options(board: str, owner: Identity, folder: Path) -> None:
     files = {
         "typo/etc/stoker/60-own.toml": '[service.own]\ncomand = ["true"]\n',
+        "compose.yaml": "services:\n  web:\n    image: web\n    prots: [80]\n",
         "manifest.json": '[{"Config":"config.json"}]',
         "config.json": '{"architecture":"amd64"}',
     }
@@ -61,6 +62,7 @@ def options(board: str, owner: Identity, folder: Path) -> None:
         (["--compose", folder / "absent"], "absent is not a file"),
         (["--compose", text, "--images", text], "has no manifest.json"),
         (["--compose", text, "--images", archive], "has an image for amd64"),
+        (["--compose", folder / "compose.yaml"], "prots is not allowed"),
         (["--key", owner.key], "--key and --cert go together"),
         (["--key", owner.key, "--cert", text], "is not a certificate"),
         (["--overlay", folder / "typo"], "60-own.toml:2"),
