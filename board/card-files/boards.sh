@@ -18,7 +18,7 @@ select_card() {
         arch=armel target=armv6 u_boot=rpi_0_w boot_command=bootz serial=ttyAMA0
         suite=bookworm kernel_package=linux-image-rpi dtbs='bcm2835-rpi-*.dtb'
         # Debian 12 has no security archive for armel, and its own Compose is the old one, in Python.
-        security_suite='' newer_suite=trixie board_packages=(usr-is-merged docker-compose/trixie)
+        security_suite='' newer_suite=trixie board_packages=(mawk usr-is-merged docker-compose/trixie)
         emulated_dtb=bcm2835-rpi-zero.dtb
         # board/emulator/boards.sh says why its clock counts instructions.
         emulator=(qemu-system-arm -M raspi0 -accel tcg -icount shift=2 -serial mon:stdio)
