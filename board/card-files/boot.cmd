@@ -43,6 +43,7 @@ done
 env export -c -s 0x200 ${sector} ${shared} && mmc write ${sector} 0x800 1 && mmc write ${sector} 0x1000 1
 
 # The firmware has put cmdline.txt, the board's address and any overlays into its device tree.
+fdt addr ${fdt_addr}
 fdt move ${fdt_addr} ${tree} 0x40000
 fdt get value arguments /chosen bootargs
 setenv bootargs "panic=10 ${arguments} root=/dev/card/${slot} rauc.slot=${slot}"

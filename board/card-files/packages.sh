@@ -30,26 +30,34 @@ fetch_userland() {
     security=${STOKER_DEBIAN_SECURITY_MIRROR:-${mirror%/}-security}
     sources=("$source $mirror $suite main non-free-firmware")
     [[ -z $security_suite ]] || sources+=("$source $security $security_suite main non-free-firmware")
-    [[ -z $newer_suite ]] || sources+=("$source $mirror $newer_suite main")
     say "Fetching Debian's programs for $board"
     mkdir -p "$work/debs"
     # shellcheck disable=SC2016 # the hooks' shell expands these
     DEBS=$work/debs mmdebstrap --mode=chrootless --skip=check/chrootless --variant=extract --architectures="$arch" \
-        --aptopt='Acquire::Retries "3"' --aptopt="APT::Default-Release \"/^$suite/\"" \
+        --aptopt='Acquire::Retries "3"' \
         --include="${base_packages[*]} ${board_packages[*]} ${packages[*]}" \
         --setup-hook='for name in bin sbin lib; do mkdir -p "$1/usr/$name" && ln -s "usr/$name" "$1/$name"; done' \
         --extract-hook='cp "$1"/var/cache/apt/archives/*.deb "$DEBS"' \
         "$suite" "$root" "${sources[@]}" </dev/null >"$work/mmdebstrap.log" 2>&1 || {
-        grep -E -m 10 '^E:|Depends:' "$work/mmdebstrap.log" >&2 || tail "$work/mmdebstrap.log" >&2
+        grep -E -m 10 '^E:|Depends:|Breaks:|Conflicts:' "$work/mmdebstrap.log" >&2 || tail "$work/mmdebstrap.log" >&2
         die "cannot fetch the packages${packages[*]:+, with ${packages[*]}}, from Debian $suite for $arch"
     }
     drop_systemd "$root"
+    [[ -z $compose_suite ]] || fetch_compose "$root"
     mkdir -p "$root/usr/share/card"
     find "$work/debs" -name '*.deb' -exec dpkg-deb --show {} \; | sort >"$root/usr/share/card/packages"
     # The licences stay.
     find "$root/usr/share/doc" -type f ! -name copyright -delete
     rm -rf "$root"/usr/share/{man,locale,info,lintian} "$root"/{etc,var/lib,var/cache}/apt "$root/var/lib/dpkg"
     rm -f "$root"/usr/bin/containerd-{shim,shim-runc-v1,stress} "$root"/etc/{hostname,resolv.conf,fstab}
+}
+
+# fetch_compose ROOT: from a later suite. It needs nothing of that suite's.
+fetch_compose() {
+    local suite=$compose_suite
+    update_lists
+    (cd "$work/debs" && board_apt apt-get -qq download docker-compose >&2)
+    unpack "$1" "$work"/debs/docker-compose_*.deb
 }
 
 # drop_systemd ROOT: Debian's rauc depends on it, and runs without it.
