@@ -6,6 +6,7 @@ pub mod duration;
 pub mod error;
 pub mod fingerprint;
 pub mod names;
+pub mod pattern;
 pub mod print;
 pub mod process;
 pub mod signal;

@@ -3,6 +3,7 @@
 //! A command names a script as `builtin:NAME`. A script's line `. parts/NAME.sh` stands for that part.
 
 use crate::base::suggest::near_miss;
+use crate::base::text::compact::include_compact;
 
 const PREFIX: &str = "builtin:";
 
@@ -10,30 +11,30 @@ const PREFIX: &str = "builtin:";
 pub struct Shelf(&'static [(&'static str, &'static str)]);
 
 pub const PRESETS: Shelf = Shelf(&[
-    ("balena-engine", include_str!("../../config/balena-engine.toml")),
-    ("containerd", include_str!("../../config/containerd.toml")),
-    ("docker", include_str!("../../config/docker.toml")),
+    ("balena-engine", include_compact!("../../config/balena-engine.toml")),
+    ("containerd", include_compact!("../../config/containerd.toml")),
+    ("docker", include_compact!("../../config/docker.toml")),
     #[cfg(feature = "kubelet")]
-    ("kubelet", include_str!("../../config/kubelet.toml")),
-    ("podman", include_str!("../../config/podman.toml")),
+    ("kubelet", include_compact!("../../config/kubelet.toml")),
+    ("podman", include_compact!("../../config/podman.toml")),
 ]);
 
 pub const SCHEMES: Shelf = Shelf(&[
-    ("mender", include_str!("../../config/schemes/mender.toml")),
-    ("rauc", include_str!("../../config/schemes/rauc.toml")),
-    ("swupdate", include_str!("../../config/schemes/swupdate.toml")),
-    ("tryboot", include_str!("../../config/schemes/tryboot.toml")),
-    ("u-boot", include_str!("../../config/schemes/u-boot.toml")),
+    ("mender", include_compact!("../../config/schemes/mender.toml")),
+    ("rauc", include_compact!("../../config/schemes/rauc.toml")),
+    ("swupdate", include_compact!("../../config/schemes/swupdate.toml")),
+    ("tryboot", include_compact!("../../config/schemes/tryboot.toml")),
+    ("u-boot", include_compact!("../../config/schemes/u-boot.toml")),
 ]);
 
 const SCRIPTS: Shelf = Shelf(&[
-    ("boot-mender", include_str!("../../config/scripts/boot-mender.sh")),
-    ("boot-rauc", include_str!("../../config/scripts/boot-rauc.sh")),
-    ("boot-tryboot", include_str!("../../config/scripts/boot-tryboot.sh")),
-    ("boot-u-boot", include_str!("../../config/scripts/boot-u-boot.sh")),
+    ("boot-mender", include_compact!("../../config/scripts/boot-mender.sh")),
+    ("boot-rauc", include_compact!("../../config/scripts/boot-rauc.sh")),
+    ("boot-tryboot", include_compact!("../../config/scripts/boot-tryboot.sh")),
+    ("boot-u-boot", include_compact!("../../config/scripts/boot-u-boot.sh")),
 ]);
 
-const PARTS: Shelf = Shelf(&[("u-boot", include_str!("../../config/scripts/parts/u-boot.sh"))]);
+const PARTS: Shelf = Shelf(&[("u-boot", include_compact!("../../config/scripts/parts/u-boot.sh"))]);
 
 /// Those that are no scripts, and that `engine::hooks` runs.
 const ENGINE_HOOKS: [&str; 12] = [

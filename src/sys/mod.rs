@@ -19,7 +19,7 @@ pub mod network;
 mod no_unwinder;
 pub mod notify;
 pub mod oom;
-pub mod pattern;
+
 pub mod pidfd;
 pub mod power;
 pub mod process;

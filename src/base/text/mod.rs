@@ -1,5 +1,6 @@
 //! Text, and the small formats made of it. All that they do to a file goes through [`read`].
 
+pub mod compact;
 pub mod env_file;
 pub mod expand;
 mod file;

@@ -9,12 +9,12 @@ mod power;
 mod system;
 mod view;
 
+use crate::base::pattern;
 use crate::base::print::{self, remark, say};
 use crate::base::text::among;
 use crate::client::{Client, known, runtime_dir};
 use crate::protocol::{FAILURE, Failure, NOT_RUNNING, Outcome, Places, Request, Status};
 use crate::store::lines;
-use crate::sys::pattern;
 use options::Options;
 use std::io::IsTerminal;
 use view::View;

@@ -1,10 +1,10 @@
 //! A job, a mount, a device or a target, in systemd's words.
 
-use crate::base::signal;
 use crate::base::text::{among, printable};
 use crate::base::time::Span;
+use crate::base::{pattern, signal};
 use crate::protocol::{JobState, JobStatus, ReasonCode, Status, Switch, SystemState};
-use crate::sys::{files, mounts, network, pattern};
+use crate::sys::{files, mounts, network};
 use crate::tools::unit::name::Name;
 
 const DEAD: (&str, &str) = ("inactive", "dead");

@@ -35,7 +35,7 @@ const SIZE: &Units = &[
 
 /// Like `among`, where each word is a pattern.
 pub fn fits(word: &str, patterns: &str) -> bool {
-    patterns.split(' ').any(|pattern| crate::sys::pattern::matches(pattern, word))
+    patterns.split(' ').any(|pattern| crate::base::pattern::matches(pattern, word))
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
