@@ -95,3 +95,19 @@ fn no_type_of_the_policy_grows_too_large() {
         assert!(files.len() <= 8, "{name} has methods in {files:?}");
     }
 }
+
+/// `on` takes only the names in that list.
+#[test]
+fn every_event_is_listed() {
+    let listed: Vec<&str> = stokerd::internals::protocol::EVENT_NAMES.split(' ').collect();
+    let mut count = 0;
+    for (path, text) in layer("") {
+        for call in [".log(\"", "announce(\"", "event: \""] {
+            for name in text.split(call).skip(1).filter_map(|rest| rest.split('"').next()) {
+                assert!(listed.contains(&name), "{path} logs {name}, which EVENT_NAMES lacks");
+                count += 1;
+            }
+        }
+    }
+    assert!(count >= listed.len());
+}

@@ -2,13 +2,52 @@
 //! move a terminal's cursor. The standard library's macros would also panic if a write failed.
 
 use crate::base::error::Explain;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 
 type Mask = Box<dyn Fn(&str) -> String>;
 
 thread_local!(static MASK: RefCell<Option<Mask>> = const { RefCell::new(None) });
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+impl Stream {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Output => "stdout",
+            Self::Error => "stderr",
+        }
+    }
+}
+
+thread_local!(static IS_RELAYED: Cell<bool> = const { Cell::new(false) });
+
+/// From now on both streams go to standard output, as lines of the control socket's protocol.
+#[cfg(feature = "inspect")]
+pub fn relay() {
+    IS_RELAYED.set(true);
+}
+
+fn is_relayed() -> bool {
+    cfg!(feature = "inspect") && IS_RELAYED.get()
+}
+
+fn send(stream: Stream, text: String) {
+    let line = format!("{{\"{}\":{}}}\n", stream.name(), serde_json::Value::from(text));
+    if io::stdout().write_all(line.as_bytes()).is_err() {
+        std::process::exit(1);
+    }
+}
+
+/// For a line of a log, whose edges may cut a secret, before anything is put around it.
+pub fn masked(line: Vec<u8>) -> Vec<u8> {
+    if is_relayed() { shown(&String::from_utf8_lossy(&line)).into() } else { line }
+}
 
 /// All text passes through `mask` from now on. The supervisor masks its own answers, so this is for
 /// a command that also prints what it reads from files.
@@ -32,12 +71,12 @@ fn shown(text: &str) -> String {
 }
 
 pub fn out(text: &str) {
-    write_out(shown(text).as_bytes());
+    if is_relayed() { send(Stream::Output, shown(text)) } else { write_out(shown(text).as_bytes()) }
 }
 
 /// A job's output. A pipe or a file gets the very bytes, and a terminal gets text.
 pub fn log(bytes: &[u8]) {
-    if io::stdout().is_terminal() {
+    if is_relayed() || io::stdout().is_terminal() {
         out(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
     } else {
         write_out(bytes);
@@ -56,6 +95,9 @@ fn write_out(bytes: &[u8]) {
 
 /// A line for standard error, in one write. If that fails, there is nowhere to say so.
 pub fn error(line: &str) {
+    if is_relayed() {
+        return send(Stream::Error, shown(line));
+    }
     let _ = io::stderr().write_all((shown(line) + "\n").as_bytes());
 }
 

@@ -1,10 +1,13 @@
 //! A job's variables. None comes from the supervisor's own environment.
 
-use super::Launch;
+use super::{Launch, facts};
 use crate::base::error::Result;
+use crate::base::process::Exit;
+use crate::base::signal;
 use crate::config::{Reader, builtin};
 use crate::plan::DEFAULT_PATH_VARIABLE;
 use crate::policy::Task;
+use crate::policy::saved::Outcome;
 use crate::store::copies::Copies;
 use crate::sys::accounts::Account;
 use crate::sys::process;
@@ -38,7 +41,10 @@ impl Launch<'_> {
                 tty.strip_prefix("/dev/tty").is_some_and(|rest| rest.parse::<u32>().is_ok());
             set(&mut env, "TERM", if is_screen { "linux" } else { "vt220" });
         }
-        env.extend(spec.context.env.iter().cloned());
+        spec.context
+            .env
+            .iter()
+            .for_each(|(name, value)| set(&mut env, name, &facts::fill_in(value)));
         for entry in &spec.context.env_files {
             let mut warnings = Vec::new();
             let read = <dyn Reader>::variables(
@@ -62,6 +68,10 @@ impl Launch<'_> {
             set(&mut env, STATE_VARIABLE, self.state_dir);
         }
         extra.iter().for_each(|(name, value)| set(&mut env, name, value));
+        self.event.inspect(|event| set(&mut env, "STOKER_EVENT", event));
+        if spec.always_stop && matches!(self.task, Task::Stop | Task::PostStop(_)) {
+            self.describe_end(&mut |name, value| set(&mut env, name, value));
+        }
         if self.task != Task::Main {
             self.job.pid().inspect(|pid| set(&mut env, "MAINPID", &pid.to_string()));
             return Ok(env);
@@ -75,16 +85,34 @@ impl Launch<'_> {
             set(&mut env, "WATCHDOG_USEC", &watchdog.interval.0.saturating_mul(1000).to_string());
             set(&mut env, "WATCHDOG_PID", &pid);
         }
-        if !spec.listen.is_empty() {
-            let names: Vec<&str> = spec
-                .listen
-                .iter()
-                .map(|listen| listen.name.as_deref().unwrap_or(&spec.name))
-                .collect();
+        let passed = spec.listen.iter().filter(|listen| !listen.wake_only);
+        let names: Vec<&str> =
+            passed.map(|listen| listen.name.as_deref().unwrap_or(&spec.name)).collect();
+        if !names.is_empty() {
             set(&mut env, "LISTEN_FDS", &names.len().to_string());
             set(&mut env, "LISTEN_FDNAMES", &names.join(":"));
             set(&mut env, "LISTEN_PID", &pid);
         }
         Ok(env)
+    }
+
+    /// How the attempt has ended, in systemd's variables.
+    fn describe_end(self, set: &mut dyn FnMut(&str, &str)) {
+        let has_exited = self.job.processes.has_had_main() && self.job.pid().is_none();
+        let mut failure = "exit-code";
+        match self.job.processes.last_exit().filter(|_| has_exited) {
+            Some(Exit::Code(code)) => {
+                set("EXIT_CODE", "exited");
+                set("EXIT_STATUS", &code.to_string());
+            }
+            Some(Exit::Signal(number)) => {
+                failure = "signal";
+                set("EXIT_CODE", "killed");
+                set("EXIT_STATUS", signal::name(number).get("SIG".len()..).unwrap_or_default());
+            }
+            Some(Exit::Unknown) | None => {}
+        }
+        let has_failed = self.job.attempts.outcome() == Outcome::Failed;
+        set("SERVICE_RESULT", if has_failed { failure } else { "success" });
     }
 }

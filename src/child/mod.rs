@@ -8,6 +8,7 @@ mod confine;
 mod context;
 mod directories;
 mod environment;
+mod facts;
 mod http;
 mod only_if;
 pub mod owners;
@@ -87,6 +88,8 @@ pub struct Launch<'a> {
     pub is_shutdown: bool,
     /// A service's repair runs this step, so what it writes must reach the disk.
     pub is_repair: bool,
+    /// What the step runs `on`, as JSON.
+    pub event: Option<&'a str>,
     pub dir: &'a RuntimeDir,
     pub records: Option<&'a Records>,
     pub cgroups: Option<&'a Tree>,

@@ -1,6 +1,6 @@
 //! From a forked child to the job's program: its files, its sockets, and `exec`.
 
-use super::Launch;
+use super::{Launch, facts};
 use crate::base::error::{Explain, Result};
 use crate::base::text::expand;
 use crate::config::{builtin, render};
@@ -52,6 +52,7 @@ impl Launch<'_> {
             self.render(uid)?;
         }
         let env = self.environment(account.as_ref(), extra)?;
+        let command: Command = command.iter().map(|word| facts::fill_in(word)).collect();
         // The sockets take the lowest numbers, and the channel may have one of them.
         let count = RawFd::try_from(self.sockets.len()).unwrap_or_default();
         let channel =
@@ -69,13 +70,14 @@ impl Launch<'_> {
             }
             let directory = context.directory.as_deref().unwrap_or("/");
             chdir(directory).cannot("change to the directory", directory)?;
-            let words = builtin::words(expand::command(command, &env));
+            let words = builtin::words(expand::command(&command, &env));
             if let Some(name) = builtin::engine_hook(&words[0]) {
                 return Ok(this.run_builtin(name, &words, &env));
             }
             let path = expand::lookup(&env, "PATH").unwrap_or(DEFAULT_PATH_VARIABLE);
             let program = process::find_program(&words[0], path)
-                .or(words[0].contains('/').then(|| words[0].clone()));
+                .or(words[0].contains('/').then(|| words[0].clone()))
+                .or((words[0] == "stoker").then(|| "/proc/self/exe".into()));
             let program = program
                 .ok_or_else(|| format!("cannot exec {}: no such file in {path}", words[0]))?;
             #[cfg(feature = "confine")]

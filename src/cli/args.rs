@@ -9,6 +9,7 @@ use crate::config::Source;
 use crate::protocol::Failure;
 use crate::store::paths::RuntimeDir;
 use lexopt::Arg;
+use std::ffi::OsString;
 use std::path::Path;
 
 pub struct Spec {
@@ -69,12 +70,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn parse() -> Result<Self, Failure> {
-        let text = |word: std::ffi::OsString| {
+    /// `words` is without the name of the program.
+    pub(super) fn parse(words: Vec<OsString>) -> Result<Self, Failure> {
+        let text = |word: OsString| {
             word.into_string().map_err(|_| Failure::invalid("an argument is not UTF-8 text"))
         };
         let mut args = Self { words: Vec::new(), options: Vec::new() };
-        let mut parser = lexopt::Parser::from_env();
+        let mut parser = lexopt::Parser::from_args(words);
         while let Some(arg) = parser
             .next()
             .map_err(|_| Failure::invalid("an option that takes no value was given one"))?

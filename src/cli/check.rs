@@ -19,6 +19,8 @@ pub fn run(args: &Args) -> Outcome {
     if errors.is_empty() {
         config::user_files::check(&plan, reader, &mut errors, &mut warnings);
         warnings.extend(config::host::warnings(&plan, reader, image.is_some()));
+        #[cfg(feature = "inspect")]
+        warnings.extend(config::lookalikes::warnings(&source, own_reader));
     }
     warnings.iter().for_each(|warning| remark!("warning: {}", printable(warning)));
     errors.iter().for_each(|error| remark!("{error}"));

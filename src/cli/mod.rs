@@ -18,6 +18,8 @@ mod metrics;
 mod notify;
 #[cfg(feature = "inspect")]
 mod page;
+#[cfg(feature = "inspect")]
+mod relay;
 mod reload_config;
 #[cfg(feature = "inspect")]
 mod report;
@@ -128,7 +130,7 @@ pub fn main() -> u8 {
 }
 
 fn dispatch() -> Outcome {
-    let mut args = Args::parse()?;
+    let mut args = Args::parse(std::env::args_os().skip(1).collect())?;
     if args.flag("version") {
         say!("stoker {}", env!("CARGO_PKG_VERSION"));
         return Ok(());
@@ -171,6 +173,10 @@ fn dispatch() -> Outcome {
         } else {
             "too many operands"
         }));
+    }
+    #[cfg(feature = "inspect")]
+    if let Some(outcome) = relay::ask(command, &args) {
+        return outcome;
     }
     (command.run)(&args)
 }

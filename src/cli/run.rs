@@ -1,9 +1,15 @@
 //! `stoker run`
 
 use super::{Args, Outcome};
+use crate::client::own_runtime_dir;
 
 pub fn run(args: &Args) -> Outcome {
-    Ok(crate::runtime::run(args.runtime_dir(), args.source(), None)?)
+    #[cfg(feature = "inspect")]
+    let relay = Some(super::relay::serve as _);
+    #[cfg(not(feature = "inspect"))]
+    let relay = None;
+    let dir = own_runtime_dir(args.value("runtime-dir"));
+    Ok(crate::runtime::run(dir, args.source(), None, relay)?)
 }
 
 /// What `builtin:engine-watch` leaves running beside an engine.

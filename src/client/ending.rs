@@ -25,7 +25,7 @@ pub fn end(
     let pid = spawn::fork(&mut |_| {
         // Out of reach of what stops the job that this may be part of.
         let _ = nix::unistd::setsid();
-        let outcome = runtime::run(client.dir.clone(), source.clone(), Some(request.clone()));
+        let outcome = runtime::run(client.dir.clone(), source.clone(), Some(request.clone()), None);
         outcome.map_or_else(
             |cause| {
                 remark!("stoker: {cause}");

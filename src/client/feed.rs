@@ -8,7 +8,8 @@ use crate::config::Source;
 use crate::protocol::{EventEntry, Failure, NOT_RUNNING, Outcome, Places, Request};
 use crate::store::lines::Reader;
 use crate::store::{boots, log, paths::RuntimeDir};
-use crate::sys::{clock, files};
+use crate::sys::{clock, descriptors, files};
+use nix::poll::PollFlags;
 use std::time::Duration;
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(100);
@@ -128,7 +129,8 @@ impl Feed {
             for (job, reader) in jobs.iter().zip(&mut readers) {
                 let lines = reader.read(!follow).into_iter().map(|line| {
                     let uptime_ms = line.time.map(|time| time.0);
-                    let mut item = Item { job, date_ms: None, uptime_ms, text: line.text };
+                    let mut item =
+                        Item { job, date_ms: None, uptime_ms, text: print::masked(line.text) };
                     item.uptime_ms = item.event().map(|event| event.uptime_ms).or(uptime_ms);
                     Item { date_ms: item.uptime_ms.map(|ms| boot_date.saturating_add(ms)), ..item }
                 });
@@ -138,7 +140,7 @@ impl Feed {
                 }
             }
             self.show(items, count, width, render);
-            if !follow {
+            if !follow || descriptors::is_ready(&std::io::stdout(), PollFlags::POLLHUP) {
                 return asked.map(drop);
             }
             is_first = false;

@@ -15,11 +15,11 @@ pub use follow::{Subject, until};
 pub use order::{await_result, order};
 #[cfg(feature = "inspect")]
 pub use places::configured_places;
-pub use places::{locate, own_job, runtime_dir, source};
+pub use places::{locate, own_job, own_runtime_dir, runtime_dir, source};
 
 use crate::base::decode::from_json;
 use crate::base::error::Explain;
-use crate::base::print::remark;
+use crate::base::print::{self, Stream, remark};
 use crate::base::time::{Span, Time};
 use crate::protocol::{
     Failure, Line, MAX_REQUEST, NOT_RUNNING, Request, Setting, Status, TOO_LONG,
@@ -172,6 +172,12 @@ impl Client {
             {
                 return Err(absent(""));
             }
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                return Err(format!(
+                    "cannot connect to {path}: Permission denied; see the key read_group"
+                )
+                .into());
+            }
             other => other.cannot("connect to", &path)?,
         };
         // Any other order may have been carried out, and must not be given twice.
@@ -218,6 +224,8 @@ impl Client {
             }
             match Line::decode(&std::mem::take(&mut line)) {
                 Some(Line::Progress(progress)) => self.show(progress),
+                Some(Line::Printed(Stream::Output, text)) => print::out(&text),
+                Some(Line::Printed(Stream::Error, text)) => print::error(&text),
                 Some(Line::Last(answer)) => return answer,
                 None => return Err(gone),
             }

@@ -28,8 +28,10 @@ pub fn await_result(
     let name = &ordered.name;
     let has_failed = |job: &JobStatus| Some(job.failed) != ordered.failed_before;
     let is_triggered = |job: &JobStatus| {
-        let waits =
-            matches!(job.reason_code, Some(ReasonCode::OnConnection | ReasonCode::Scheduled));
+        let waits = matches!(
+            job.reason_code,
+            Some(ReasonCode::OnConnection | ReasonCode::OnEvent | ReasonCode::Scheduled)
+        );
         waits
             && !job.pending
             && (matches!(request, Request::Switch { .. })

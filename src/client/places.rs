@@ -5,14 +5,26 @@ use crate::child::{DIR_VARIABLE, JOB_VARIABLE};
 use crate::config::{self, DEFAULT_PATH, Loaded, Source};
 use crate::protocol::{Failure, NOT_RUNNING, Places, Request};
 use crate::store::paths::{self, RuntimeDir};
+use crate::sys::files;
 
 pub fn source(config: Option<&str>, preset: Option<&str>) -> Source {
     let path = path_from(config, "STOKER_CONFIG").unwrap_or(DEFAULT_PATH.into());
     Source { path, preset: preset.map(String::from) }
 }
 
+/// For a client. A user who runs no supervisor means the system's.
 pub fn runtime_dir(option: Option<&str>) -> RuntimeDir {
-    RuntimeDir(path_from(option, "STOKER_RUNTIME_DIR").unwrap_or_else(RuntimeDir::usual))
+    let usual = || {
+        let own = RuntimeDir::usual();
+        let is_own = files::exists(&format!("{own}/control")) || !files::exists(RuntimeDir::SYSTEM);
+        if is_own { own } else { RuntimeDir::SYSTEM.into() }
+    };
+    RuntimeDir(path_from(option, DIR_VARIABLE).unwrap_or_else(usual))
+}
+
+/// For a supervisor.
+pub fn own_runtime_dir(option: Option<&str>) -> RuntimeDir {
+    RuntimeDir(path_from(option, DIR_VARIABLE).unwrap_or_else(RuntimeDir::usual))
 }
 
 /// Absolute, because jobs start in another directory.

@@ -4,7 +4,7 @@ use super::field::Field;
 use super::job::Draft;
 use crate::base::names::Index;
 use crate::base::suggest::near_miss;
-use crate::plan::Job;
+use crate::plan::{Job, Trigger};
 use std::rc::Rc;
 
 /// The valid jobs, each after those that it depends on.
@@ -83,6 +83,14 @@ fn check_references(draft: &Draft<'_>, drafts: &[Draft<'_>], names: &Index) {
         match find(name) {
             None => key(draft, "needed_by").error(&unknown(name)),
             Some(dependent) => check_rescue("needed_by", dependent, job),
+        }
+    }
+    for trigger in job.triggers() {
+        let Trigger::Event { job: Some(name), .. } = trigger else { continue };
+        if *name == job.name {
+            key(draft, "on").error("a step never triggers itself: name another job");
+        } else if find(name).is_none() {
+            key(draft, "on").error(&unknown(name));
         }
     }
     for name in job.after.iter().filter(|name| find(name).is_none()) {

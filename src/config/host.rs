@@ -11,6 +11,10 @@ use crate::sys::process::find_program;
 pub fn warnings(plan: &Plan, reader: &dyn Reader, is_image: bool) -> Vec<String> {
     let host = Host { reader, is_image };
     let mut warnings = Vec::new();
+    let read_group = plan.supervisor.read_group.as_ref().filter(|_| cfg!(feature = "inspect"));
+    if let Some(group) = read_group.filter(|group| !host.has_group(group)) {
+        warnings.push(format!("supervisor.read_group: there is no group \"{group}\""));
+    }
     for job in &plan.jobs {
         let kind = if job.step.is_some() { "step" } else { "service" };
         for cause in host.missing(job) {
@@ -48,7 +52,7 @@ impl Host<'_> {
             }
         }
         for group in owners.iter().filter_map(|(_, group)| group.as_ref()).chain(&context.groups) {
-            if !self.lists("/etc/group", group).unwrap_or_else(|| accounts::group(group).is_ok()) {
+            if !self.has_group(group) {
                 causes.push(format!("there is no group \"{group}\""));
             }
         }
@@ -62,6 +66,10 @@ impl Host<'_> {
             causes.extend(error);
         }
         causes
+    }
+
+    fn has_group(&self, name: &str) -> bool {
+        self.lists("/etc/group", name).unwrap_or_else(|| accounts::group(name).is_ok())
     }
 
     fn has_program(&self, program: &str, path: &str) -> bool {

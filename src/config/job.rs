@@ -6,6 +6,7 @@ pub mod app;
 mod confine;
 mod context;
 mod health;
+mod on;
 pub mod triggers;
 
 use super::field::{Field, Table};
@@ -84,9 +85,10 @@ fn common_keys(table: &Table<'_>, job: &mut Job) {
     job.post_stop = table.list("post_stop", hook);
     job.on_shutdown = table.read("on_shutdown", Field::optional_command);
     job.reload = table.read("reload", control);
+    job.always_stop = table.flag_or("always_stop", false);
     job.stuck_after = table.span_or("stuck_after", Span::NEVER);
-    if let Some(success) = table.get("success") {
-        job.success = success.items().iter().filter_map(exit).collect();
+    if let Some(success) = table.read("success", exits) {
+        job.success = success;
     }
     job.rescue = table.read("rescue", Field::flag).unwrap_or(job.rescue);
     job.kill_all = table.read("kill", |field| field.choice(&["main", "all"])) == Some(1);
@@ -122,12 +124,13 @@ fn shared_keys(table: &Table<'_>, job: &mut Job, schema: &Schema) {
 
 fn step_keys(table: &Table<'_>, job: &mut Job) {
     let schedule = table.read("schedule", |field| Table::within(field, triggers::schedule));
+    let on = on::decode(table);
+    let is_triggered = schedule.is_some() || !on.is_empty();
     let run = table.read("run", |field| field.choice(&["once", "boot", "on-demand"]));
-    let run =
-        [Run::Once, Run::Boot, Run::OnDemand][run.unwrap_or(2 * usize::from(schedule.is_some()))];
+    let run = [Run::Once, Run::Boot, Run::OnDemand][run.unwrap_or(2 * usize::from(is_triggered))];
     job.pre_start = table.list("pre_run", hook);
     job.post_start = table.list("post_run", hook);
-    let by_itself = run != Run::OnDemand || schedule.is_some();
+    let by_itself = run != Run::OnDemand || is_triggered;
     job.autostart = table.flag_or("autostart", true) && by_itself;
     let refuse = |key, cause| table.field.at(key).inspect(|field| field.error(cause)).is_some();
     // Its runner must see the stop, or it would take a cut-short step for a finished one.
@@ -140,6 +143,9 @@ fn step_keys(table: &Table<'_>, job: &mut Job) {
     if schedule.is_some() && run != Run::OnDemand {
         refuse("run", "a step with a schedule runs at its times; leave run out");
     }
+    if !on.is_empty() && run == Run::Once {
+        refuse("run", "a step with the key on runs each time; leave run out, or make it \"boot\"");
+    }
     let attempts = match run {
         Run::OnDemand if schedule.is_some() => 1,
         Run::OnDemand => ON_DEMAND_ATTEMPTS,
@@ -150,6 +156,7 @@ fn step_keys(table: &Table<'_>, job: &mut Job) {
         version: table.read("version", |field| field.count(0)).unwrap_or(1),
         stamp: table.read("stamp", Field::path),
         schedule,
+        on,
         attempts: table.read("attempts", |field| field.count(1)).unwrap_or(attempts),
         timeout: table.span_or("timeout", Span::NEVER),
         irreversible: table.flag_or("irreversible", false),
@@ -176,6 +183,7 @@ fn service_keys(table: &Table<'_>, job: &mut Job) {
     }
     let restart = table.read("restart", |field| field.choice(&["always", "on-failure", "never"]));
     job.restart = [Restart::Always, Restart::OnFailure, Restart::Never][restart.unwrap_or(0)];
+    job.give_up_on = table.read("give_up_on", exits).unwrap_or_default();
     job.pid_files = table.list("pid_files", pid_file);
     job.health = health::decode(table, job.ready);
     job.reboot_after = table.span_or("reboot_after", Span::NEVER);
@@ -218,6 +226,10 @@ fn control(field: &Field<'_>) -> Option<Control> {
     }
     let signal = field.value.as_str().and_then(signal::parse).map(Control::Signal);
     field.expect(signal, "a signal, such as \"SIGTERM\", or a command as a list of words")
+}
+
+fn exits(field: &Field<'_>) -> Option<Vec<Exit>> {
+    Some(field.items().iter().filter_map(exit).collect())
 }
 
 fn exit(field: &Field<'_>) -> Option<Exit> {

@@ -13,6 +13,8 @@ mod files;
 mod graph;
 pub mod host;
 mod job;
+#[cfg(feature = "inspect")]
+pub mod lookalikes;
 mod mending;
 mod reader;
 pub mod render;

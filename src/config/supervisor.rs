@@ -26,6 +26,7 @@ fn keys(table: &Table<'_>) -> Option<Supervisor> {
         cgroup: table.read("cgroup", cgroup).unwrap_or(default.cgroup),
         user_data: table.read("user_data", Field::path),
         syslog: table.read("syslog", syslog),
+        read_group: table.read("read_group", read_group),
         watchdog: table.read("watchdog", Field::path),
         watchdog_timeout: table.read("watchdog_timeout", watchdog_timeout),
         shutdown_timeout: table.span_or("shutdown_timeout", default.shutdown_timeout),
@@ -42,6 +43,14 @@ fn syslog(field: &Field<'_>) -> Option<String> {
         );
     }
     field.path()
+}
+
+fn read_group(field: &Field<'_>) -> Option<String> {
+    if !cfg!(feature = "inspect") {
+        field.error("this stoker was built without the feature \"inspect\"");
+        return None;
+    }
+    field.word()
 }
 
 fn watchdog_timeout(field: &Field<'_>) -> Option<Span> {

@@ -56,6 +56,8 @@ pub struct Supervisor {
     pub user_data: Option<String>,
     /// The socket that output and events are forwarded to.
     pub syslog: Option<String>,
+    /// Its members may look, and change nothing.
+    pub read_group: Option<String>,
     pub watchdog: Option<String>,
     /// `None` leaves the device's own.
     pub watchdog_timeout: Option<Span>,
@@ -81,6 +83,7 @@ impl Default for Supervisor {
             cgroup: CgroupChoice::Auto,
             user_data: None,
             syslog: None,
+            read_group: None,
             watchdog: None,
             watchdog_timeout: None,
             shutdown_timeout: Span::seconds(120),
@@ -117,6 +120,8 @@ pub struct Job {
     pub restart: Restart,
     /// The exits that count as success.
     pub success: Vec<Exit>,
+    /// The exits after which a service is not restarted.
+    pub give_up_on: Vec<Exit>,
     pub main_pid_file: Option<String>,
     pub rescue: bool,
     pub ready: Ready,
@@ -129,6 +134,8 @@ pub struct Job {
     pub post_start: Vec<Hook>,
     pub post_stop: Vec<Hook>,
     pub stop: Control,
+    /// The `stop` command and `post_stop` also run where there is no main process to stop.
+    pub always_stop: bool,
     pub stop_timeout: Span,
     pub kill_all: bool,
     pub on_shutdown: Option<Command>,
@@ -167,6 +174,7 @@ impl Job {
             on_connection: false,
             restart: Restart::Always,
             success: vec![Exit::SUCCESS],
+            give_up_on: Vec::new(),
             main_pid_file: None,
             rescue: false,
             ready: Ready::Exec,
@@ -178,6 +186,7 @@ impl Job {
             post_start: Vec::new(),
             post_stop: Vec::new(),
             stop: Control::Signal(Signal::SIGTERM),
+            always_stop: false,
             stop_timeout: Span::seconds(90),
             kill_all: false,
             on_shutdown: None,
@@ -223,9 +232,16 @@ impl Job {
         if self.step.is_some() { "post_run" } else { "post_start" }
     }
 
-    /// Returns true if a connection or a schedule starts it.
+    /// Returns true if it waits for a connection, a schedule or an entry of `on`.
     pub fn has_trigger(&self) -> bool {
-        self.on_connection || self.schedule().is_some()
+        self.on_connection
+            || self.schedule().is_some()
+            || (self.runs(Run::OnDemand) && !self.triggers().is_empty())
+    }
+
+    /// The entries of `on`.
+    pub fn triggers(&self) -> &[Trigger] {
+        self.step.as_ref().filter(|_| cfg!(feature = "triggers")).map_or(&[], |step| &step.on)
     }
 
     pub fn on_stop(&self) -> Option<&Command> {
@@ -269,6 +285,7 @@ pub struct Step {
     pub version: u32,
     pub stamp: Option<String>,
     pub schedule: Option<Schedule>,
+    pub on: Vec<Trigger>,
     /// It gives up after this many failures in a row.
     pub attempts: u32,
     pub timeout: Span,

@@ -1,4 +1,4 @@
-//! What starts a job, or holds its start back: conditions, sockets and schedules.
+//! What starts a job, or holds its start back: conditions, sockets, schedules and events.
 
 use super::Command;
 use crate::base::calendar::Calendar;
@@ -47,6 +47,8 @@ pub struct Listen {
     /// What the socket is known by: its path, or as in `tcp 127.0.0.1:80`.
     pub address: String,
     pub v6only: bool,
+    /// A FIFO that starts the service, and is not passed to it.
+    pub wake_only: bool,
     pub mode: u32,
     pub user: Option<String>,
     pub group: Option<String>,
@@ -83,7 +85,43 @@ pub struct Schedule {
     /// From one start to the next, and from the boot to the first. Either may be never.
     pub every: Span,
     pub first: Span,
+    /// `every` counts from the end of a run instead.
+    pub from_end: bool,
     pub jitter: Span,
     /// A time of the calendar that passed while the device was off causes a run.
     pub catch_up: bool,
+}
+
+/// An entry of `on`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trigger {
+    Event {
+        name: String,
+        job: Option<String>,
+        /// Only the job's failure with this number in a row counts, or one that is final.
+        failures: Option<u32>,
+    },
+    File(Watch, String),
+}
+
+/// What it takes for a path to start a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Watch {
+    /// It is made, removed, replaced, or closed after writing.
+    Changed,
+    /// The same, or it is written to.
+    Modified,
+    /// It is there. Its last part may be a pattern.
+    Exists,
+}
+
+impl Watch {
+    /// The key in `on`, and the name of the event.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Changed => "changed",
+            Self::Modified => "modified",
+            Self::Exists => "exists",
+        }
+    }
 }

@@ -6,7 +6,8 @@ use crate::base::time::Time;
 use crate::plan::Condition;
 use crate::protocol::notify::Notice;
 use crate::protocol::{
-    Changes, Failure, HoldStatus, JobStatus, Kind, LogPosition, Loss, Request, Setting, Switch,
+    Changes, EventEntry, Failure, HoldStatus, JobStatus, Kind, LogPosition, Loss, Request, Setting,
+    Switch,
 };
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,10 @@ pub enum Event {
     HistoryAppended(Kind),
     /// Answers [`Action::Repaired`], or comes from a repair that says what it loses.
     Repaired(Option<Loss>),
+    /// This has been logged, or a watched path has changed. It may be what a step runs `on`.
+    Happened(Box<EventEntry>),
+    /// Nothing fits this path of an entry `exists` any more.
+    Absent(String),
     /// The date has been set.
     ClockSet,
     /// Answers [`Action::Exec`], which does not return otherwise.

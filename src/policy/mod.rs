@@ -33,6 +33,7 @@ mod revision;
 mod status;
 mod system;
 mod terms;
+mod triggers;
 
 pub use clock::Clock;
 pub use containers::{
@@ -67,6 +68,7 @@ pub struct Policy {
     holds: holds::Holds,
     losses: losses::Losses,
     containers: containers::Containers,
+    triggers: triggers::Triggers,
     system: system::System,
 }
 
@@ -124,6 +126,17 @@ impl Policy {
     /// Those that nobody has acknowledged.
     pub fn losses(&self) -> &[Loss] {
         self.losses.list()
+    }
+
+    /// Returns true if [`Event::Happened`] could start a step.
+    pub fn has_triggers(&self) -> bool {
+        cfg!(feature = "triggers")
+            && self.core.jobs.notable().any(|job| !job.spec.triggers().is_empty())
+    }
+
+    /// The event that the step runs for, as JSON.
+    pub fn event_for(&self, step: JobId) -> Option<&str> {
+        self.triggers.event_for(step).filter(|_| cfg!(feature = "triggers"))
     }
 
     /// The path that `reexec` runs.
@@ -192,6 +205,9 @@ impl Policy {
             Event::Quoted(lines) => self.changer.quoted(&lines),
             Event::HistoryAppended(kind) => self.system.history.appended(kind, now),
             Event::Repaired(loss) => self.losses.repaired(loss, out),
+            Event::Happened(_) | Event::Absent(_) if !cfg!(feature = "triggers") => {}
+            Event::Happened(entry) => self.triggers.happened(&entry, jobs, out),
+            Event::Absent(path) => self.triggers.withdraw(&path),
             Event::ClockSet => system::calendars::forget(jobs, out),
             Event::ExecFailed(client, cause) => self.system.upgrade.refuse(client, &cause, out),
             Event::Note(note) => out.note(note),
@@ -256,6 +272,9 @@ impl Policy {
         let is_loading = self.loader.is_busy();
         self.changer.advance(&mut self.core, is_loading);
         let Core { current, jobs, out } = &mut self.core;
+        if cfg!(feature = "triggers") {
+            self.triggers.advance(jobs, out);
+        }
         self.holds.advance(is_loading, current, jobs, out);
         self.losses.advance(jobs.shutdown().is_some(), current, out);
         if cfg!(feature = "containers") {

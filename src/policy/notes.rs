@@ -8,6 +8,8 @@ pub enum Topic {
     Cgroups,
     Watchdog,
     Control,
+    Readers,
+    Paths,
     Records,
     Plan,
     /// Something damaged was set aside. It stands until the next `reload-config`.

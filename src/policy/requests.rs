@@ -31,6 +31,7 @@ fn needs_plan(request: &Request) -> bool {
         | Request::StatusBeside { .. }
         | Request::Kill(..)
         | Request::Logs(Some(_))
+        | Request::Read(_)
         | Request::ReloadConfig
         | Request::Reexec
         | Request::Shutdown => false,
@@ -182,7 +183,7 @@ impl Policy {
                     current.errors.first()?
                 )
             }
-            _ if enables && job.spec.runs(Run::OnDemand) && job.spec.schedule().is_none() => {
+            _ if enables && job.spec.runs(Run::OnDemand) && !job.spec.has_trigger() => {
                 "runs on demand only".into()
             }
             Order::Reload if job.is_at_rest() && !job.phase().is_done() => "is not running".into(),

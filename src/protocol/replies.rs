@@ -2,6 +2,7 @@
 
 use super::Failure;
 use crate::base::decode::{from_json, with_defaults};
+use crate::base::print::Stream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,12 +15,19 @@ pub struct Progress {
 /// Any line from the supervisor.
 pub enum Line {
     Progress(String),
+    /// What a command has printed that runs for a member of `read_group`.
+    Printed(Stream, String),
     Last(Result<Value, Failure>),
 }
 
 impl Line {
     pub fn decode(line: &[u8]) -> Option<Self> {
         let json: Value = serde_json::from_slice(line).ok()?;
+        for stream in [Stream::Output, Stream::Error] {
+            if let Some(text) = json[stream.name()].as_str().filter(|_| cfg!(feature = "inspect")) {
+                return Some(Self::Printed(stream, text.into()));
+            }
+        }
         Some(if json.get("progress").is_some() {
             Self::Progress(from_json::<Progress>(&json)?.progress)
         } else if json.get("error").is_some() {

@@ -31,6 +31,8 @@ pub enum Request {
     Kill(String, i32),
     /// Brings the log files up to date, and names the jobs, the state folder and the configuration.
     Logs(Option<String>),
+    /// Runs this command line for a member of `read_group`.
+    Read(Vec<String>),
     ReloadConfig,
     Reexec,
     Shutdown,
@@ -146,6 +148,7 @@ impl Request {
             Self::Reload(name) => ("reload", vec![name.clone()]),
             Self::Kill(name, signal) => ("kill", vec![name.clone(), signal.to_string()]),
             Self::Logs(name) => ("logs", vec![optional(name)]),
+            Self::Read(words) => ("read", words.clone()),
             Self::ReloadConfig => ("reload-config", vec![]),
             Self::Reexec => ("reexec", vec![]),
             Self::Shutdown => ("shutdown", vec![]),
@@ -197,6 +200,9 @@ impl Request {
             ["reload", name] => Self::Reload(name.into()),
             ["kill", name, signal] => Self::Kill(name.into(), signal.parse().ok()?),
             ["logs", name] => Self::Logs(optional(name)),
+            ["read", ref words @ ..] if cfg!(feature = "inspect") => {
+                Self::Read(words.iter().map(|word| (*word).into()).collect())
+            }
             ["reload-config"] => Self::ReloadConfig,
             ["reexec"] => Self::Reexec,
             ["shutdown"] => Self::Shutdown,

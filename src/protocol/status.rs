@@ -56,6 +56,7 @@ words! {
         Masked = "masked",
         OnDemand = "on-demand",
         OnConnection = "on-connection",
+OnEvent = "on-event",
         Scheduled = "scheduled",
         Skipped = "skipped",
         Finished = "finished",

@@ -6,7 +6,7 @@
 
 use super::syslog;
 use super::token::Chore;
-use super::{Runtime, errands, pid_files};
+use super::{Runtime, errands, pid_files, readers};
 use crate::base::error::Result;
 use crate::base::process::Process;
 use crate::child::{Launch, owners};
@@ -162,7 +162,10 @@ impl Runtime {
                 self.reactor.tell(Event::ExecFailed(client, cause));
             }
             Action::Log { job, event, message } => {
-                self.diary.log(job, event, current.mask(&message))
+                let entry = self.diary.log(job, event, current.mask(&message));
+                if self.policy.has_triggers() {
+                    reactor.tell(Event::Happened(Box::new(entry)));
+                }
             }
         }
     }
@@ -180,7 +183,11 @@ impl Runtime {
         self.host.configure(&mut self.reactor, &self.policy.current().plan);
         self.feed_watchdog();
         self.syslog.renew(&mut self.helpers);
+        self.admit_readers();
         let (reactor, current) = (&mut self.reactor, self.policy.current());
+        if cfg!(feature = "triggers") {
+            self.paths.configure(reactor, &current.plan);
+        }
         if current.gate == Gate::Open {
             let listens: Vec<&Listen> =
                 current.plan.jobs.iter().flat_map(|job| &job.listen).collect();
@@ -192,6 +199,14 @@ impl Runtime {
             job.process(Role::Main)
                 .into_iter()
                 .for_each(|main| self.sockets.recover(reactor, job, main));
+        }
+    }
+
+    pub(super) fn admit_readers(&mut self) {
+        let group = self.policy.current().plan.supervisor.read_group.as_deref();
+        if cfg!(feature = "inspect") {
+            self.control.set_has_readers(group.is_some());
+            readers::open_socket(&mut self.reactor, &mut self.helpers, &self.dir, group);
         }
     }
 
@@ -274,7 +289,8 @@ impl Runtime {
                 let _ = records.clear_result(id);
             }
         }
-        let sockets = if task == Task::Main { self.sockets.of(job) } else { Vec::new() };
+        let sockets =
+            if task == Task::Main { self.sockets.take_for_start(job) } else { Vec::new() };
         self.processes.fork(reactor, id, task.role(), &|child, channel| {
             let launch = Launch {
                 job,
@@ -285,6 +301,7 @@ impl Runtime {
                 state_dir: current.state_dir(),
                 is_shutdown: self.policy.jobs().shutdown().is_some(),
                 is_repair: self.policy.jobs().is_repair(id),
+                event: self.policy.event_for(id),
                 dir: &self.dir,
                 records: self.run_state.records(),
                 cgroups: self.host.cgroups(),

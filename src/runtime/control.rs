@@ -20,6 +20,8 @@ const MAX_SERVED: usize = 56;
 /// Progress beyond this is not queued for a client that does not read.
 const MAX_PROGRESS_BACKLOG: usize = 16 << 10;
 
+const DENIED: &str = "permission denied: only root and stoker's own user may control it";
+
 #[derive(Default)]
 pub struct Control {
     listener: Option<UnixListener>,
@@ -27,6 +29,8 @@ pub struct Control {
     last_id: ClientId,
     /// Given up to answer a client when there are no other descriptors.
     spare: Option<File>,
+    /// Other users who can reach the socket are members of `read_group`.
+    has_readers: bool,
 }
 
 struct Client {
@@ -35,6 +39,7 @@ struct Client {
     input: Vec<u8>,
     output: Vec<u8>,
     stage: Stage,
+    is_reader: bool,
 }
 
 enum Stage {
@@ -184,11 +189,9 @@ impl Control {
     fn admit(&mut self, reactor: &Reactor, mut stream: UnixStream, stage: Stage) -> Option<usize> {
         stream.set_nonblocking(true).ok()?;
         let own = nix::unistd::geteuid().as_raw();
-        if !sockets::peer(&stream).is_some_and(|peer| [0, own].contains(&peer.uid())) {
-            refuse(
-                &mut stream,
-                &"permission denied: only root and stoker's own user may control it".into(),
-            );
+        let is_reader = !sockets::peer(&stream).is_some_and(|peer| [0, own].contains(&peer.uid()));
+        if is_reader && !self.has_readers {
+            refuse(&mut stream, &DENIED.into());
             return None;
         }
         let crowded = "too many clients: the limit is 64";
@@ -200,9 +203,26 @@ impl Control {
         reactor.watch(&stream, Token::Client(slot)).ok()?;
         self.last_id += 1;
         self.clients.resize_with(self.clients.len().max(slot + 1), || None);
-        self.clients[slot] =
-            Some(Client { id: self.last_id, stream, input: Vec::new(), output: Vec::new(), stage });
+        self.clients[slot] = Some(Client {
+            id: self.last_id,
+            stream,
+            input: Vec::new(),
+            output: Vec::new(),
+            stage,
+            is_reader,
+        });
         Some(slot)
+    }
+
+    pub fn set_has_readers(&mut self, has_readers: bool) {
+        self.has_readers = has_readers;
+    }
+
+    /// For a client that a child answers.
+    pub fn let_go(&mut self, reactor: &Reactor, id: ClientId) {
+        if let Some(client) = self.slot_of(id).and_then(|slot| self.clients[slot].take()) {
+            reactor.unwatch(&client.stream);
+        }
     }
 
     /// Frees the descriptors and memory of every client that can come again.
@@ -240,6 +260,9 @@ impl Control {
             _ => Request::parse(&input[..line_end.unwrap_or(input.len())])
                 .ok_or("unknown request; after an upgrade, run: stoker reexec"),
         };
+        if client.is_reader && !matches!(request, Ok(Request::Status { .. } | Request::Read(_))) {
+            return Some((client.id, Err(DENIED.into())));
+        }
         Some((client.id, request.map_err(Failure::invalid)))
     }
 

@@ -59,12 +59,13 @@ impl Diary {
     }
 
     /// `message` has been masked.
-    pub fn log(&mut self, job: Option<String>, event: &str, message: String) {
+    pub fn log(&mut self, job: Option<String>, event: &str, message: String) -> EventEntry {
         self.print(&job.as_ref().map_or(message.clone(), |job| format!("{job}: {message}")));
         let (time, uptime_ms) = (clock::date(), clock::uptime().0);
         let entry = EventEntry { time, uptime_ms, job, event: event.into(), message };
         self.has_news = true;
         self.events.append(format!("{}\n", to_json(&entry)).as_bytes());
+        entry
     }
 
     /// Gives the entry its time.

@@ -4,6 +4,7 @@
 //! no name are listed in one variable.
 
 use super::errands::upgrade::own_variables;
+use super::readers::{Readers, Relay};
 use super::token::Chore;
 use super::{Diary, Exit, Host, Outputs, Reactor, RunState, Runtime, Sockets, instance};
 use crate::base::error::Result;
@@ -66,7 +67,12 @@ impl Handover {
 
 /// Supervises until a signal says to exit. With a `shutdown_request`, it takes over only to carry
 /// that out.
-pub fn run(dir: RuntimeDir, source: Source, shutdown_request: Option<Request>) -> Result<()> {
+pub fn run(
+    dir: RuntimeDir,
+    source: Source,
+    shutdown_request: Option<Request>,
+    relay: Option<Relay>,
+) -> Result<()> {
     spawn::block_signals(true);
     spawn::reset_signals();
     // A job with a user of its own must get through our folders to its sockets and files.
@@ -74,6 +80,7 @@ pub fn run(dir: RuntimeDir, source: Source, shutdown_request: Option<Request>) -
     let mut handover = Handover::take();
     // It lasts until the process exits, which spares the binary the code to take it apart.
     let mut runtime = std::mem::ManuallyDrop::new(Runtime::new(dir, source, &mut handover)?);
+    runtime.readers = Readers::new(relay);
     spawn::block_signals(false);
     let needs_command = matches!(shutdown_request, Some(Request::End { .. }));
     runtime.take_over(handover, shutdown_request);
@@ -112,6 +119,8 @@ impl Runtime {
             control: Default::default(),
             helpers: Default::default(),
             census: Default::default(),
+            paths: Default::default(),
+            readers: Default::default(),
             syslog: Default::default(),
             run_state,
             reactor,
@@ -157,11 +166,19 @@ impl Runtime {
         if let Some(client) =
             handover.client.and_then(|client| self.control.readmit(&self.reactor, client.into()))
         {
-            self.diary.log(None, "reexec", format!("now running release {RELEASE}"));
+            self.announce(None, "reexec", format!("now running release {RELEASE}"));
             let answer = to_json(&Release { release: RELEASE.into() }).to_string();
             self.control.answer(&mut self.reactor, client, Ok(answer));
         }
         self.accept_clients();
+    }
+
+    /// For the events that the policy does not know of.
+    fn announce(&mut self, job: Option<String>, event: &str, message: String) {
+        let entry = self.diary.log(job, event, message);
+        if cfg!(feature = "triggers") {
+            self.reactor.tell(Event::Happened(Box::new(entry)));
+        }
     }
 
     /// Watches the job's processes. What has become of the others goes into `missed`.
@@ -185,11 +202,7 @@ impl Runtime {
                 }
                 (None, Role::Main) => {
                     let pid = job.processes.step_pid.unwrap_or(process.pid);
-                    self.diary.log(
-                        Some(job.name.clone()),
-                        "adopted",
-                        format!("adopted, pid {pid}"),
-                    );
+                    self.announce(Some(job.name.clone()), "adopted", format!("adopted, pid {pid}"));
                 }
                 (None, Role::Hook | Role::Probe) => {}
             }

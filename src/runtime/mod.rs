@@ -16,9 +16,11 @@ mod helpers;
 mod host;
 mod instance;
 mod outputs;
+mod paths;
 mod pid_files;
 mod processes;
 mod reactor;
+mod readers;
 mod run_state;
 mod sockets;
 mod status;
@@ -60,7 +62,9 @@ struct Runtime {
     processes: processes::Processes,
     outputs: Outputs,
     sockets: Sockets,
+    paths: paths::Paths,
     control: control::Control,
+    readers: readers::Readers,
     helpers: helpers::Helpers,
     census: census::Census,
     run_state: RunState,
@@ -162,6 +166,8 @@ impl Runtime {
             Token::Control => self.accept_clients(),
             Token::Date => self.host.hear_date(reactor),
             Token::Orphans => self.outputs.hear_orphans(reactor),
+            Token::Paths if cfg!(feature = "triggers") => self.paths.hear(reactor),
+            Token::Paths => {}
             Token::Client(slot) => self.hear_client(slot),
             Token::Helper(chore) => self.hear_helper(chore),
             Token::Pipe(id) => self.outputs.hear(reactor, id),
@@ -194,6 +200,7 @@ impl Runtime {
             Timer::RunState => self.run_state.store_all(&mut self.reactor, &self.policy),
             Timer::Control => {
                 self.control.bind(&mut self.reactor, &self.dir.file("control"), None);
+                self.admit_readers();
                 self.accept_clients();
             }
             Timer::Census => {
@@ -260,7 +267,11 @@ impl Runtime {
                     }
                 }
             }
-            Chore::Owners | Chore::Console | Chore::Syslog | Chore::LastSyslog => {}
+            Chore::Readers if cfg!(feature = "inspect") => {
+                readers::socket_opened(&mut self.reactor, answer.err())
+            }
+            Chore::Readers | Chore::Owners | Chore::Console | Chore::Syslog | Chore::LastSyslog => {
+            }
         }
     }
 
@@ -269,7 +280,12 @@ impl Runtime {
         while let Some((pid, exit)) = sys::process::reap() {
             match self.processes.reaped(pid) {
                 Some((id, role)) => self.ended(id, role, exit),
-                None => self.helpers.reaped(pid),
+                None => {
+                    self.helpers.reaped(pid);
+                    if cfg!(feature = "inspect") {
+                        self.readers.reaped(pid);
+                    }
+                }
             }
         }
     }
@@ -287,6 +303,10 @@ impl Runtime {
         self.outputs.flush(&mut self.reactor, id);
         if role == Role::Main {
             self.hear_notices(id);
+        }
+        // So do the changes that it has made. It may also have mounted a disk.
+        if cfg!(feature = "triggers") && role != Role::Probe {
+            self.paths.look_again(&mut self.reactor);
         }
         let Some(job) = self.policy.jobs().job(id) else { return };
         let (reactor, current) = (&mut self.reactor, self.policy.current());
@@ -403,6 +423,13 @@ impl Runtime {
             }
             Request::Status { name, .. } => self.status(name.as_deref(), None),
             Request::StatusBeside { job, .. } => self.status(None, Some(job)),
+            Request::Read(words) if cfg!(feature = "inspect") => {
+                let Some(stream) = self.control.stream(client) else { return };
+                match self.readers.serve(stream, &self.dir, words) {
+                    Ok(()) => return self.control.let_go(&self.reactor, client),
+                    Err(failure) => Err(failure),
+                }
+            }
             Request::Logs(name) => {
                 self.policy.admit(&request).and_then(|()| self.places(name.as_deref()))
             }

@@ -30,6 +30,13 @@ fn inode(path: &str) -> Option<(u64, u64)> {
     (file.file_type().is_socket() || file.file_type().is_fifo()).then(|| (file.dev(), file.ino()))
 }
 
+/// One read takes all that a pipe holds.
+fn empty(fifo: &OwnedFd) {
+    if descriptors::is_ready(fifo, PollFlags::POLLIN) {
+        let _ = nix::unistd::read(fifo, &mut vec![0; 64 << 10]);
+    }
+}
+
 /// Without IPv6, the socket for every address is bound to every IPv4 address.
 fn is_named(listen: &Listen, name: &str) -> bool {
     listen.address == name
@@ -50,6 +57,18 @@ impl Sockets {
 
     pub fn of(&self, job: &Job) -> Vec<&OwnedFd> {
         job.spec.listen.iter().filter_map(|listen| self.get(listen)).collect()
+    }
+
+    /// The sockets that a new main process gets. The calls in its other FIFOs are answered by this start.
+    pub fn take_for_start(&self, job: &Job) -> Vec<&OwnedFd> {
+        let mut passed = Vec::new();
+        for listen in &job.spec.listen {
+            match self.get(listen) {
+                Some(fifo) if listen.wake_only => empty(fifo),
+                socket => passed.extend(socket),
+            }
+        }
+        passed
     }
 
     pub fn all(&self) -> impl Iterator<Item = &OwnedFd> {

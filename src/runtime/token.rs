@@ -9,6 +9,8 @@ pub enum Token {
     Date,
     /// The pipes of jobs that are gone.
     Orphans,
+    /// The paths that steps run `on`.
+    Paths,
     Client(usize),
     Helper(Chore),
     Pipe(JobId),
@@ -26,6 +28,7 @@ impl Token {
             Self::Control => (0, 1),
             Self::Date => (0, 2),
             Self::Orphans => (0, 3),
+            Self::Paths => (0, 4),
             Self::Client(slot) => (1, slot),
             Self::Helper(chore) => (2, chore.slot()),
             Self::Pipe(job) => (3, job),
@@ -40,7 +43,8 @@ impl Token {
     pub fn from_mio(token: mio::Token) -> Option<Self> {
         let index = token.0 / 8;
         Some(match token.0 % 8 {
-            0 => *[Self::Signals, Self::Control, Self::Date, Self::Orphans].get(index)?,
+            0 => *[Self::Signals, Self::Control, Self::Date, Self::Orphans, Self::Paths]
+                .get(index)?,
             1 => Self::Client(index),
             2 => Self::Helper(Chore::in_slot(index)?),
             3 => Self::Pipe(index),
@@ -59,6 +63,8 @@ pub enum Chore {
     Census,
     /// Gives sockets their owners.
     Owners,
+    /// Gives the control socket to `read_group`.
+    Readers,
     /// Writes to a standard error that is on a disk.
     Console,
     Syslog,
@@ -67,8 +73,8 @@ pub enum Chore {
 }
 
 impl Chore {
-    const OWN: [Self; 5] =
-        [Self::Census, Self::Owners, Self::Console, Self::Syslog, Self::LastSyslog];
+    const OWN: [Self; 6] =
+        [Self::Census, Self::Owners, Self::Readers, Self::Console, Self::Syslog, Self::LastSyslog];
 
     fn all() -> impl Iterator<Item = Self> {
         Self::OWN.into_iter().chain(Errand::ALL.map(Self::Errand))

@@ -4,6 +4,9 @@
 //! `boot.json` is written with the history and at a shutdown, and the next boot renames it to
 //! `last-boot.json`. So a boot that follows a power cut, with nothing to tell, writes nothing.
 //! What that boot has found is noted in the runtime folder.
+//!
+//! So the state folder has one of these files throughout a boot. If it loses them all, somebody has
+//! wiped it, and what this boot remembers must not go back there.
 
 use super::lines::{self, Line};
 use super::paths::RuntimeDir;
@@ -15,6 +18,8 @@ use crate::plan::settings::Secrets;
 use crate::protocol::{Ended, LastBoot, LogEntry};
 use crate::sys::{clock, files};
 use serde::Serialize;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 const VERSION: u64 = 1;
 /// The most that is kept, as lines and as bytes: of the events, of one job, and of all jobs.
@@ -22,6 +27,8 @@ const EVENTS: (usize, usize) = (100, 16 << 10);
 const JOB: (usize, usize) = (50, 8 << 10);
 const ALL_JOBS: usize = 64 << 10;
 const MAX_LINE: usize = 1024;
+/// In the runtime folder: the state folder that this boot has marked as running.
+const MARKED: &str = "marked";
 /// About what a line's fields take beside its name and text.
 const OVERHEAD: usize = 64;
 /// `WDIOF_CARDRESET`
@@ -119,9 +126,24 @@ fn watchdog_reset() -> Option<String> {
     })
 }
 
+/// The path, and the disk that it is on: a folder that a mount covers has not been wiped.
+fn place_of(state_dir: &str) -> String {
+    let nearest = Path::new(state_dir).ancestors().find_map(|folder| folder.metadata().ok());
+    format!("{} {state_dir}", nearest.map_or(0, |folder| folder.dev()))
+}
+
+pub fn is_wiped(state_dir: &str, runtime: &RuntimeDir) -> bool {
+    let has = |name: &&str| files::exists(&format!("{state_dir}/{name}"));
+    !["running", "boot.json", "shutdown", "reboot"].iter().any(has)
+        && files::read_line(&runtime.file(MARKED)) == Some(place_of(state_dir))
+}
+
 /// Takes up what the boot before has left, and marks this one as running. It may be repeated, and
 /// cut short. Jobs wait for it, so it flushes nothing.
 pub fn begin(state_dir: &str, runtime: &RuntimeDir) -> Result<()> {
+    if is_wiped(state_dir, runtime) {
+        return Ok(());
+    }
     let [running, current, last] = paths(state_dir);
     let mut finding = Finding::read(runtime).unwrap_or_else(|| Finding::make(state_dir));
     if !finding.settled {
@@ -140,6 +162,8 @@ pub fn begin(state_dir: &str, runtime: &RuntimeDir) -> Result<()> {
         files::make_folders(state_dir, 0o755)?;
         files::open(&running, libc::O_WRONLY | libc::O_CREAT).cannot("create", &running)?;
     }
+    // A full runtime folder must not keep the history from the flash.
+    let _ = files::replace(&runtime.file(MARKED), place_of(state_dir).as_bytes(), 0o600);
     Ok(())
 }
 

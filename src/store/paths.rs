@@ -12,9 +12,11 @@ fn absolute_variable(name: &str) -> Option<String> {
 }
 
 impl RuntimeDir {
+    pub const SYSTEM: &str = "/run/stoker";
+
     pub fn usual() -> String {
         match absolute_variable("XDG_RUNTIME_DIR") {
-            _ if geteuid().is_root() => "/run/stoker".into(),
+            _ if geteuid().is_root() => Self::SYSTEM.into(),
             Some(folder) => format!("{folder}/stoker"),
             None => format!("/tmp/stoker-{}", geteuid()),
         }

@@ -98,6 +98,13 @@ impl Table {
         Self(names().map(|call| [call, usual_name(call)]).collect())
     }
 
+    /// The calls of 32-bit ARM programs, which a 64-bit kernel runs too.
+    #[cfg(target_arch = "aarch64")]
+    pub fn of_arm() -> Self {
+        let name = |number| syscalls::arm::Sysno::new(number).map_or("", |call| call.name());
+        Self((0..COUNT).map(name).map(|call| [call, usual_name(call)]).collect())
+    }
+
     /// The numbers that a name or a group stands for. One may come twice.
     pub fn numbers(&self, word: &str) -> Vec<u32> {
         let mut numbers = Vec::new();

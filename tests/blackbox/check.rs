@@ -197,3 +197,28 @@ fn a_wrong_app_is_named(#[case] text: &str, #[case] message: &str) {
     s.write("app.toml", text);
     s.stoker("check --config ~/app.toml").exits(2).says(message);
 }
+
+#[rstest]
+#[case(
+    "[service.'bridge@']\ncommand = ['true']",
+    ":1: service.bridge@: this is one job, and no template"
+)]
+#[case("[service.a]\ncommand = ['true', '--port=%i']", ":2: service.a.command.1: %i and %I stay")]
+#[case(
+    "[service.a]\ncommand = ['true']\nwait_for = [{ path = '/dev/ttyUSB*' }]",
+    ":3: service.a.wait_for.0.path: /dev/ttyUSB* is taken as it is"
+)]
+#[case(
+    "[service.a]\ncommand = ['true']\nenv_files = ['-/etc/a.d/*.env']",
+    "/etc/a.d/*.env is taken as it is"
+)]
+fn what_only_looks_like_a_template_or_a_pattern_is_named(#[case] job: &str, #[case] text: &str) {
+    sandbox(&[job]).stoker("check").exits(0).says("warning: ").says(text);
+}
+
+#[test]
+fn a_pattern_in_a_script_or_in_exists_gets_no_warning() {
+    let job =
+        "[step.a]\ncommand = ['sh', '-c', 'date +%I; rm /tmp/a*']\non = [{ exists = '/tmp/a*' }]";
+    assert_eq!(sandbox(&[job]).stoker("check").exits(0).stderr, "");
+}

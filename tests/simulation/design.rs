@@ -108,6 +108,8 @@ const REPAIRS: Keys = &[
     &["[repair.other]\nservice = 'engine'\noutput = ['full']\nrestart = 'rescue'"],
 ];
 
+const EXIT_KEYS: Keys = &[&["\nlisten = [{ path = '/NAME' }]"], &["\ngive_up_on = [1]"]];
+
 const SCHEDULES: [&str; 3] = ["", ", catch_up = true", ", catch_up = true, jitter = '20m'"];
 
 fn pick(random: &mut Rng, tables: &[Keys], is_quiet: bool) -> String {
@@ -160,6 +162,20 @@ impl Design {
             rest += ATTEMPTS;
         }
         Self { jobs, rest: rest + &pick(random, &[REPAIRS], false), flaw: None }
+    }
+
+    /// Adds steps that run `on` a failure, and the keys that say what follows an exit.
+    pub fn add_triggers(&mut self, random: &mut Rng) {
+        for job in self.jobs.iter_mut().filter(|job| !job.is_step) {
+            job.keys += &pick(random, &[&[&["\nalways_stop = true"]]], false);
+            if job.name.starts_with("job") && !job.keys.contains("listen") {
+                job.keys += &pick(random, &[EXIT_KEYS], false);
+            }
+        }
+        for name in ["alert", "alarm"] {
+            let keys = pick(random, &[STEP_KEYS], false);
+            self.jobs.push(step(name, &format!("{keys}on = [{{ event = 'failed' }}]")));
+        }
     }
 
     pub fn entry(&mut self, name: &str) -> &mut Entry {

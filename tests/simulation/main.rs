@@ -8,6 +8,7 @@ mod checks;
 mod containers;
 mod design;
 mod errands;
+mod exits;
 mod faults;
 mod loader;
 mod machine;
@@ -16,6 +17,7 @@ mod ordeals;
 mod processes;
 mod stories;
 mod supervisor;
+mod triggers;
 mod updates;
 mod users;
 mod year;
@@ -32,9 +34,8 @@ fn number_from(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
 }
 
-fn run(seed: u64, trace: bool) -> Machine {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut machine = Machine::new(Design::random(&mut random), random, trace);
+fn weather_a_storm(design: Design, random: fastrand::Rng, trace: bool) -> Machine {
+    let mut machine = Machine::new(design, random, trace);
     machine.weather = Weather::Storm;
     for _ in 0..FAULTS_PER_SEED {
         let pause = machine.some_time();
@@ -43,6 +44,12 @@ fn run(seed: u64, trace: bool) -> Machine {
     }
     machine.end_the_storm();
     machine.expect_all_well();
+    machine
+}
+
+fn run(seed: u64, trace: bool) -> Machine {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut machine = weather_a_storm(Design::random(&mut random), random, trace);
     for _ in 0..ORDEALS_PER_SEED {
         machine.undergo_an_ordeal();
     }

@@ -11,7 +11,7 @@ use crate::policy::{
     Role, Task, Topic, Transcript, saved,
 };
 use crate::processes::{Proc, has_probe};
-use crate::protocol::{Kind, LogPosition};
+use crate::protocol::{EventEntry, Kind, LogPosition};
 use crate::store::records::{Record, Records, migrate};
 use crate::users::Client;
 use crate::{config, design};
@@ -353,6 +353,11 @@ impl Machine {
                 self.check_exec(client);
                 return Err(Gone::Replaced(client));
             }
+            Action::Log { job, event, message } if self.policy().has_triggers() => {
+                let (uptime_ms, event) = (self.now.0, event.into());
+                let entry = EventEntry { time: self.next_serial(), uptime_ms, job, event, message };
+                self.supervisor().events.push_back(Event::Happened(Box::new(entry)));
+            }
             Action::StorePlan
             | Action::Configured
             | Action::Listen(_)
@@ -400,6 +405,7 @@ impl Machine {
         self.system_call().inspect_err(|_| self.life(&spec.name).fail())?;
         self.supervisor().watched.insert(process.start, (id, task.role()));
         self.witness_start(&spec, task);
+        self.witness_event(id, &spec, task);
         self.release(Proc {
             id: process,
             job: id,

@@ -4,16 +4,20 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ansible;
+mod bus;
 mod confinement;
 mod debian;
 mod doctor;
 mod finding;
 mod image;
 mod large;
+mod meaning;
 mod notes;
 mod parser;
 mod real_units;
 mod systemctl;
 mod translation;
 mod triggers;
+mod unit_files;
 mod whole;

@@ -44,7 +44,7 @@ fn running() -> Sandbox {
     sandbox
 }
 
-fn systemctl(sandbox: &Sandbox, line: &str) -> Output {
+pub fn systemctl(sandbox: &Sandbox, line: &str) -> Output {
     if !sandbox.exists("systemctl") {
         std::os::unix::fs::symlink(programs::binary(), sandbox.path("systemctl"))
             .expect("make the link");

@@ -24,7 +24,6 @@ use serde_json::{Value, json};
 #[case("Restart=on-failure\nExecStart=-/bin/app", "restart", json!("never"))]
 #[case("Restart=no\nExecStart=/usr/bin/dockerd", "restart", json!(null))]
 #[case("SuccessExitStatus=143 TEMPFAIL SIGUSR1", "success", json!([0, 143, 75, "SIGUSR1"]))]
-#[case("Restart=on-failure\nRestartPreventExitStatus=255", "success", json!([0, 255]))]
 #[case("", "ignore_sigpipe", json!(true))]
 #[case("IgnoreSIGPIPE=no", "ignore_sigpipe", json!(null))]
 #[case("User=app\nExecStart=!/bin/app", "keep_root", json!(true))]

@@ -50,10 +50,63 @@ fn an_imported_timer_runs_its_service() {
     crate::support::until("the run", || image.0.exists("ran"));
 }
 
+#[rstest]
+#[case("PathChanged=/etc/app", json!([{ "changed": "/etc/app" }]))]
+#[case("PathChanged=/a\nPathExists=\nPathModified=/b", json!([{ "modified": "/b" }]))]
+#[case("PathExistsGlob=/a/*.job\nDirectoryNotEmpty=/b/", json!([{ "exists": "/a/*.job" }, { "exists": "/b/*" }]))]
+fn a_watched_path_becomes_an_entry_of_on(#[case] lines: &str, #[case] on: Value) {
+    let import =
+        with_file("Type=oneshot", "app.path", &format!("[Path]\n{lines}\n")).import("app.path");
+    assert_eq!(import.config["step"]["app"]["on"], on);
+    assert_lacks(import.notes, "LOST");
+}
+
 #[test]
-fn a_watched_path_is_lost() {
-    let image = with_file("", "app.path", "[Path]\nPathChanged=/etc/app\n");
-    image.import("app").notes("app.path:2: PathChanged=", "LOST");
+fn a_pattern_for_folders_is_lost() {
+    let image = with_file("", "app.path", "[Path]\nPathExistsGlob=/home/*/flag\n");
+    image.import("app").notes("app.path:2: PathExistsGlob=", "LOST");
+}
+
+#[test]
+fn an_imported_path_starts_a_daemon_in_the_folder_that_it_has_made() {
+    let path = "[Path]\nDirectoryNotEmpty=~/spool\nMakeDirectory=yes\n";
+    let image = with_file("ExecStart=~/engine", "app.path", path);
+    image.0.configure(&image.import("app").toml);
+    image.0.run();
+    image.0.wait_system("ok");
+    assert!(image.0.exists("spool"));
+    assert_eq!(image.0.job("app")["starts"], 0);
+    image.0.touch("spool/file");
+    image.0.ready("app");
+}
+
+#[test]
+fn a_handler_comes_along_and_runs_at_a_failure() {
+    let image = Image::new(&[
+        ("app.service", "[Service]\nExecStart=~/engine await=go exit=1\n"),
+        ("service.d/all.conf", "[Unit]\nOnFailure=alert@%N.service\n"),
+        ("alert@.service", "[Service]\nType=oneshot\nExecStart=/bin/touch ~/alert-%i\n"),
+    ]);
+    let import = image.import("app");
+    assert_lacks(&import.notes, "LOST");
+    image.0.configure(&import.toml);
+    image.0.run();
+    image.0.wait_system("ok");
+    assert!(!image.0.exists("alert-app"));
+    image.0.touch("go");
+    crate::support::until("the alert", || image.0.exists("alert-app"));
+}
+
+#[test]
+fn the_handler_of_a_unit_that_restarts_waits_for_its_start_limit() {
+    let unit = "Restart=always\n[Unit]\nOnFailure=alert.service reboot.target\nStartLimitBurst=3";
+    let image = with_file(unit, "alert.service", "[Service]\nType=oneshot\nExecStart=/bin/alert\n");
+    let import = image.import("app");
+    assert_eq!(
+        import.job("alert")["on"],
+        json!([{ "event": "failed", "job": "app", "failures": 3 }])
+    );
+    import.notes("OnFailure=", "LOST: reboot.target");
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn enabled_imports_what_the_image_starts_and_no_more() {
     assert_eq!(names("step"), ["nightly"]);
     assert_eq!(import.job("api")["autostart"], "on-connection");
     assert_eq!([&import.job("web")["wait_for"], &import.job("web")["after"]], [&json!(null); 2]);
-    assert_eq!(import.notes, "");
+    import.notes("api.service:2", "at its next client");
+    assert_eq!(import.notes.lines().count(), 1);
 }
 
 #[test]

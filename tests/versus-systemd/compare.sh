@@ -3,7 +3,7 @@
 
 tables=/usr/lib/versus units=/lib/systemd/system work=/tmp/versus
 export STOKER_CONFIG=$work/stoker.toml LANG=C.UTF-8
-passed=0 failed=0
+passed=0 failed=0 side=verbs
 
 # verdict NAME DIFFERENCES
 verdict() {
@@ -30,7 +30,7 @@ differences() {
     diff -a -U 0 "$1" "$2" | sed -n '1,2d; s/^-/<< /p; s/^+/>> /p' | sort -s -k 1,1
 }
 
-# Writes out the files of the table, and for each case its text and its listed differences.
+# unpack_table FILE: writes out its files, and for each case its text and its listed differences.
 unpack_table() {
     file=/dev/null text=/dev/null
     while IFS= read -r line; do
@@ -39,14 +39,14 @@ unpack_table() {
             name=${line#== } && text=$work/$name.text file=$units/$name.service
             echo "$name" >>$work/cases
             : >"$work/$name.listed"
-            case $name in *@* | verbs) file=/dev/null ;; *) echo '[Service]' >"$file" ;; esac
+            case $name in *@* | verbs | story-*) file=/dev/null ;; *) echo '[Service]' >"$file" ;; esac
             ;;
         '-- /'*) file=${line#-- } && mkdir -p "${file%/*}" ;;
         '-- '*) file=$units/${line#-- } && mkdir -p "${file%/*}" ;;
         '<< '* | '>> '*) printf '%s\n' "$line" >>"$work/$name.listed" ;;
         *) printf '%s\n' "$line" >>"$file" && printf '%s\n' "$line" >>"$text" ;;
         esac
-    done <$tables/units
+    done <"$1"
 }
 
 # collect CASE: prints what the probe saw, less the differences that hold for every unit.
@@ -64,7 +64,7 @@ collect() {
 }
 
 forget() {
-    rm -rf /run/folders /var/lib/folders /run/held*.sock /run/made
+    rm -rf /run/folders /var/lib/folders /run/held*.sock /run/made /run/probe/tried /run/probe/go
     : >/run/probe/seen
     : >/run/probe/heard
 }
@@ -93,9 +93,54 @@ compare_unit() {
 }
 
 has_heard() { [ "$(wc -l </run/probe/heard)" -ge "$1" ]; }
-heard() { soon has_heard "$1" && tr '\n' ' ' </run/probe/heard && echo; }
+heard() { { soon has_heard "$1" || echo "$side: too little is heard"; } && tr '\n' ' ' </run/probe/heard && echo; }
 is_in() { [ "$(systemctl is-active "$1")" = "$2" ]; }
-settles() { soon is_in "$@"; }
+settles() { soon is_in "$@" || { echo "$side: $1 is not $2" && false; }; }
+main_pid() { systemctl show -P MainPID "$1"; }
+
+import_too() { found_by_systemd=$*; }
+
+begin() {
+    echo "$@" "$found_by_systemd" >$work/begun
+    # shellcheck disable=SC2086 # a list
+    if [ "$side" = systemd ]; then
+        systemctl start --no-block "$@"
+    else
+        stoker import "$@" $found_by_systemd >"$STOKER_CONFIG" 2>$work/notes || cat $work/notes
+        grep LOST $work/notes
+        stoker reload-config >/dev/null
+    fi
+}
+
+# tell_story CASE SIDE: leaves what it prints in the file SIDE.
+tell_story() (
+    side=$2 found_by_systemd=''
+    [ "$side" = systemd ] || PATH=$work/bin:$PATH
+    forget
+    # shellcheck source=/dev/null
+    . "/run/stories/$1" >"$work/$side" 2>&1
+    # shellcheck disable=SC2046 # a list
+    if [ "$side" = systemd ]; then
+        systemctl stop $(cat $work/begun) socket-reader.socket dbus.socket 2>/dev/null
+        systemctl reset-failed
+    else
+        stoker status >$work/status
+        : >"$STOKER_CONFIG"
+        stoker reload-config >/dev/null
+        soon has_no_jobs
+    fi
+)
+
+has_no_jobs() { ! stoker status | grep -q ^NAME; }
+
+compare_story() {
+    tell_story "$1" systemd
+    tell_story "$1" stoker
+    [ -s $work/systemd ] || echo 'it shows nothing under systemd'
+    differences $work/systemd $work/stoker >$work/found
+    cmp -s $work/found "$work/$1.listed" || cat $work/found $work/status
+    sed 's/^/      /' $work/stoker >&4
+}
 
 # run_verbs SIDE: leaves the answer to each line in SIDE.NUMBER.
 run_verbs() {
@@ -120,7 +165,6 @@ compare_verbs() {
         stoker import spare slow crashing finishing | sed '/^\[service/a autostart = false'
         stoker import failing | sed 's/^run = .*/run = "on-demand"/'
     } >"$STOKER_CONFIG" 2>/dev/null
-    ln -s /usr/bin/stoker $work/bin/systemctl
     (PATH=$work/bin:$PATH && forget && stoker reload-config >/dev/null && run_verbs stoker)
     number=0
     while IFS= read -r line; do
@@ -130,6 +174,7 @@ compare_verbs() {
 }
 
 mkdir -p $work/bin
+ln -s /usr/bin/stoker $work/bin/systemctl
 mkdir -m 777 /run/probe /var/lib/probe /home
 echo | tee /home/secret /tmp/of-the-host >/var/lib/probe/secret
 cp /usr/bin/busybox /var/lib/probe/true
@@ -138,11 +183,12 @@ ip link set lo up
 busybox nc -ll -p 7000 -e true &
 only=$(sed -n 's/.*versus.only=\([^ ]*\).*/\1/p' /proc/cmdline)
 (umask 0 && : >/run/probe/seen && mkfifo /run/probe/up)
-exec 3<>/run/probe/up
+exec 3<>/run/probe/up 4>&1
 # Early boot would empty /tmp, and the other units only take time.
 rm -r $units/sysinit.target.wants
-find $units -maxdepth 1 \( -name '*.service' -o -name '*.socket' \) ! -name 'systemd-journald*' -exec rm {} +
-unpack_table
+find $units -maxdepth 1 \( -name '*.service' -o -name '*.socket' \) ! -name 'systemd-journald*' ! -name 'dbus.*' -exec rm {} +
+unpack_table $tables/units
+unpack_table $tables/stories
 systemctl daemon-reload
 systemctl --version | head -n 1
 : >"$STOKER_CONFIG"
@@ -152,12 +198,17 @@ mkdir $group/script $group/own
 pids=$(cat $group/cgroup.procs)
 for pid in $pids; do echo "$pid" 2>/dev/null >$group/script/cgroup.procs; done
 echo +cpu +memory +pids >$group/cgroup.subtree_control
-sh -c 'echo $$ >"$0/own/cgroup.procs" && exec stoker run' $group >$work/console 2>&1 3<&- &
+sh -c 'echo $$ >"$0/own/cgroup.procs" && exec stoker run' $group >$work/console 2>&1 3<&- 4>&- &
 soon stoker status >/dev/null 2>&1 || { cat $work/console && exit 1; }
 grep -E -- "$only" $work/cases >$work/chosen
 ! grep -qx verbs $work/chosen || compare_verbs
 while IFS= read -r name; do
-    [ "$name" = verbs ] || verdict "$name" "$(compare_unit "$name" </dev/null 2>&1)"
+    case $name in
+    verbs) ;;
+    story-32-bit) [ ! -e /opt/32/busybox ] || verdict "$name" "$(compare_story "$name" </dev/null 2>&1)" ;;
+    story-*) verdict "$name" "$(compare_story "$name" </dev/null 2>&1)" ;;
+    *) verdict "$name" "$(compare_unit "$name" </dev/null 2>&1)" ;;
+    esac
 done <$work/chosen
 echo "$passed passed, $failed failed"
 [ "$failed" = 0 ]

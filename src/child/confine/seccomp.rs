@@ -1,6 +1,7 @@
 //! Filters of system calls, in classic BPF.
 //!
-//! Each knows the numbers of one architecture only, so it kills a process that uses another's.
+//! Each architecture numbers its calls in its own way. On 64-bit ARM the filters know those of
+//! 32-bit programs too. A process that uses any other architecture's is killed.
 
 use crate::base::error::{Explain, Result};
 use crate::plan::confine::{Confine, SystemCalls};
@@ -11,6 +12,7 @@ use libc::{SECCOMP_RET_ERRNO, sock_filter};
 
 const LOAD: u16 = 0x20;
 const AND: u16 = 0x54;
+const JUMP: u16 = 0x05;
 const IF_EQUAL: u16 = 0x15;
 const IF_AT_LEAST: u16 = 0x35;
 const RETURN: u16 = 0x06;
@@ -21,9 +23,10 @@ const ARCHITECTURE: u32 = 4;
 const ARGUMENTS: u32 = 16;
 
 /// The kernel's `AUDIT_ARCH_*`.
+const ARM: u32 = 0x4000_0028;
 const NATIVE: Option<u32> = match () {
     () if cfg!(target_endian = "big") => None,
-    () if cfg!(target_arch = "arm") => Some(0x4000_0028),
+    () if cfg!(target_arch = "arm") => Some(ARM),
     () if cfg!(target_arch = "aarch64") => Some(0xc000_00b7),
     () if cfg!(target_arch = "x86_64") => Some(0xc000_003e),
     () => None,
@@ -65,34 +68,61 @@ const fn has_any(argument: u32, bits: u32) -> Test {
 struct Filter<'a> {
     table: &'a Table,
     program: Vec<sock_filter>,
+    /// Also if they name no call of this architecture, since they may name one of another.
+    has_rules: bool,
 }
 
 /// The filters to install, in order.
 pub fn build(confine: &Confine) -> Result<Vec<Vec<sock_filter>>> {
-    let table = &Table::new();
+    let mut programs = bodies(confine, &Table::new(), cfg!(target_arch = "arm"));
+    let mut others = foreign_bodies(confine).into_iter();
+    for program in &mut programs {
+        let native = NATIVE.ok_or("cannot filter system calls on this architecture")?;
+        let mut whole = vec![instruction(LOAD, ARCHITECTURE, 0, 0)];
+        if let Some(body) = others.next() {
+            whole.extend([
+                instruction(IF_EQUAL, ARM, 1, 0),
+                instruction(JUMP, u32::try_from(body.len() + 1).unwrap_or(u32::MAX), 0, 0),
+                instruction(LOAD, NUMBER, 0, 0),
+            ]);
+            whole.extend(body);
+        }
+        whole.extend([
+            instruction(IF_EQUAL, native, 0, 2),
+            instruction(LOAD, NUMBER, 0, 0),
+            instruction(IF_AT_LEAST, FOREIGN, 0, 1),
+            instruction(RETURN, KILL, 0, 0),
+        ]);
+        whole.append(program);
+        *program = whole;
+    }
+    Ok(programs)
+}
+
+/// The filters for one architecture. Each begins with the call's number loaded, and returns.
+fn bodies(confine: &Confine, table: &Table, is_arm: bool) -> Vec<Vec<sock_filter>> {
     let mut programs = Vec::new();
-    let mut rules = Filter { table, program: Vec::new() };
+    let mut rules = Filter { table, program: Vec::new(), has_rules: confine.native_calls_only };
     rules.restrict(confine);
-    if !rules.program.is_empty() || confine.native_calls_only {
+    if rules.has_rules {
         rules.program.push(instruction(RETURN, ALLOW, 0, 0));
         programs.push(rules.program);
     }
     // Last, because it may forbid another filter.
     let lists =
         confine.system_calls.iter().filter(|calls| calls.allow.is_some() || !calls.deny.is_empty());
-    programs.extend(lists.map(|calls| by_number(table, calls)));
-    for program in &mut programs {
-        let native = NATIVE.ok_or("cannot filter system calls on this architecture")?;
-        let checks = [
-            instruction(LOAD, ARCHITECTURE, 0, 0),
-            instruction(IF_EQUAL, native, 0, 2),
-            instruction(LOAD, NUMBER, 0, 0),
-            instruction(IF_AT_LEAST, FOREIGN, 0, 1),
-            instruction(RETURN, KILL, 0, 0),
-        ];
-        *program = [&checks, &program[..]].concat();
-    }
-    Ok(programs)
+    programs.extend(lists.map(|calls| by_number(table, calls, is_arm)));
+    programs
+}
+
+#[cfg(target_arch = "aarch64")]
+fn foreign_bodies(confine: &Confine) -> Vec<Vec<sock_filter>> {
+    if confine.native_calls_only { Vec::new() } else { bodies(confine, &Table::of_arm(), true) }
+}
+
+#[cfg(not(target_arch = "aarch64"))]
+fn foreign_bodies(_: &Confine) -> Vec<Vec<sock_filter>> {
+    Vec::new()
 }
 
 pub fn install(program: &[sock_filter]) -> Result<()> {
@@ -107,7 +137,7 @@ pub fn install(program: &[sock_filter]) -> Result<()> {
 }
 
 /// One comparison for each run of numbers with the same verdict.
-fn by_number(table: &Table, calls: &SystemCalls) -> Vec<sock_filter> {
+fn by_number(table: &Table, calls: &SystemCalls, is_arm: bool) -> Vec<sock_filter> {
     let refuse = calls.errno.map_or(KILL, |errno| SECCOMP_RET_ERRNO | errno);
     // A C library tries a call that is newer than we are, and then falls back on an old one.
     let unknown = if calls.allow.is_some() { fail_with(ENOSYS) } else { ALLOW };
@@ -132,18 +162,14 @@ fn by_number(table: &Table, calls: &SystemCalls) -> Vec<sock_filter> {
         below(end, pair[0]);
     }
     below(ARM_PRIVATE, unknown);
-    program.push(instruction(
-        RETURN,
-        if cfg!(target_arch = "arm") { ALLOW } else { unknown },
-        0,
-        0,
-    ));
+    program.push(instruction(RETURN, if is_arm { ALLOW } else { unknown }, 0, 0));
     program
 }
 
 impl Filter<'_> {
     /// Has each of `calls` fail if all of the tests hold. There are 64 tests at most.
     fn refuse(&mut self, calls: &str, tests: &[Test], errno: i32) {
+        self.has_rules = true;
         for number in calls.split(' ').flat_map(|call| self.table.numbers(call)) {
             let mut left = u8::try_from(tests.len() * 3 + 1).unwrap_or(u8::MAX);
             self.program.push(instruction(LOAD, NUMBER, 0, 0));

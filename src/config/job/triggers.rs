@@ -47,6 +47,7 @@ pub fn listen(table: &Table<'_>) -> Option<Listen> {
         kind: Socket::Stream,
         address: String::new(),
         v6only: table.flag_or("v6only", false),
+        wake_only: table.flag_or("wake_only", false),
         mode: table.read("mode", Field::mode).unwrap_or(0o660),
         user: table.read("user", Field::word),
         group: table.read("group", Field::word),
@@ -54,6 +55,9 @@ pub fn listen(table: &Table<'_>) -> Option<Listen> {
     };
     let (index, field) = table.one_of(&Socket::KEYS)?;
     listen.kind = Socket::ALL[index];
+    if listen.wake_only && listen.kind != Socket::Fifo {
+        field.error("wake_only is for a fifo");
+    }
     listen.address = match listen.kind {
         Socket::Stream | Socket::Datagram => field.socket_path()?,
         Socket::Fifo => field.path()?,
@@ -96,6 +100,7 @@ pub fn schedule(table: &Table<'_>) -> Option<Schedule> {
         calendar: calendar.iter().filter_map(parse).collect(),
         every,
         first: table.read("first", Field::span).unwrap_or(every),
+        from_end: table.flag_or("from_end", false),
         jitter: table.read("jitter", Field::span).unwrap_or_default(),
         catch_up: table.flag_or("catch_up", false),
     };

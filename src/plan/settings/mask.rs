@@ -30,6 +30,11 @@ impl Secrets {
         }
     }
 
+    #[cfg(feature = "inspect")]
+    pub fn join(&mut self, other: Self) {
+        other.0.iter().for_each(|secret| self.add(&String::from_utf8_lossy(secret)));
+    }
+
     /// How much text before an excerpt is needed to know a secret that reaches into it.
     pub fn reach(&self) -> usize {
         self.0.iter().map(Vec::len).max().unwrap_or(0) * MAX_ESCAPE

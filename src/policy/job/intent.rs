@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::saved::{self, Rest};
-use crate::plan::{self, Run};
+use crate::plan::{self, Restart, Run};
 use crate::policy::Hold;
 use crate::protocol::Switch;
 
@@ -36,7 +36,7 @@ impl Demand {
 /// What may call for a job, other than a user.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trigger {
-    /// A connection, or a time of its schedule.
+    /// A connection, a time of its schedule, or an entry of `on`.
     Event,
     /// Another job's repair, which may also run a step that is not enabled.
     Repair,
@@ -72,10 +72,13 @@ impl Intent {
         !is_barred && (trigger == Trigger::Repair || self.is_enabled(spec))
     }
 
+    /// A service that has finished waits for one too, or the clients of its sockets would hang.
     pub(super) fn waits_for_connection(&self, spec: &plan::Job) -> bool {
-        spec.on_connection
-            && self.demand(spec) == Demand::OnCall
-            && self.admits(Trigger::Event, spec)
+        let is_on_call = spec.on_connection && self.demand(spec) == Demand::OnCall;
+        let has_left_sockets = self.saved.rest == Some(Rest::Finished)
+            && spec.restart != Restart::Never
+            && !spec.listen.is_empty();
+        (is_on_call || has_left_sockets) && self.admits(Trigger::Event, spec)
     }
 
     /// Returns true if it starts by itself in this boot: at once, at a connection, or by its schedule.
@@ -209,7 +212,7 @@ impl Intent {
         at_once && !cx.spec.has_trigger()
     }
 
-    /// A client, a time or a rollback calls for a run.
+    /// A client, a time, an event or a rollback calls for a run.
     pub(super) fn call(&mut self) {
         self.saved.is_requested = true;
         self.saved.rest = None;

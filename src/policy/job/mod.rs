@@ -233,6 +233,28 @@ impl Job {
         self.since.max(self.reload.ended_at())
     }
 
+    /// Returns true if the main process of this attempt has ended as `give_up_on` lists.
+    fn has_final_exit(&self) -> bool {
+        let is_listed = |exit| self.spec.give_up_on.contains(&exit);
+        self.processes.has_had_main() && self.processes.last_exit().is_some_and(is_listed)
+    }
+
+    /// Returns true if the job is not tried again after the failure that it has just had.
+    pub(super) fn is_failure_final(&self) -> bool {
+        match &self.spec.step {
+            Some(step) => self.attempts.failures_in_a_row() >= step.attempts,
+            None => self.spec.restart == plan::Restart::Never || self.has_final_exit(),
+        }
+    }
+
+    /// Returns true if the step is neither running nor about to.
+    pub(super) fn is_between_runs(&self) -> bool {
+        match self.phase {
+            Phase::Idle => self.demand() != Demand::Run,
+            phase => phase.is_done() && !self.intent.wants_restart(),
+        }
+    }
+
     /// A long run forgives earlier failures.
     fn has_run_well(&self, until: Time) -> bool {
         self.phase.is_ready() && until - self.since >= self.spec.backoff.reset

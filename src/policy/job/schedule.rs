@@ -85,6 +85,12 @@ impl Schedule {
         by_period || by_date
     }
 
+    pub(super) fn run_ended(&mut self, starts: u32, cx: &Context<'_>) {
+        if let Some(times) = cx.spec.schedule().filter(|times| times.from_end) {
+            self.saved.next_period = Some(cx.now + times.every + self.jitter(starts, cx.spec));
+        }
+    }
+
     /// However many of its times the clock has jumped over, they make one run.
     pub(super) fn learn(&mut self, answer: &NextRun, starts: u32, cx: &Context<'_>) {
         let date = answer.date_ms / 1000;

@@ -103,6 +103,9 @@ impl Job {
         let is_enabled = self.intent.is_enabled(spec);
         match (self.intent.switch(), self.intent.rest()) {
             (Some(Switch::Masked), _) => said(Code::Masked, "masked; see stoker unmask"),
+            (_, Some(Rest::Finished)) if self.waits_for_connection() => {
+                said(Code::Finished, "it has finished, and starts again at the next connection")
+            }
             (_, Some(Rest::Skipped)) => {
                 said(Code::Skipped, &format!("skipped: {}", self.progress.text().unwrap_or("")))
             }
@@ -122,6 +125,9 @@ impl Job {
             _ if is_enabled && spec.on_connection => {
                 let usual = "starts at the first connection";
                 said(Code::OnConnection, self.activation.failure().unwrap_or(usual))
+            }
+            _ if is_enabled && !spec.triggers().is_empty() => {
+                said(Code::OnEvent, "waits for an event")
             }
             _ if spec.runs(Run::OnDemand) => said(Code::OnDemand, "runs on demand"),
             _ => said(Code::Manual, "autostart is off"),

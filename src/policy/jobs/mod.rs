@@ -94,7 +94,7 @@ impl Jobs {
         configured.chain(all.filter(|job| !job.intent.is_configured()))
     }
 
-    /// Those with `reboot_after`, `irreversible` or a calendar.
+    /// Those with `reboot_after`, `irreversible`, `on` or a calendar.
     pub(super) fn notable(&self) -> impl Iterator<Item = &Job> {
         self.notable.iter().filter_map(|id| self.job(*id))
     }

@@ -110,7 +110,11 @@ impl Jobs {
             is_kept[id] = true;
             self.order.push(id);
             let has_calendar = spec.schedule().is_some_and(|times| !times.calendar.is_empty());
-            if spec.reboot_after != Span::NEVER || spec.is_irreversible() || has_calendar {
+            if spec.reboot_after != Span::NEVER
+                || spec.is_irreversible()
+                || has_calendar
+                || !spec.triggers().is_empty()
+            {
                 self.notable.push(id);
             }
             let Some(entry) = self.entry_mut(id) else { continue };

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::child::command;
 use crate::config::{self, Source, render};
 use crate::plan::settings::{Layers, Stored};
-use crate::policy::{Answer, Current, Errand, Marks, Reading, Work};
+use crate::policy::{Answer, Current, Errand, Marks, Reading, Tend, Work};
 use crate::protocol::{LastBoot, Power, object, texts, to_json};
 use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
@@ -24,6 +24,8 @@ use serde_json::Value;
 const COUNTED: &str = "counted";
 const SPENT: &str = "spent";
 const CLEARED: &str = "cleared";
+
+const WIPED: &str = "the state folder has been wiped: reboot first";
 
 /// What a helper knows: all that the supervisor did when it was forked.
 pub struct Scene<'a> {
@@ -39,7 +41,23 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     pub fn work(&self, work: &Work) -> Result<Value> {
         let (current, state_dir) = (self.current, self.current.state_dir());
+        let is_wiped = || boots::is_wiped(state_dir, self.dir);
+        // Memory has what a wipe has removed, and to store a change would bring that back.
+        let is_gone = |file: &str| is_wiped() && !files::exists(&format!("{state_dir}/{file}"));
         Ok(match work {
+            Work::History | Work::Copies if is_wiped() => Value::Null,
+            Work::Settings { .. }
+                if !current.layers.stored.values.is_empty() && is_gone("settings.json") =>
+            {
+                return Err(WIPED.into());
+            }
+            Work::Holds { before, .. }
+                if *before != Marks::default()
+                    && is_gone("holds.json")
+                    && is_gone("switches.json") =>
+            {
+                return Err(WIPED.into());
+            }
             Work::Config => {
                 let copies = Copies::for_loading(self.source, self.dir);
                 let loaded = config::load_with(self.source, &copies);
@@ -106,6 +124,7 @@ impl Scene<'_> {
             }
             Work::Losses { keep, remove } => to_json(&losses::update(state_dir, keep, remove)?),
             Work::Look(_) | Work::Tend(_) if !cfg!(feature = "containers") => Value::Null,
+            Work::Tend(tend) if matches!(**tend, Tend::Store(_)) && is_wiped() => Value::Null,
             Work::Look(look) => containers::look(look, current)?,
             Work::Tend(tend) => containers::tend(tend, current)?,
             Work::Schedules(_) if !cfg!(feature = "calendar") => Value::Null,

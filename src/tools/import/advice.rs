@@ -32,7 +32,7 @@ const ADVICE: &[(&str, &str, Advice)] = &[
     ("SecureBits", "noroot-locked no-setuid-fixup-locked keep-caps-locked", Needless),
     ("MountFlags", "shared", Needless),
     (
-        "X-* *Accounting Delegate IgnoreOnIsolate AllowIsolate RefuseManual* CollectMode GuessMainPID \
+        "X-* *Accounting Delegate* IgnoreOnIsolate AllowIsolate RefuseManual* CollectMode GuessMainPID \
          AccuracySec FixedRandomDelay RemainAfterElapse RemainAfterExit RuntimeDirectoryPreserve \
          DefaultDependencies Also SourcePath PermissionsStartOnly KeyringMode RestartSteps RestartMode",
         "",
@@ -41,7 +41,7 @@ const ADVICE: &[(&str, &str, Advice)] = &[
     ("StandardInput", "null", Needless),
     ("StandardOutput StandardError", "journal inherit syslog", Needless),
     (
-        "ConditionFirstBoot SendSIGHUP WakeSystem RemoveOnStop StopWhenUnneeded NonBlocking KeepAlive \
+        "SendSIGHUP WakeSystem RemoveOnStop StopWhenUnneeded NonBlocking KeepAlive \
          PassCredentials PassSecurity PassPacketInfo NoDelay FreeBind ReusePort Broadcast Transparent",
         NO,
         Needless,
@@ -55,11 +55,7 @@ const ADVICE: &[(&str, &str, Advice)] = &[
         Differs("start limit dropped: stoker never gives up; `backoff` sets the pace of restarts"),
     ),
     ("TimeoutStart* JobTimeoutSec JobRunningTimeoutSec", "", Differs(START_TIMEOUT)),
-    (
-        "SuccessExitStatus RestartForceExitStatus",
-        "",
-        Differs("dropped: `restart` alone says what follows an exit"),
-    ),
+    ("SuccessExitStatus", "", Differs("dropped: `restart` alone says what follows an exit")),
     (CONFINING, "", Lost(CONFINES)),
     ("Slice", "", Differs("dropped: each job has a cgroup of its own, below `supervisor.cgroup`")),
     (
@@ -88,12 +84,12 @@ const ADVICE: &[(&str, &str, Advice)] = &[
     (
         "SuccessAction* OnFailure* OnSuccess*",
         "",
-        Lost("dropped: a job's end starts no other; a `[repair]` can run a step after failures"),
+        Lost("dropped: write a step that runs `on` the job's events"),
     ),
     (
-        "RestartPreventExitStatus",
+        "RestartPreventExitStatus RestartForceExitStatus",
         "",
-        Lost("dropped: the job is restarted after these too; see `success`"),
+        Lost("dropped: `restart` alone says what follows an exit of this job"),
     ),
     (
         "Condition* Assert*",
@@ -136,11 +132,6 @@ const ADVICE: &[(&str, &str, Advice)] = &[
         "Listen*",
         "",
         Lost("dropped: stoker holds no such socket for this job; have it open this itself"),
-    ),
-    (
-        "Path* DirectoryNotEmpty",
-        "",
-        Lost("stoker watches no paths: run `stoker start` from inotifyd"),
     ),
 ];
 

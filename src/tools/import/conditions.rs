@@ -8,16 +8,25 @@ use super::process::{Process, absolute};
 use crate::base::text::expand::literal;
 use crate::tools::unit::values::{self, among, boolean};
 
+/// To root, busybox's `test -w` says yes on any mount. Only a file or a folder is safe to open.
+const IS_ON_WRITABLE_MOUNT: &str = r#"(p=@; test -e "$p" || exit; test -d "$p" || test -f "$p" || p=${p%/*}/; grep -q "^$(sed -n 's/^mnt_id:.//p' /proc/self/fdinfo/0 <"$p") \([^ ]* \)\{4\}rw.* rw[^ ]*$" /proc/self/mountinfo)"#;
+
 /// The name of a condition; the keys of `only_if` for it and for its negation, where there are
 /// any; and a line of shell that tests it, in which `@` stands for the value.
-const TESTS: [(&str, &str, &str, &str); 15] = [
+const TESTS: [(&str, &str, &str, &str); 16] = [
     ("PathExists", "path", "absent", "test -e @"),
     ("FileNotEmpty", "not_empty", "", "test -s @"),
     ("DirectoryNotEmpty", "not_empty", "", "test -n \"$(ls -A @ 2>/dev/null)\""),
     ("FileIsExecutable", "executable", "", "test -x @"),
     ("PathIsDirectory", "", "", "test -d @"),
     ("PathIsSymbolicLink", "", "", "test -L @"),
-    ("PathIsReadWrite", "", "", "test -w @"),
+    ("PathIsReadWrite", "", "", IS_ON_WRITABLE_MOUNT),
+    (
+        "FirstBoot",
+        "",
+        "",
+        "{ test ! -e /etc/machine-id || grep -qx uninitialized /etc/machine-id; }",
+    ),
     ("PathIsMountPoint", "", "", "mountpoint -q @"),
     ("PathExistsGlob", "", "", "(IFS=; p=@; ls -d $p) >/dev/null 2>&1"),
     (
@@ -47,6 +56,9 @@ pub fn translate(unit: &Unit, process: &Process, job: &mut Job) -> Result<(), No
                 unit.all(&[family, row.0].concat()).into_iter().filter(|from| !from.is_reset)
             {
                 let Some((key, value, line)) = read(unit, from, row) else { continue };
+                if row.0 == "FirstBoot" {
+                    from.note("goes by /etc/machine-id, which stoker does not write: have a job write it, not the init");
+                }
                 if from.value.starts_with('|') {
                     alternatives.push(line);
                 } else if among(&line, "true") || line == "! false" {
@@ -80,7 +92,7 @@ fn read(
 ) -> Option<(&'static str, String, String)> {
     let text = from.value.trim_start_matches(['|', ' ']);
     let mut value = unit.expand(from, text.trim_start_matches(['!', ' ']))?;
-    let says_no = among(name, "ACPower Virtualization") && boolean(&value) == Some(false);
+    let says_no = among(name, "ACPower FirstBoot Virtualization") && boolean(&value) == Some(false);
     let is_negated = text.starts_with('!') != says_no;
     if name == "CPUs" {
         let (operator, count) = value.split_at(value.find(|c| !"<=>! ".contains(c)).unwrap_or(0));
@@ -96,7 +108,7 @@ fn read(
         };
         value = format!("{operator} {count}");
     }
-    if name.starts_with(['P', 'F', 'D']) {
+    if name.starts_with(['P', 'D']) || name.starts_with("File") {
         value = absolute(from, &value)?;
     }
     let line =

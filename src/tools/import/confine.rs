@@ -4,7 +4,7 @@ use super::index::Index;
 use super::job::{Job, accepts, quote};
 use super::loaded::Unit;
 use super::process::{Process, absolute};
-use super::{advice, filters};
+use super::{advice, filters, links};
 use crate::tools::unit::values::boolean;
 
 /// A directive, a value of it, and what that stands for: flags of `confine`, and `KEY=ITEM,ITEM`
@@ -87,7 +87,12 @@ pub fn translate(unit: &Unit, process: &Process, job: &mut Job) {
     for (at, directive) in unit.directives.iter().enumerate() {
         let Some(meaning) = meaning(&directive.key, &directive.value) else { continue };
         unit.all(&directive.key);
-        if last.find(&directive.key) == Some(at) {
+        if last.find(&directive.key) != Some(at) {
+            continue;
+        }
+        if meaning == "private_devices" && links::is_syslog(unit) {
+            directive.lose("dropped: this daemon makes /dev/log, which others must see; `confine.devices` can stand in");
+        } else {
             apply(meaning, job);
         }
     }

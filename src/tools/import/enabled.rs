@@ -1,12 +1,12 @@
 //! `--enabled`: all that an image starts, by the links that `systemctl enable` left in it.
 
-use super::Import;
 use super::find::Finder;
 use super::find::TRIGGERS;
 use super::gather::{Gathered, PULLS};
 use super::index::Index;
 use super::links::SYSLOG_SOCKET;
 use super::note::Note;
+use super::{Import, bus};
 use crate::tools::unit::name::Name;
 use crate::tools::unit::values::{among, fits};
 use std::path::Path;
@@ -17,10 +17,11 @@ const TARGETS: &str =
 /// What only keeps systemd itself going, or what stoker does in its own way.
 const NEEDLESS: &str = "systemd-journal* systemd-tmpfiles-* systemd-ask-password-* systemd-initctl.* \
     systemd-update-* systemd-user-sessions.* systemd-machine-id-* systemd-firstboot.* systemd-pcr* \
-    systemd-fsck* getty-static.*";
+    systemd-fsck* systemd-udev-load-credentials.* getty-static.*";
 /// What does not run without systemd, or is the work of an init.
-const OF_SYSTEMD: &str = "systemd-* kmod-static-nodes.* modprobe@* user@*";
-const BUS_SERVICES: &str = "/usr/share/dbus-1/system-services";
+const OF_SYSTEMD: &str = "systemd-* kmod-static-nodes.* ldconfig.* modprobe@* user@*";
+/// Those among them that need no systemd.
+const OF_UDEV: &str = "systemd-udev*";
 
 pub fn gather(gathered: &mut Gathered, root: Option<&Path>, result: &mut Import) {
     let (finder, _) = Finder::new("default.target", root, None);
@@ -39,7 +40,16 @@ pub fn gather(gathered: &mut Gathered, root: Option<&Path>, result: &mut Import)
         }
     }
     let (mut seen, mut next, mut triggers, mut is_empty) = (Index::default(), 0, Vec::new(), true);
-    while let Some(name) = pending.get(next).cloned() {
+    // The places in `pending` of the units that only a call on the bus starts. They come last.
+    let mut on_call = None;
+    let mut has_bus = false;
+    loop {
+        if next == pending.len() && on_call.is_none() && has_bus {
+            pending.extend(bus::activations(&finder).into_iter().map(|activation| activation.unit));
+            on_call = Some(next..pending.len());
+        }
+        let Some(name) = pending.get(next).cloned() else { break };
+        let is_on_call = on_call.as_ref().is_some_and(|places| places.contains(&next));
         next += 1;
         let kind = Name::new(&name).kind;
         let is_job = kind == "service" || among(kind, TRIGGERS);
@@ -54,7 +64,8 @@ pub fn gather(gathered: &mut Gathered, root: Option<&Path>, result: &mut Import)
                 continue;
             }
         };
-        if fits(&unit.name, OF_SYSTEMD) || among(kind, "mount automount swap") {
+        let is_of_systemd = fits(&unit.name, OF_SYSTEMD) && !fits(&unit.name, OF_UDEV);
+        if is_of_systemd || among(kind, "mount automount swap") {
             let cause = match is_job {
                 true => "is part of systemd: if the image needs its work, have the init do it",
                 false => "stoker mounts nothing: move it to /etc/fstab",
@@ -67,7 +78,7 @@ pub fn gather(gathered: &mut Gathered, root: Option<&Path>, result: &mut Import)
         is_empty &= !is_job;
         if kind == "service" {
             match gathered.add_service(&finder, &name, true) {
-                Ok(this) => this.at_boot = true,
+                Ok(this) => this.at_boot |= !is_on_call,
                 Err(refusal) => result.notes.push(left_out(refusal)),
             }
         } else if is_job {
@@ -77,9 +88,7 @@ pub fn gather(gathered: &mut Gathered, root: Option<&Path>, result: &mut Import)
             );
             triggers.push(name);
         }
-        if unit.name().stem == "dbus" {
-            pending.extend(bus_services(&finder));
-        }
+        has_bus |= unit.name().stem == "dbus";
     }
     for name in triggers {
         result.notes.extend(gathered.add_trigger(&finder, &name, true).err().map(left_out));
@@ -95,18 +104,6 @@ pub fn gather(gathered: &mut Gathered, root: Option<&Path>, result: &mut Import)
 /// One unit that cannot be imported does not hold up a whole image.
 pub fn left_out(refusal: Note) -> Note {
     Note { message: format!("left out: {}", refusal.message), ..refusal }
-}
-
-/// The units that D-Bus would have systemd start.
-fn bus_services(finder: &Finder) -> Vec<String> {
-    let mut names = Vec::new();
-    for file in finder.root.list(BUS_SERVICES) {
-        let text = finder.root.read(&format!("{BUS_SERVICES}/{file}")).unwrap_or_default();
-        names.extend(
-            text.lines().find_map(|line| line.strip_prefix("SystemdService=")).map(String::from),
-        );
-    }
-    names
 }
 
 /// Notes the boot scripts that systemd makes units of.

@@ -1,6 +1,5 @@
 //! How a job is stopped and reloaded, and how soon it starts again.
 
-use super::advice;
 use super::exec::{self, Exec};
 use super::job::{Job, duration, quote, strings, table};
 use super::loaded::{Directive, Unit};
@@ -47,8 +46,8 @@ pub fn translate(unit: &Unit, process: &Process, job: &mut Job) -> Result<(), No
     } else if let Some((_, name)) = named {
         job.set_text("stop", name);
     }
-    if let Some(both) = unit.list("TimeoutSec").pop().filter(|_| !job.is_step) {
-        both.note(advice::START_TIMEOUT);
+    if !commands.is_empty() || !unit.list("ExecStopPost").is_empty() {
+        job.set("always_stop", "true".into());
     }
     if let Some(timeout) = unit.span("TimeoutStopSec TimeoutSec") {
         job.set("stop_timeout", duration(if timeout == 0 { INFINITY } else { timeout }));
@@ -71,9 +70,9 @@ pub fn reload(unit: &Unit, process: &Process, job: &mut Job) -> Result<bool, Not
     Ok(!commands.is_empty())
 }
 
-/// Adds the exit statuses and signals of `key` to those that are no failure.
-pub fn success(unit: &Unit, key: &str, job: &mut Job) {
-    for directive in unit.list(key) {
+/// Adds the exit statuses and signals of the directive `name` to the list `key`.
+pub fn exits(unit: &Unit, name: &str, key: &str, job: &mut Job) {
+    for directive in unit.list(name) {
         for word in directive.value.split_ascii_whitespace() {
             let position = |names: &str| names.split(' ').position(|name| name == word);
             let code =
@@ -81,8 +80,10 @@ pub fn success(unit: &Unit, key: &str, job: &mut Job) {
             let code = code.or(position(LSB_EXITS)).or(position(EXITS).map(|at| at + 64));
             match code.map(|code| code.to_string()).or(signal(word).map(quote)) {
                 Some(item) => {
-                    job.add("success", "0".into());
-                    job.add("success", item);
+                    if key == "success" {
+                        job.add(key, "0".into());
+                    }
+                    job.add(key, item);
                 }
                 None => directive.note_on(word, "is no exit status: skipped, as by systemd"),
             }

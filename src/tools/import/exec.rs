@@ -41,6 +41,9 @@ fn read(unit: &Unit, from: &Directive) -> Result<Vec<Command>, &'static str> {
                 .expand(from, word)
                 .ok_or("an unknown specifier: write %% for a percent sign")?;
         }
+        if let Some(words) = super::bus::without_busctl(&command.words) {
+            command.words = words;
+        }
         let program = &mut command.words[0];
         if program.starts_with('$') {
             return Err("the program cannot be a variable: write its path");

@@ -1,10 +1,10 @@
 //! From the arguments to the services that they mean, each with the units that start it.
 
-use super::Imported;
 use super::find::{Finder, TRIGGERS};
 use super::index::Index;
 use super::loaded::Unit;
 use super::note::Note;
+use super::{Imported, bus, triggers};
 use crate::base::names::is_job_name;
 use crate::tools::unit::name::Name;
 use crate::tools::unit::values::among;
@@ -80,6 +80,7 @@ impl Gathered {
             triggers: Vec::new(),
             at_boot: false,
             is_enabled,
+            bus_names: Vec::new(),
         };
         if !is_enabled {
             find_triggers(&mut this)?;
@@ -128,8 +129,41 @@ impl Gathered {
         Ok(())
     }
 
+    /// The units that `OnFailure=` names come along, and wait for a failure.
+    fn add_handlers(&mut self) {
+        let mut next = 0;
+        while let Some(this) = self.imported.get(next) {
+            let (finder, mut names) = (this.finder.clone(), this.service.plain_names("OnFailure"));
+            names.retain(|name| !triggers::is_same_template(&this.service, name));
+            for name in names {
+                // One that is not there gets its note later.
+                let Ok(handler) = self.add_service(&finder, &name, true) else { continue };
+                handler.at_boot &= handler.is_enabled || handler.service.is_installed();
+            }
+            next += 1;
+        }
+    }
+
+    /// A service that nothing enables waits for a call, if the bus is imported too.
+    fn find_bus_names(&mut self) {
+        let has_bus = self.imported.iter().any(|this| bus::is_bus(&this.service));
+        let in_tree = self.imported.iter().find(|this| this.finder.is_tree());
+        for activation in in_tree.map(|this| bus::activations(&this.finder)).unwrap_or_default() {
+            let Some(at) = self.owners.find(&activation.unit) else { continue };
+            let this = &mut self.imported[at];
+            this.bus_names.push(activation.name);
+            if this.is_enabled {
+                this.at_boot |= !has_bus;
+            } else {
+                this.at_boot &= !has_bus || this.service.is_installed();
+            }
+        }
+    }
+
     /// A service that another one pulls in does not wait for its triggers.
     pub fn finish(mut self) -> Vec<Imported> {
+        self.add_handlers();
+        self.find_bus_names();
         for index in 0..self.imported.len() {
             let pulled = self.imported[index].service.plain_names(PULLS);
             for name in pulled.iter().filter(|name| name.ends_with(".service")) {

@@ -8,7 +8,10 @@ use crate::base::text::{env_file::is_name, expand, json::read_object};
 use crate::engine::options::Invocation;
 use crate::tools::drivers::DRIVERS;
 use crate::tools::sysroot::Sysroot;
-use crate::tools::unit::{placeholder, values::among};
+use crate::tools::unit::{
+    placeholder,
+    values::{among, fits},
+};
 
 /// Programs that come with systemd, and what to do about a call to them.
 const TOOLS: [(&str, &str); 5] = [
@@ -18,6 +21,10 @@ const TOOLS: [(&str, &str); 5] = [
     ("systemd-", "calls one of systemd's programs: replace it"),
     ("healthdog", "healthdog stops for good after one lost message: use a `health` command"),
 ];
+
+/// What follows `systemd-` in the names of its programs, which may stand without a folder.
+const PROGRAMS: &str = "analyze ask-password cat cg* creds delta detect-virt dissect escape firstboot hwdb \
+    id128 inhibit machine-id-setup *mount nspawn path repart resolve run socket-activate sys* tmpfiles";
 
 /// The variables of a unit: each one's last value, and where that was set.
 #[derive(Default)]
@@ -154,9 +161,12 @@ pub fn flag_words(unit: &Unit) {
                 word.rsplit('/').next().unwrap_or_default().trim_start_matches(['-', '+']);
             let runs = word.contains("bin/")
                 || word.contains("lib/systemd/")
-                || !word.contains(['/', '.']);
+                || (!word.contains(['/', '.'])
+                    && program.strip_prefix("systemd-").is_none_or(|rest| fits(rest, PROGRAMS)));
             let calls = |(tool, _): &&(&str, _)| {
-                runs && !word.starts_with("--") && program.starts_with(tool)
+                runs && !word.starts_with("--")
+                    && program.starts_with(tool)
+                    && program != "systemd-udevd"
             };
             if let Some((tool, advice)) = TOOLS.iter().find(calls) {
                 directive.remark(advice, *tool != "systemctl");

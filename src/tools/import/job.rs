@@ -15,7 +15,7 @@ pub struct Job {
     pub is_step: bool,
     pub is_engine: bool,
     pub is_confined: bool,
-    /// It takes a name on D-Bus.
+    /// It has a name on D-Bus.
     pub bus_service: bool,
     pub comments: Vec<String>,
     /// The keys of the confinement that it has lost.
@@ -45,6 +45,18 @@ impl Job {
         let mut job = Self { name: name.into(), ..Self::default() };
         job.set("command", String::new());
         job
+    }
+
+    /// The step of this name among its companions, which is made if need be.
+    pub fn companion(&mut self, name: &str, command: &[String]) -> &mut Job {
+        let place = self.companions.iter().position(|step| step.name == name);
+        let place = place.unwrap_or_else(|| {
+            let mut step = Job { is_step: true, ..Job::new(name) };
+            step.set("command", strings(command));
+            self.companions.push(step);
+            self.companions.len() - 1
+        });
+        &mut self.companions[place]
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -78,6 +78,10 @@ pub fn translate(imported: &[Imported], jobs: &mut [Job], is_whole: bool) {
     linker.order.write(jobs);
 }
 
+pub fn is_syslog(unit: &Unit) -> bool {
+    unit.is_called("syslog.service") || unit.says("Requires", SYSLOG_SOCKET)
+}
+
 impl<'a> Linker<'a> {
     fn named(&mut self, target: &str) -> usize {
         self.target(&format!("{target}.target"), 0)
@@ -133,7 +137,8 @@ impl<'a> Linker<'a> {
                 );
             }
             "Conflicts" => {
-                return directive.lose_on(name, "is imported too, and both will run: disable one");
+                return directive
+                    .lose_on(name, "is imported too, and starting one does not stop the other");
             }
             key if among(key, REQUIRES) => (this, other, true),
             // Both start at boot, in no order.
@@ -193,7 +198,7 @@ impl<'a> Linker<'a> {
         let unit = &self.imported[at].service;
         let (early, basic) = (self.named("sysinit"), self.named("basic"));
         // Under systemd, /dev/log is there before any service starts.
-        if unit.is_called("syslog.service") || unit.says("Requires", SYSLOG_SOCKET) {
+        if is_syslog(unit) {
             if unit.list("After").is_empty() {
                 self.order.link(basic, at, false, None);
             } else {

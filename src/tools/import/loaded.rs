@@ -14,9 +14,17 @@ use crate::tools::unit::values::{self, among};
 use crate::tools::unit::words::{self, Unknown};
 
 const IN_UNIT: &str = "Description Documentation Requires Requisite BindsTo BindTo Wants Upholds \
-                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies PartOf Conflicts \
+                       After Before RequiresMountsFor WantsMountsFor DefaultDependencies PartOf Conflicts OnFailure \
                        ReloadPropagatedFrom StopPropagatedFrom PropagatesReloadTo PropagatesStopTo";
 const IN_INSTALL: &str = "Alias WantedBy RequiredBy Also DefaultInstance";
+
+const FACTS: [(char, &str); 5] = [
+    ('H', "%{stoker.hostname}"),
+    ('l', "%{stoker.short_hostname}"),
+    ('m', "%{stoker.machine_id}"),
+    ('b', "%{stoker.boot_id}"),
+    ('v', "%{stoker.kernel}"),
+];
 
 pub const COMMENT: &str = "; a comment needs a line of its own";
 /// For one directive. A last one says that there are more.
@@ -246,7 +254,10 @@ impl Unit {
 
     /// Replaces specifiers. `None` is for text that systemd would skip.
     pub fn expand(&self, directive: &Directive, text: &str) -> Option<String> {
-        let (text, unresolved) = self.name().expand(text);
+        // Only there does stoker fill in facts of the device.
+        let takes_facts = directive.key.starts_with("Exec") || directive.key == "Environment";
+        let (text, unresolved) =
+            self.name().expand_with(text, if takes_facts { &FACTS } else { &[] });
         match unresolved {
             None => {}
             Some(Unresolved::OfTheDevice(letter)) => directive.lose(&format!(
@@ -267,8 +278,11 @@ impl Unit {
         let mut emptied = Index::default();
         for directive in self.directives.iter_mut().rev() {
             // An empty condition of any kind resets them all, and so does an empty time of a timer.
-            let families: &[&str] =
-                if directive.section == "Timer" { &["On"] } else { &["Condition", "Assert"] };
+            let families: &[&str] = match directive.section.as_str() {
+                "Timer" => &["On"],
+                "Path" => &["Path"],
+                _ => &["Condition", "Assert"],
+            };
             let family = families.iter().copied().find(|f| directive.key.starts_with(f));
             let key = [&directive.section, " ", family.unwrap_or(&directive.key)].concat();
             if directive.value.is_empty() {

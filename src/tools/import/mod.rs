@@ -1,6 +1,7 @@
 //! Turns units into stoker's configuration. It reads files, and runs nothing.
 
 mod advice;
+mod bus;
 mod conditions;
 mod confine;
 mod enabled;
@@ -12,6 +13,7 @@ mod folders;
 mod gather;
 mod hazards;
 mod index;
+pub mod install;
 mod job;
 mod links;
 mod loaded;
@@ -25,6 +27,7 @@ mod step;
 mod timers;
 mod tmpfiles;
 mod translate;
+mod triggers;
 
 pub use note::Note;
 
@@ -53,6 +56,8 @@ struct Imported {
     at_boot: bool,
     /// The image's links start it, whatever its `[Install]` section says.
     is_enabled: bool,
+    /// The names on D-Bus by which a call starts it.
+    bus_names: Vec<String>,
 }
 
 impl Imported {
@@ -88,6 +93,8 @@ pub fn import(arguments: &[String], root: Option<&Path>, enabled: bool) -> Impor
     if !result.refusals.is_empty() {
         return result;
     }
+    bus::translate(&imported, &mut jobs, enabled);
+    triggers::on_failure(&imported, &mut jobs);
     links::translate(&imported, &mut jobs, enabled);
     tmpfiles::translate(&imported, &mut jobs, enabled, &mut result.notes);
     let mut toml = String::new();

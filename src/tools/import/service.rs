@@ -1,37 +1,33 @@
 //! A long-running unit, as a service: its readiness, and when it restarts.
 
-use super::ending;
-use super::exec::{self, Exec, shell_quote};
+use super::advice::START_TIMEOUT;
+use super::exec::{self, Exec};
 use super::job::{Job, array, duration, quote, quote_all, table};
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::process::Process;
-use crate::base::text::expand::literal;
+use super::{Imported, bus, ending};
+
 use crate::sys::process::comm_of;
-use crate::tools::unit::values::{INFINITY, among};
+use crate::tools::unit::values::{INFINITY, SECOND};
 
 pub fn translate(
-    unit: &Unit,
+    this: &Imported,
     kind: Option<&Directive>,
     start: &Exec,
     process: &Process,
     job: &mut Job,
 ) -> Result<(), Note> {
-    let mut command = start.argv();
-    if let Some(at) = command.iter().position(|word| word == "--systemd-activation") {
-        command.remove(at);
-        start
-            .from
-            .note("--systemd-activation is left out: the bus starts a service by its Exec= line");
-    }
-    job.set("command", array(&quote_all(&command)));
+    let unit = &this.service;
+    job.set("command", array(&quote_all(&bus::command(start))));
     start.keep_root(job);
     let bus_name = unit.text("BusName");
     let kind = kind.map_or(if bus_name.is_some() { "dbus" } else { "simple" }, |kind| &kind.value);
     readiness(unit, kind, job);
-    if let Some((from, name)) = bus_name {
-        if kind == "dbus" { await_bus_name(from, &name, process, job) } else { job.imply(from) }
+    if let Some((from, _)) = bus_name.as_ref().filter(|_| kind != "dbus") {
+        job.imply(from);
     }
+    bus::serve(this, bus_name.filter(|_| kind == "dbus").map(|(_, name)| name), job);
     for (directive, key) in [
         ("ExecStartPre", "pre_start"),
         ("ExecStartPost", "post_start"),
@@ -53,7 +49,8 @@ pub fn translate(
             job.set("main_pid_file", path);
         }
     }
-    restart(unit, start, kind == "dbus" && !unit.is_installed(), job);
+    let restarts = restart(unit, start, job);
+    start_timeout(unit, restarts, job);
     Ok(())
 }
 
@@ -75,42 +72,61 @@ fn readiness(unit: &Unit, kind: &str, job: &mut Job) {
     }
 }
 
-/// The service is ready once it has its name on the bus.
-fn await_bus_name(from: &Directive, name: &str, process: &Process, job: &mut Job) {
-    let script = format!(
-        "command -v dbus-send >/dev/null || exit 0\n\
-         until dbus-send --system --print-reply --dest=org.freedesktop.DBus / \\\n  \
-         org.freedesktop.DBus.GetNameOwner {} >/dev/null 2>&1; do\n  \
-         kill -0 $MAINPID || exit\n  sleep 1\ndone\n",
-        shell_quote(&format!("string:{name}"))
-    );
-    job.push("post_start", process.root_hook(&["/bin/sh".into(), "-c".into(), literal(&script)]));
-    job.bus_service = true;
-    from.handle();
-}
-
-fn restart(unit: &Unit, start: &Exec, is_on_call: bool, job: &mut Job) {
+/// Returns true if the service is restarted after a failure.
+fn restart(unit: &Unit, start: &Exec, job: &mut Job) -> bool {
     let given =
         unit.choice("Restart", "no always on-success on-failure on-abnormal on-watchdog on-abort");
     let (from, value) = given.map_or((start.from, "no"), |given| (given, given.value.as_str()));
-    if value == "always" {
-        return job.imply(from);
-    }
-    if job.is_engine || is_on_call || value == "on-success" {
-        return from.note(match () {
-            () if job.is_engine => "an engine is restarted after any exit, as with Restart=always",
-            () if is_on_call => {
-                "no call on the bus starts it, so it is kept running, as with Restart=always"
-            }
-            () => "became \"always\": the service is restarted after a failure too",
-        });
+    if job.is_engine {
+        match value {
+            "always" => job.imply(from),
+            _ => from.note("an engine is restarted after any exit, as with Restart=always"),
+        }
+        return true;
     }
     // With the `-` prefix, no exit is a failure.
     let is_final = value == "no" || (start.command.optional && value == "on-failure");
-    job.set_text("restart", if is_final { "never" } else { "on-failure" });
-    if !among(value, "no on-failure") {
-        from.note("became \"on-failure\": the service is restarted after any failure");
+    let restart = match value {
+        "always" => {
+            job.imply(from);
+            "always"
+        }
+        "on-success" => {
+            from.note("became \"always\": the service is restarted after a failure too");
+            "always"
+        }
+        _ if is_final && job.has("listen") => {
+            from.note("systemd would start it again at its next client, so it is restarted after a failure");
+            "on-failure"
+        }
+        _ if is_final => "never",
+        "on-failure" => "on-failure",
+        _ => {
+            from.note("became \"on-failure\": the service is restarted after any failure");
+            "on-failure"
+        }
+    };
+    ending::exits(unit, "RestartPreventExitStatus", "give_up_on", job);
+    if restart == "always" {
+        unit.list("RestartForceExitStatus").into_iter().for_each(|force| job.imply(force));
+    } else {
+        job.set_text("restart", restart);
     }
-    ending::success(unit, "SuccessExitStatus", job);
-    ending::success(unit, "RestartPreventExitStatus", job);
+    if restart != "always" || job.has("give_up_on") {
+        ending::exits(unit, "SuccessExitStatus", "success", job);
+    }
+    restart != "never"
+}
+
+/// systemd's own default is kept only where it leads to another try.
+fn start_timeout(unit: &Unit, restarts: bool, job: &mut Job) {
+    if job.is_engine {
+        return unit.list("TimeoutSec").pop().into_iter().for_each(|both| both.note(START_TIMEOUT));
+    }
+    let can_hang = ["ready", "pre_start", "post_start"].iter().any(|key| job.has(key));
+    let usual = (restarts && can_hang).then_some(90 * SECOND);
+    let limit = unit.span("TimeoutStartSec TimeoutSec").or(usual);
+    if let Some(limit) = limit.filter(|&limit| limit != 0 && limit != INFINITY) {
+        job.set("stuck_after", duration(limit));
+    }
 }

@@ -3,7 +3,7 @@
 use super::Imported;
 use super::index::Index;
 use super::job::{Job, accepts_in, quote, table};
-use super::loaded::Unit;
+use super::loaded::{Directive, Unit};
 use crate::tools::unit::values::boolean;
 
 pub const NO_ACCEPT: &str = "stoker starts no process for each connection: use inetd or socat";
@@ -23,6 +23,12 @@ pub fn note_missing(this: &Imported) {
             directive.lose_on(&name, "was not found: put it beside the service, or add `listen`");
         }
     }
+}
+
+/// For a service that opens this socket itself when it is given none, as udevd does.
+pub fn leave_to_service(socket: &Unit, job: &mut Job) {
+    socket.directives.iter().for_each(Directive::handle);
+    job.comments.push(format!("It opens {} itself", socket.name));
 }
 
 /// Returns the addresses that the job now holds.

@@ -26,7 +26,8 @@ pub fn translate(
     };
     job.set("command", array(&quote_all(&command)));
     start.iter().for_each(|exec| exec.keep_root(job));
-    let is_first_boot = unit.enabled("ConditionFirstBoot").is_some();
+    let is_first_boot =
+        unit.enabled("ConditionFirstBoot").is_some() && this.triggers("path").is_empty();
     job.set_text(
         "run",
         if !this.at_boot {
@@ -55,11 +56,19 @@ pub fn translate(
     if unit.list("Restart").pop().is_none_or(|restart| restart.value == "no") {
         job.set("attempts", "1".into());
     }
-    let is_oneshot = unit.list("Type").pop().is_some_and(|kind| kind.value == "oneshot");
+    let kind = unit.list("Type").pop().map(|kind| kind.value.as_str());
+    let is_oneshot = kind == Some("oneshot");
+    let is_limit = |limit: &u64| *limit != 0 && *limit != INFINITY;
     let limit = unit.span(if is_oneshot { "TimeoutStartSec TimeoutSec" } else { "RuntimeMaxSec" });
-    if let Some(limit) = limit.filter(|&limit| limit != 0 && limit != INFINITY) {
+    if let Some(limit) = limit.filter(is_limit) {
         job.set("timeout", duration(limit));
     }
-    ending::success(unit, "SuccessExitStatus", job);
+    // A forking unit has started when this step ends.
+    if let Some(limit) =
+        unit.span("TimeoutStartSec").filter(|_| kind == Some("forking")).filter(is_limit)
+    {
+        job.set("stuck_after", duration(limit));
+    }
+    ending::exits(unit, "SuccessExitStatus", "success", job);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Timers, as schedules.
 
 use super::Imported;
-use super::job::{Job, accepts, array, duration, quote, strings, table};
+use super::job::{Job, accepts, array, duration, quote, table};
 use super::loaded::Unit;
 use crate::tools::unit::values::{self, INFINITY, SECOND};
 
@@ -16,13 +16,14 @@ pub fn translate(this: &Imported, job: &mut Job) {
             continue;
         }
         // The job has another reason to run too, so the timer is a step that starts it.
-        let verb: &[&str] = if job.is_step { &["restart", "--again"] } else { &["start"] };
-        let words = [&["stoker"], verb, &["--no-wait", &job.name]].concat();
-        let mut starter = Job::new(&timer.name);
-        starter.is_step = true;
-        starter.set("command", strings(&words.into_iter().map(String::from).collect::<Vec<_>>()));
-        starter.set("schedule", schedule);
-        job.companions.push(starter);
+        let verb: &[&str] =
+            if job.is_step { &["restart", "--again"] } else { &["start", "--no-wait"] };
+        let words = [&["stoker"], verb, &[&job.name]].concat();
+        let command: Vec<String> = words.into_iter().map(String::from).collect();
+        job.companion(&timer.name, &command).set("schedule", schedule);
+        for from in timer.list("OnUnitInactiveSec").into_iter().filter(|_| !job.is_step) {
+            from.lose("counts from the last start of a service, and not from its end");
+        }
     }
 }
 
@@ -44,10 +45,16 @@ fn schedule(timer: &Unit) -> Option<String> {
     let (first, every) = (shortest(timer, AFTER_BOOT, 0), shortest(timer, PERIODS, SECOND));
     let jitter = timer.span("RandomizedDelaySec").filter(|&span| span != 0 && span != INFINITY);
     let catches_up = timer.enabled("Persistent").is_some() && !calendar.is_empty();
+    let from_end = timer.list("OnUnitInactiveSec").pop();
+    let has_both = !timer.list("OnUnitActiveSec").is_empty();
+    if let Some(from) = from_end.filter(|_| has_both) {
+        from.lose("a schedule has one period: the shorter is kept, and counts from each start");
+    }
     (calendar.len() + first.len() + every.len() > 0).then(|| {
         table(&[
             ("calendar", &calendar),
             ("every", &every),
+            ("from_end", if from_end.is_some() && !has_both { "true" } else { "" }),
             ("first", &first),
             ("jitter", &jitter.map(duration).unwrap_or_default()),
             ("catch_up", if catches_up { "true" } else { "" }),

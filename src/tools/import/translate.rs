@@ -4,7 +4,7 @@ use super::job::Job;
 use super::loaded::{Directive, Unit};
 use super::note::Note;
 use super::{Imported, conditions, confine, ending, exec, hazards, process};
-use super::{resources, service, sockets, step, timers};
+use super::{resources, service, sockets, step, timers, triggers};
 
 pub fn job_of(this: &Imported) -> Result<Job, Note> {
     let (unit, root) = (&this.service, &this.finder.root);
@@ -31,7 +31,10 @@ pub fn job_of(this: &Imported) -> Result<Job, Note> {
     let mut process = process::translate(unit, root, is_free, &mut job)?;
     let mut held = Vec::new();
     for socket in this.triggers("socket").into_iter().filter(|_| !job.is_step).collect::<Vec<_>>() {
-        held.extend(sockets::translate(socket, &mut job));
+        match job.name.as_str() {
+            "systemd-udevd" => sockets::leave_to_service(socket, &mut job),
+            _ => held.extend(sockets::translate(socket, &mut job)),
+        }
     }
     sockets::note_missing(this);
     job.is_engine = hazards::flag(unit, &start, &process, root, &held) && !job.is_step;
@@ -56,15 +59,17 @@ pub fn job_of(this: &Imported) -> Result<Job, Note> {
     if job.is_step {
         step::translate(this, &start, &process, &mut job)?;
     } else {
-        service::translate(unit, kind, &start[0], &process, &mut job)?;
+        service::translate(this, kind, &start[0], &process, &mut job)?;
         if !this.at_boot {
             job.set(
                 "autostart",
-                if held.is_empty() { "false" } else { "\"on-connection\"" }.into(),
+                if job.has("listen") { "\"on-connection\"" } else { "false" }.into(),
             );
         }
     }
     timers::translate(this, &mut job);
+    triggers::paths(this, &mut job);
+    triggers::reopen_after_rotation(this, &mut job);
     ending::translate(unit, &process, &mut job)?;
     Ok(job)
 }

@@ -10,7 +10,7 @@ use crate::protocol::{FAILURE, Failure, JobStatus, Outcome, Places, Request, Sta
 use crate::store::device::{self, Switches};
 use crate::store::{paths::state_dir, versioned::Found};
 
-fn load(source: &Source) -> Result<Plan, Failure> {
+pub(super) fn load(source: &Source) -> Result<Plan, Failure> {
     let loaded = config::load(source);
     loaded.errors.into_iter().next().map_or(Ok(loaded.plan), |error| Err(error.into()))
 }
@@ -70,7 +70,7 @@ impl Session<'_> {
     }
 
     /// The supervisor's configuration.
-    fn source(&mut self) -> Result<Source, Failure> {
+    pub(super) fn source(&mut self) -> Result<Source, Failure> {
         if self.is_offline {
             return Ok(source(None, None));
         }
@@ -96,46 +96,5 @@ impl Session<'_> {
         job.context.user.iter().for_each(|user| say!("User={user}"));
         job.context.env_files.iter().for_each(|file| say!("EnvironmentFile={file}"));
         Ok(())
-    }
-
-    /// Makes a job of the unit file at `path`, if there is none of its name. It does not start yet.
-    #[cfg(feature = "import")]
-    pub(super) fn install(&mut self, path: &str) -> Outcome {
-        use crate::base::print::remark;
-        use crate::sys::files;
-        let view = View::of(path, &self.status);
-        if !path.starts_with('/') || view.exists() || !files::exists(path) {
-            return Ok(());
-        }
-        let import = crate::tools::import::import(&[path.into()], None, false);
-        for note in import.refusals.iter().chain(&import.notes).filter(|note| note.lost) {
-            remark!("{}: {}", note.place(), note.message);
-        }
-        let folder = self.source()?.path;
-        let file = format!("{folder}/90-{}.toml", view.name);
-        if !import.refusals.is_empty()
-            || !std::path::Path::new(&folder).is_dir()
-            || files::exists(&file)
-        {
-            return fail(
-                FAILURE,
-                &format!("Failed to enable unit: {path} cannot be imported to {file}."),
-            );
-        }
-        // The first key of the first table, unless the job waits for a socket anyway.
-        let off = if import.toml.contains("\nautostart = ") { "" } else { "\nautostart = false" };
-        let text = import.toml.replacen("\ncommand = ", &format!("{off}\ncommand = "), 1);
-        files::replace_durably(&file, text.as_bytes())?;
-        let applied = match self.is_offline {
-            true => load(&source(None, None)).map(drop),
-            false => self.client.ask::<crate::protocol::Done>(&Request::ReloadConfig).map(drop),
-        };
-        if let Err(failure) = applied {
-            // It would keep the gate shut at the next boot.
-            let _ = std::fs::remove_file(&file);
-            return Err(plain(failure));
-        }
-        remark!("Imported {path} to {file}.");
-        self.look()
     }
 }

@@ -7,6 +7,8 @@ mod options;
 mod orders;
 mod power;
 mod system;
+#[cfg(feature = "import")]
+mod units;
 mod view;
 
 use crate::base::pattern;
@@ -22,7 +24,7 @@ use view::View;
 /// The verbs that take units.
 const FOR_UNITS: &str = "start stop restart try-restart reload reload-or-restart try-reload-or-restart \
                          is-active is-failed is-enabled status show cat kill reset-failed \
-                         enable disable mask unmask";
+                         enable disable mask unmask preset";
 const FOR_SYSTEM: &str = "is-system-running daemon-reload daemon-reexec reboot poweroff";
 const LISTS: &str = "list-units list-unit-files list-timers";
 /// These work from the files when no supervisor is running, as when an image is being built.
@@ -95,6 +97,9 @@ fn run(options: Options) -> Outcome {
     if !among(verb, &verbs) {
         return fail(FAILURE, &format!("Unknown command verb {verb}. {usage}"));
     }
+    if verb != "preset" && (options.root.is_some() || options.is_global) {
+        return fail(FAILURE, "stoker takes --root and --global only with preset.");
+    }
     let client = Client::new(runtime_dir(None));
     let mut session =
         Session { client, options: &options, verb, status: Status::default(), is_offline: false };
@@ -108,6 +113,10 @@ fn run(options: Options) -> Outcome {
         ("reset-failed", []) => Ok(()),
         ("status" | "show", []) => fail(FAILURE, "Name a unit, or see: stoker status"),
         (_, []) => fail(FAILURE, "Too few arguments."),
+        #[cfg(feature = "import")]
+        ("preset", _) => session.preset(units),
+        #[cfg(not(feature = "import"))]
+        ("preset", _) => fail(FAILURE, "This stoker was built without the feature import."),
         _ => session.look().and_then(|()| session.each(units)),
     }
 }

@@ -39,6 +39,10 @@ pub struct Options {
     pub properties: Vec<String>,
     pub signal: Option<String>,
     pub lines: Option<usize>,
+    /// These three are for `preset`.
+    pub root: Option<String>,
+    pub is_global: bool,
+    pub only_enables: bool,
 }
 
 pub fn parse() -> Result<Options, String> {
@@ -74,6 +78,12 @@ pub fn parse() -> Result<Options, String> {
             "type" => options.types.extend(value()?.split(',').map(String::from)),
             "message" => options.message = Some(value()?),
             "reboot-argument" => options.argument = Some(value()?),
+            "root" => options.root = Some(value()?),
+            "global" => options.is_global = true,
+            "preset-mode" => match value()?.as_str() {
+                mode @ ("full" | "enable-only") => options.only_enables = mode != "full",
+                _ => return Err("stoker's preset modes are full and enable-only.".into()),
+            },
             "job-mode" => drop(value()?),
             "now" => options.now = true,
             "value" => options.value = true,

@@ -8,6 +8,9 @@ use crate::protocol::{Done, FAILURE, NOT_RUNNING, Outcome, Power, Request, Syste
 impl Session<'_> {
     pub(super) fn system(&mut self) -> Outcome {
         let power = match self.verb {
+            #[cfg(feature = "import")]
+            "daemon-reload" => return self.reload_units(),
+            #[cfg(not(feature = "import"))]
             "daemon-reload" => return self.ask(&Request::ReloadConfig),
             "daemon-reexec" => return self.ask(&Request::Reexec),
             "reboot" => Power::Reboot,

@@ -183,7 +183,7 @@ fn job_states(job: &JobStatus, kind: &str) -> (&'static str, &'static str) {
         _ if kind == "timer" => job.next_run_in_ms.map_or(DEAD, |_| ("active", "waiting")),
         (_, Some(OnConnection)) if kind == "socket" => ("active", "listening"),
         (_, Some(GaveUp)) => ("failed", "failed"),
-        (_, Some(Skipped | Finished | Scheduled | OnConnection)) => DEAD,
+        (_, Some(Skipped | Finished | Scheduled | OnConnection | OnEvent)) => DEAD,
         (JobState::Waiting, Some(OnDemand | Held | Shutdown | Manual | Disabled | Masked)) => DEAD,
         (JobState::Ready, _) => ("active", "running"),
         (JobState::Done, _) => ("active", "exited"),

@@ -76,6 +76,11 @@ impl<'a> Name<'a> {
     /// Replaces the specifiers in `text`. One that has no value stays as it is written, and is
     /// returned; an unknown one goes first.
     pub fn expand(&self, text: &str) -> (String, Option<Unresolved>) {
+        self.expand_with(text, &[])
+    }
+
+    /// Like `expand`, with `more` specifiers.
+    pub fn expand_with(&self, text: &str, more: &[(char, &str)]) -> (String, Option<Unresolved>) {
         let mut out = String::new();
         let mut unresolved = None;
         let mut chars = text.chars();
@@ -84,7 +89,8 @@ impl<'a> Name<'a> {
                 out.push(c);
                 continue;
             };
-            if let Some(value) = self.specifier(letter) {
+            let other = || more.iter().find(|row| row.0 == letter).map(|row| row.1.into());
+            if let Some(value) = self.specifier(letter).or_else(other) {
                 out.push_str(&value);
                 continue;
             }

@@ -5,6 +5,7 @@ mod jobs;
 mod ladder;
 mod outcome;
 mod system;
+mod triggers;
 
 use crate::base::process::Exit;
 use crate::base::time::Time;
@@ -12,7 +13,7 @@ use crate::machine::Machine;
 use crate::plan;
 use crate::policy::{Answer, ClientId, ErrandError, NOT_APPLICABLE, Reply, Task};
 use crate::processes::Proc;
-use crate::protocol::Failure;
+use crate::protocol::{EventEntry, Failure};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Tells a job's attempts apart.
@@ -48,6 +49,8 @@ pub struct Life {
     /// When each of its probes last passed, and when any last missed.
     passed_at: BTreeMap<usize, Time>,
     missed_at: Time,
+    /// The event that its latest attempt has run for.
+    pub event: Option<EventEntry>,
     /// For each repair, the attempts after which it has run.
     pub repairs: BTreeMap<usize, BTreeSet<Option<Attempt>>>,
 }
@@ -71,6 +74,8 @@ pub struct Evidence {
     pub init_has_stopped: bool,
     pub clock_jumps: u32,
     is_going_down: bool,
+    /// Each step that has run `on` an event, with that event.
+    pub handled: Vec<(String, EventEntry)>,
     pub answers: BTreeMap<ClientId, Result<Reply, Failure>>,
 }
 

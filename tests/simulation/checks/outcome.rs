@@ -23,6 +23,7 @@ impl Machine {
         let Some(supervisor) = &self.ram.supervisor else { return Vec::new() };
         let jobs = supervisor.policy.jobs().iter().filter(|job| {
             let has_limit = job.spec.restart == Restart::Never
+                || !job.spec.give_up_on.is_empty()
                 || job.spec.step.as_ref().is_some_and(|step| step.attempts < u32::MAX);
             has_limit
                 && self.ram.lives.get(&job.spec.name).is_some_and(|life| life.has_failed)

@@ -76,10 +76,7 @@ impl Job {
 
     fn not_spawned(&mut self, role: Role, cause: String, cx: &mut Context<'_>) {
         match role {
-            Role::Main => {
-                cx.log("failed", &cause);
-                self.processes.set_last_words(role, cause);
-            }
+            Role::Main => self.processes.set_last_words(role, cause),
             Role::Hook if self.is_keeping_copies() => {}
             Role::Hook if self.phase.is_satisfied() => self.reload.retry(&cause, cx),
             Role::Hook => self.hook_ended(Exit::Code(127), Some(cause), cx),
@@ -127,7 +124,10 @@ impl Job {
         if self.is_step && exit == Exit::SUCCESS {
             self.attempts.set_outcome(Outcome::Finished);
         } else if let Some(cause) = last_words {
-            cx.log(if exit == Exit::Signal(libc::SIGKILL) { "exited" } else { "failed" }, &cause);
+            // One that could not be set up has never run, and the event of its failure says why.
+            if exit == Exit::Signal(libc::SIGKILL) || !self.phase.is_live() {
+                cx.log("exited", &cause);
+            }
         } else if !self.is_searching() {
             cx.log("exited", &exit.to_string());
         }

@@ -122,11 +122,16 @@ impl Job {
             return Flow::Wait;
         }
         if self.phase == Phase::Idle || self.phase.is_done() {
-            self.forgive();
-            self.intent.call();
-            self.intent.set_restart(self.phase.is_done());
+            self.call_for_run();
         }
         Flow::Continue
+    }
+
+    /// For a step that is idle or done.
+    fn call_for_run(&mut self) {
+        self.forgive();
+        self.intent.call();
+        self.intent.set_restart(self.phase.is_done());
     }
 
     fn enter(&mut self, phase: Phase, cx: &Context<'_>) -> Flow {

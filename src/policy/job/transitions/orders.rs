@@ -19,6 +19,8 @@ pub enum Prompt<'a> {
     Renew,
     /// It has given up on values that are withdrawn, and gets an attempt with the old ones.
     Revive,
+    /// An entry of `on` calls for a run.
+    Triggered,
     NextRun(&'a NextRun),
     /// The date has been set, so its calendar's next time must be worked out again.
     DateSet,
@@ -65,6 +67,7 @@ impl Job {
             }
             Prompt::Renew => {}
             Prompt::Revive => self.intent.call(),
+            Prompt::Triggered => self.call_for_run(),
             Prompt::NextRun(answer) => self.schedule.learn(answer, self.attempts.starts(), cx),
             Prompt::DateSet => self.schedule.forget_date(),
             Prompt::ShutdownCalledOff => {

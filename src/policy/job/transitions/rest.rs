@@ -1,7 +1,7 @@
 //! What follows an attempt: its last hooks, a repair, and then a backoff or being done.
 
 use crate::base::time::{Span, Time};
-use crate::plan::{Restart, Run};
+use crate::plan::Run;
 use crate::policy::job::context::{Context, Flow};
 use crate::policy::job::saved::{Outcome, Rest};
 use crate::policy::job::{Around, Job, Phase, Undo};
@@ -21,12 +21,14 @@ impl Job {
             return Flow::Wait;
         }
         let deadline = cx.stop_deadline();
-        let has_hook = self.processes.has_had_main() && hook < cx.spec.post_stop.len();
+        let has_failed = self.attempts.outcome() == Outcome::Failed;
+        let is_due = self.processes.has_had_main() || (cx.spec.always_stop && has_failed);
+        let has_hook = is_due && hook < cx.spec.post_stop.len();
         if has_hook && !cx.is_due(around.limit(deadline)) {
             self.phase.set_deadline(deadline);
             return self.processes.spawn(Task::PostStop(hook), cx);
         }
-        if self.attempts.outcome() != Outcome::Failed {
+        if !has_failed {
             return self.conclude(around, cx);
         }
         self.attempts.remember(Kind::Failure, self.attempts.failure(), cx);
@@ -71,6 +73,7 @@ impl Job {
     fn conclude(&mut self, around: &Around, cx: &mut Context<'_>) -> Flow {
         self.attempts.end();
         self.attempts.note_unfinished(self.is_step);
+        self.schedule.run_ended(self.attempts.starts(), cx);
         let next = match self.attempts.outcome() {
             Outcome::Asked => {
                 cx.log("stopped", "stopped");
@@ -108,12 +111,9 @@ impl Job {
     }
 
     fn has_given_up(&self, around: &Around) -> bool {
-        let is_spent = match &self.spec.step {
-            // A repair has one attempt each time that it is called for.
-            Some(step) if step.run == Run::OnDemand && !self.intent.is_requested() => false,
-            Some(step) => self.attempts.failures_in_a_row() >= step.attempts,
-            None => self.spec.restart == Restart::Never,
-        };
+        // A repair has one attempt each time that it is called for.
+        let is_repair = self.spec.runs(Run::OnDemand) && !self.intent.is_requested();
+        let is_spent = !is_repair && self.is_failure_final();
         is_spent && around.is_wanted && !self.intent.wants_restart()
     }
 

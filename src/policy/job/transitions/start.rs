@@ -174,8 +174,10 @@ impl Job {
             return flow;
         }
         if let Some(verdict) = self.health.take_verdict(cx.now) {
-            self.fail(&format!("unhealthy: {}", verdict.cause), verdict.sound_until, cx);
+            let cause = format!("unhealthy: {}", verdict.cause);
+            self.fail(&cause, verdict.sound_until, cx);
             cx.log("unhealthy", &format!("{}; restarting it", verdict.cause));
+            cx.log("failed", &cause);
             return self.begin_stop(cx);
         }
         self.health.watch(&mut self.processes, cx);

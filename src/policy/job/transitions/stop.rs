@@ -133,19 +133,28 @@ impl Job {
         let was_well = self.phase.is_ready() && self.health.worry().is_none();
         let sound_since =
             self.attempts.sound_since().unwrap_or(if was_well { self.since } else { cx.now });
-        let is_on_purpose =
-            if !self.is_step && spec.restart != Restart::Always && is_meant && has_run {
-                self.attempts.set_outcome(Outcome::Finished);
-                true
-            } else {
-                let signal = self.processes.recent_signal(cx);
-                let asked = signal.map(|signal| format!(", after a {signal} sent on request"));
-                let cause = last_words.unwrap_or(exit.to_string() + &asked.unwrap_or_default());
-                self.fail(&cause, cx.now, cx);
-                has_run && signal.is_none() && self.is_idle_exit(exit, around, cx)
-            };
+        let may_finish =
+            !self.is_step && (spec.restart != Restart::Always || self.has_final_exit());
+        let is_on_purpose = if may_finish && is_meant && has_run {
+            self.attempts.set_outcome(Outcome::Finished);
+            true
+        } else {
+            let signal = self.processes.recent_signal(cx);
+            let asked = signal.map(|signal| format!(", after a {signal} sent on request"));
+            let cause = last_words.unwrap_or(exit.to_string() + &asked.unwrap_or_default());
+            self.fail(&cause, cx.now, cx);
+            let is_idle = has_run && signal.is_none() && self.is_idle_exit(exit, around, cx);
+            if !is_idle {
+                cx.log("failed", &cause);
+            }
+            is_idle
+        };
         self.attempts.set_sound_since(is_on_purpose.then_some(sound_since));
-        self.begin_ending(cx)
+        if spec.always_stop && self.phase.is_ready() {
+            self.begin_stop(cx)
+        } else {
+            self.begin_ending(cx)
+        }
     }
 
     /// Whether a service that is always restarted has left because it was idle, as those of a bus
@@ -206,7 +215,8 @@ impl Job {
             if self.processes.has(Role::Hook) {
                 return Flow::Wait;
             }
-            if !has_run && self.processes.has(Role::Main) {
+            let has_left_work = cx.spec.always_stop && self.processes.has_had_main();
+            if !has_run && (self.processes.has(Role::Main) || has_left_work) {
                 self.phase = Phase::StopCommand { deadline, has_run: true };
                 return self.processes.spawn(Task::Stop, cx);
             }

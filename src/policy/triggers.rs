@@ -1,0 +1,163 @@
+//! Steps that run `on` an event or a changed file: one run for each, in the order that they came.
+
+use super::job::{Prompt, Trigger as Caller};
+use super::outbox::Outbox;
+use super::{Action, Job, JobId, Jobs};
+use crate::base::time::{Span, Time};
+use crate::plan::{Trigger, Watch};
+use crate::protocol::{EventEntry, to_json};
+
+/// For one step. Beyond it, the oldest are dropped.
+const MAX_WAITING: usize = 32;
+/// Between two runs. All events of the first are heard in it, and so are known as that run's.
+const PAUSE: Span = Span(10);
+/// An editor saves a file in several moves, which make one run.
+const SETTLING: Span = Span(100);
+/// After a run that may have made the change itself. A change within this is somebody else's.
+const ECHO_PAUSE: Span = Span::seconds(1);
+
+#[derive(Default)]
+pub struct Triggers(Vec<Queue>);
+
+#[derive(Default)]
+struct Queue {
+    step: JobId,
+    waiting: Vec<Call>,
+    /// What the latest run was for.
+    last: Call,
+    is_running: bool,
+    ended_at: Time,
+    has_overflowed: bool,
+}
+
+#[derive(Default)]
+struct Call {
+    /// As JSON.
+    event: String,
+    /// The entry of `on`, if it is for a file.
+    file: Option<(Watch, String)>,
+    not_before: Time,
+    /// The file has changed while the step ran, so the step may have done that.
+    is_echo: bool,
+    /// The steps whose runs have led to this event. None of them runs for it.
+    causes: Vec<JobId>,
+}
+
+fn is_meant(trigger: &Trigger, entry: &EventEntry, source: Option<&Job>) -> bool {
+    match trigger {
+        Trigger::File(watch, path) => entry.event == watch.word() && entry.message == *path,
+        Trigger::Event { name, job, failures } => {
+            let has_count = |count| {
+                source.is_some_and(|it| {
+                    it.attempts.failures_in_a_row() == count || it.is_failure_final()
+                })
+            };
+            entry.event == *name
+                && (job.is_none() || *job == entry.job)
+                && failures.is_none_or(has_count)
+        }
+    }
+}
+
+fn is_listening(step: &Job) -> bool {
+    !step.spec.triggers().is_empty() && step.intent.admits(Caller::Event, &step.spec)
+}
+
+fn warn(step: &Job, message: String, out: &mut Outbox) {
+    out.act(Action::Log { job: Some(step.name().into()), event: "warning", message });
+}
+
+impl Triggers {
+    pub fn event_for(&self, step: JobId) -> Option<&str> {
+        let queue = self.0.iter().find(|queue| queue.step == step && queue.is_running)?;
+        Some(&queue.last.event)
+    }
+
+    pub fn happened(&mut self, entry: &EventEntry, jobs: &Jobs, out: &mut Outbox) {
+        let source = entry.job.as_ref().and_then(|name| jobs.find(name));
+        let mut causes = Vec::new();
+        if let Some(source) = source {
+            let queue = self.0.iter().find(|queue| queue.step == source.id);
+            causes = queue.map(|queue| queue.last.causes.clone()).unwrap_or_default();
+            causes.push(source.id);
+        }
+        for step in jobs.notable().filter(|job| is_listening(job) && !causes.contains(&job.id)) {
+            let mut call = Call::default();
+            match step.spec.triggers().iter().find(|it| is_meant(it, entry, source)) {
+                None => continue,
+                Some(Trigger::Event { .. }) => call.causes.clone_from(&causes),
+                Some(Trigger::File(watch, path)) => {
+                    call.file = Some((*watch, path.clone()));
+                    call.not_before = out.now + SETTLING;
+                    call.is_echo = !step.is_at_rest();
+                }
+            }
+            call.event = to_json(entry).to_string();
+            self.queue_of(step.id).add(call, step, out);
+        }
+    }
+
+    /// No step is to run for a file that has gone again.
+    pub fn withdraw(&mut self, path: &str) {
+        let file = Some((Watch::Exists, path.into()));
+        self.0.iter_mut().for_each(|queue| queue.waiting.retain(|call| call.file != file));
+    }
+
+    fn queue_of(&mut self, step: JobId) -> &mut Queue {
+        let place = self.0.iter().position(|queue| queue.step == step).unwrap_or(self.0.len());
+        if place == self.0.len() {
+            self.0.push(Queue { step, ..Queue::default() });
+        }
+        &mut self.0[place]
+    }
+
+    pub fn advance(&mut self, jobs: &mut Jobs, out: &mut Outbox) {
+        self.0.retain(|queue| jobs.job(queue.step).is_some_and(is_listening));
+        for queue in &mut self.0 {
+            let is_free = jobs.job(queue.step).is_some_and(Job::is_between_runs);
+            if is_free && jobs.shutdown().is_none() && queue.take_next(out) {
+                jobs.prompt(queue.step, Prompt::Triggered, out);
+            }
+        }
+    }
+}
+
+impl Queue {
+    fn add(&mut self, call: Call, step: &Job, out: &mut Outbox) {
+        if let Some((watch, path)) = &call.file {
+            // A step that works a folder off, file by file, must go on for as long as that takes.
+            if call.is_echo && self.is_running && self.last.is_echo && *watch != Watch::Exists {
+                let message = format!("{path} has changed during two runs in a row");
+                return warn(step, message + "; that is taken for the step's own work", out);
+            }
+            if let Some(same) = self.waiting.iter_mut().find(|it| it.file == call.file) {
+                same.is_echo &= call.is_echo;
+                return;
+            }
+        }
+        if self.waiting.len() == MAX_WAITING {
+            self.waiting.remove(0);
+            if !std::mem::replace(&mut self.has_overflowed, true) {
+                warn(step, "over 32 events wait for it, so the oldest are dropped".into(), out);
+            }
+        }
+        self.waiting.push(call);
+    }
+
+    /// For a step that is between runs. Returns true if the next is to begin.
+    fn take_next(&mut self, out: &mut Outbox) -> bool {
+        if std::mem::take(&mut self.is_running) {
+            self.ended_at = out.now;
+        }
+        let Some(next) = self.waiting.first() else {
+            self.has_overflowed = false;
+            return false;
+        };
+        let pause = if next.is_echo { ECHO_PAUSE } else { PAUSE };
+        self.is_running = out.is_due(next.not_before.max(self.ended_at + pause));
+        if self.is_running {
+            self.last = self.waiting.remove(0);
+        }
+        self.is_running
+    }
+}

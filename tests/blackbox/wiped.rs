@@ -1,0 +1,35 @@
+//! A state folder that is wiped under a running supervisor, as at a factory reset.
+
+use crate::device::*;
+use crate::fixtures::*;
+use rstest::rstest;
+
+#[rstest]
+#[case::while_running(None)]
+#[case::after_the_shutdown(Some("shutdown"))]
+fn a_reboot_writes_nothing_back(#[case] before: Option<&str>) {
+    let s = start(&[&service("a", "say=the-last-owner ready", &[])]);
+    kill_and_await(&s, "a");
+    until("the history", || s.exists("state/history.json") && s.exists("state/copies.json"));
+    until("the last lines", || s.read("state/boot.json").contains("the-last-owner"));
+    before.map(|command| s.ok(command));
+    s.remove("state");
+    s.ok("reboot");
+    s.wait_power(1);
+    assert_eq!(s.files("state"), [] as [std::path::PathBuf; 0]);
+
+    s.reboot();
+    s.ready("a");
+    s.ok("shutdown");
+    assert!(s.exists("state/boot.json"));
+}
+
+#[test]
+fn a_change_does_not_bring_the_old_settings_back() {
+    let s = running_device();
+    s.ok("set proxy.http=http://the-last-owner");
+    s.wait_status("no copy is under way", |status| status["saving"] == false);
+    s.remove("state");
+    s.stoker("set proxy.http=http://new").exits(1).says("has been wiped: reboot first");
+    assert!(!s.exists("state/settings.json"));
+}

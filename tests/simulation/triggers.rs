@@ -1,0 +1,108 @@
+//! Steps that run `on` an event or a changed file: in storms with seeds of their own, and in stories.
+
+use crate::base::time::Span;
+use crate::design::{Design, service, step};
+use crate::machine::{HOUR, MINUTE, Machine};
+use crate::policy::Event;
+use crate::processes::Fate;
+use crate::protocol::{EventEntry, Request};
+use crate::stories::machine;
+use crate::{number_from, weather_a_storm};
+
+const ON_FAILURE: &str = "on = [{ event = 'failed' }]\nattempts = 1";
+
+fn run_for_an_hour(machine: &mut Machine) {
+    machine.run_for(Span::seconds(HOUR));
+}
+
+const SEEDS: u64 = 60;
+
+#[test]
+fn triggers_and_exits_weather_a_storm() {
+    let chosen = number_from("SIMULATION_SEED");
+    let all = 0..number_from("SIMULATION_SEEDS").unwrap_or(SEEDS);
+    for seed in chosen.map_or(all, |seed| seed..seed + 1) {
+        println!("SIMULATION_SEED={seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut design = Design::random(&mut random);
+        design.add_triggers(&mut random);
+        weather_a_storm(design, random, chosen.is_some()).expect_clean_shutdown();
+    }
+}
+
+#[test]
+fn each_failure_gets_one_alert_however_slow_that_is() {
+    let jobs = vec![service("engine", "ready = 'notify'"), step("alert", ON_FAILURE)];
+    let mut machine = machine(jobs, "");
+    machine.script.insert("engine".into(), vec![Fate::Fails(Span(50)); 5]);
+    machine.nature.insert("alert".into(), Fate::ComesUp(Span::seconds(MINUTE)));
+    run_for_an_hour(&mut machine);
+    machine.ask(Request::Restart("engine".into())).unwrap();
+    run_for_an_hour(&mut machine);
+    assert_eq!((machine.runs("alert"), machine.ram.evidence.handled.len()), (5, 5));
+}
+
+#[test]
+fn a_flood_of_events_is_bounded() {
+    let jobs = vec![service("engine", "ready = 'notify'"), step("alert", ON_FAILURE)];
+    let mut machine = machine(jobs, "");
+    machine.trace = false;
+    machine.script.insert("engine".into(), vec![Fate::Fails(Span(50)); 100]);
+    machine.script.insert("alert".into(), vec![Fate::ComesUp(Span::seconds(10 * HOUR))]);
+    machine.run_for(Span::seconds(20 * HOUR));
+    assert_eq!(machine.runs("alert"), 1 + 32);
+}
+
+#[test]
+fn two_alerts_that_fail_do_not_feed_each_other() {
+    let jobs = vec![service("engine", ""), step("alert", ON_FAILURE), step("alarm", ON_FAILURE)];
+    let mut machine = machine(jobs, "");
+    machine.trace = false;
+    machine.script.insert("engine".into(), vec![Fate::Fails(Span(50))]);
+    for name in ["alert", "alarm"] {
+        machine.nature.insert(name.into(), Fate::Fails(Span::seconds(1)));
+    }
+    run_for_an_hour(&mut machine);
+    assert_eq!((machine.runs("alert"), machine.runs("alarm")), (2, 2));
+}
+
+fn change_file(machine: &mut Machine) {
+    let (event, message) = ("changed".into(), "/file".into());
+    let entry = EventEntry { time: machine.next_serial(), event, message, ..Default::default() };
+    machine.tell(Event::Happened(Box::new(entry)));
+}
+
+fn with_watcher() -> Machine {
+    let mut machine = machine(vec![step("apply", "on = [{ changed = '/file' }]")], "");
+    machine.nature.insert("apply".into(), Fate::ComesUp(Span::seconds(5)));
+    machine.run_for(Span::seconds(MINUTE));
+    machine
+}
+
+#[test]
+fn a_step_that_writes_its_own_file_comes_to_rest() {
+    let mut machine = with_watcher();
+    change_file(&mut machine);
+    for run in 1..10 {
+        if machine.run_until(Span::seconds(MINUTE), |it| it.runs("apply") == run) {
+            change_file(&mut machine);
+        }
+    }
+    assert_eq!(machine.runs("apply"), 2);
+}
+
+#[test]
+fn the_last_of_many_changes_is_followed_by_a_run() {
+    for count in 1..80 {
+        let mut machine = with_watcher();
+        machine.trace = false;
+        let mut runs = 0;
+        for _ in 0..count {
+            machine.run_for(Span(400));
+            runs = machine.runs("apply");
+            change_file(&mut machine);
+        }
+        run_for_an_hour(&mut machine);
+        assert!(machine.runs("apply") > runs, "the last of {count} changes is lost");
+    }
+}

@@ -1,0 +1,87 @@
+//! The verbs of `systemctl` that read unit files.
+
+use crate::image::Image;
+use crate::support::{Sandbox, assert_has, assert_lacks};
+use crate::systemctl::systemctl;
+
+const PRESET: &str = "--root=~/image --system --preset-mode=enable-only preset";
+
+fn packaged() -> Image {
+    let unit = |more| {
+        format!("[Service]\nExecStart=/bin/a\n[Install]\nWantedBy=multi-user.target\n{more}")
+    };
+    Image::new(&[
+        ("app.service", &unit("Alias=other.service\nAlso=side.service\n")),
+        ("side.service", &unit("")),
+        ("spare.service", &unit("")),
+        ("port@.service", &unit("DefaultInstance=one\n")),
+        ("/lib/systemd/system-preset/50-a.preset", "enable app.service\ndisable [as]*\n"),
+    ])
+}
+
+#[test]
+fn preset_makes_the_links_that_an_import_follows() {
+    let image = packaged();
+    for unit in ["app.service", "spare.service", "port@.service", "app.service"] {
+        assert_eq!(systemctl(&image.0, &format!("{PRESET} {unit}")).exits(0).text(), "");
+    }
+    let alias = std::fs::read_link(image.0.path("image/etc/systemd/system/other.service"));
+    assert_eq!(alias.unwrap().to_str(), Some("/lib/systemd/system/app.service"));
+    let import = image.import("--enabled");
+    let names: Vec<&String> = import.config["service"].as_object().unwrap().keys().collect();
+    assert_eq!(names, ["app", "port@one", "side"]);
+}
+
+#[test]
+fn preset_disables_only_in_its_full_mode() {
+    let (image, link) = (packaged(), "/etc/systemd/system/multi-user.target.wants/spare.service");
+    image.link(link, "/lib/systemd/system/spare.service");
+    systemctl(&image.0, &format!("{PRESET} spare")).exits(0);
+    assert!(image.0.exists(&format!("image{link}")));
+    systemctl(&image.0, "--root ~/image preset spare").exits(0);
+    assert!(!image.0.exists(&format!("image{link}")));
+}
+
+#[test]
+fn preset_names_a_missing_unit_and_passes_over_those_of_users() {
+    let image = packaged();
+    systemctl(&image.0, &format!("{PRESET} absent")).exits(1).says("absent.service: no such unit");
+    systemctl(&image.0, "--root=~/image --global preset app").exits(0);
+    systemctl(&image.0, "--root=~/image enable app").exits(1).says("only with preset");
+    assert!(!image.0.exists("image/etc"));
+}
+
+fn edit(s: &Sandbox, start: &str) {
+    s.write("units/app.service", &format!("[Service]\nExecStart={start}\n"));
+}
+
+fn enabled() -> Sandbox {
+    let s = Sandbox::start("");
+    edit(&s, "~/engine say=one");
+    systemctl(&s, "enable --now ~/units/app.service").exits(0);
+    s
+}
+
+#[test]
+fn an_edit_of_an_enabled_unit_is_taken_up_and_a_bad_one_is_not() {
+    let s = enabled();
+    let pid = s.ready("app");
+    systemctl(&s, "daemon-reload").exits(0);
+    edit(&s, "$PROGRAM");
+    systemctl(&s, "daemon-reload").exits(1).says("app.service:2: ExecStart=");
+    assert_eq!(s.pid("app"), pid);
+    edit(&s, "~/engine say=two");
+    systemctl(&s, "daemon-reload").exits(0);
+    s.wait_log("app", "two");
+}
+
+#[test]
+fn an_edit_of_the_translation_is_never_overwritten() {
+    let s = enabled();
+    s.write("etc/90-app.toml", &(s.read("etc/90-app.toml") + "nice = 1\n"));
+    systemctl(&s, "daemon-reload").exits(0);
+    edit(&s, "~/engine say=two");
+    systemctl(&s, "daemon-reload").exits(1).says("was edited too");
+    assert_has(s.read("etc/90-app.toml"), "nice = 1");
+    assert_lacks(s.read("etc/90-app.toml"), "two");
+}
