@@ -32,6 +32,10 @@ pub fn is_bus(unit: &Unit) -> bool {
     unit.list("ExecStart").iter().any(|line| line.value.contains(ACTIVATION))
 }
 
+fn fifo_of(name: &str) -> String {
+    format!("/run/dbus-call.{name}")
+}
+
 /// A hook that runs one of the scripts beside this file.
 fn hook(script: &str, arguments: &[String]) -> String {
     let mut words = vec!["/bin/sh".into(), "-c".into(), literal(script.trim_start()), "sh".into()];
@@ -58,12 +62,13 @@ pub fn serve(this: &Imported, name: Option<String>, job: &mut Job) {
     for name in this.bus_names.iter().chain(unlisted) {
         // Anybody may call a name that the bus lists.
         let mode = quote(if this.bus_names.contains(name) { "0622" } else { "0600" });
-        let fifo = quote(&format!("/run/dbus-call.{name}"));
+        let fifo = quote(&fifo_of(name));
         job.push("listen", table(&[("fifo", &fifo), ("mode", &mode), ("wake_only", "true")]));
         job.bus_service = true;
     }
     if let Some(name) = name {
-        job.push("post_start", hook(include_compact!("bus/await-name.sh"), &[name]));
+        let fifo = if this.at_boot { fifo_of(&name) } else { String::new() };
+        job.push("post_start", hook(include_compact!("bus/await-name.sh"), &[name, fifo]));
     }
 }
 

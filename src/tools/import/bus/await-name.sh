@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Waits until the job itself has the name $1, and leaves word of that for end-owners.sh.
+# $2 is its FIFO, if it is to run without being called.
 # It asks less often after a while, since that takes time from a slow start.
 command -v dbus-send >/dev/null || exit 0
 tries=0
@@ -10,4 +11,4 @@ until
 do
     sleep $(((tries += 1) > 3 ? 3 : 1))
 done
-echo "$1" >"/run/dbus-owner.$STOKER_JOB" || true
+echo "$2" >"/run/dbus-owner.$STOKER_JOB" || true
