@@ -7,7 +7,7 @@ use crate::base::signal;
 use crate::config::{Reader, builtin};
 use crate::plan::DEFAULT_PATH_VARIABLE;
 use crate::policy::Task;
-use crate::policy::saved::Outcome;
+
 use crate::store::copies::Copies;
 use crate::sys::accounts::Account;
 use crate::sys::process;
@@ -112,7 +112,7 @@ impl Launch<'_> {
             }
             Some(Exit::Unknown) | None => {}
         }
-        let has_failed = self.job.attempts.outcome() == Outcome::Failed;
+        let has_failed = self.job.attempts.has_ended_in_a_fault();
         set("SERVICE_RESULT", if has_failed { failure } else { "success" });
     }
 }

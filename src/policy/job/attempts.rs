@@ -49,6 +49,11 @@ impl Attempts {
         self.saved.outcome
     }
 
+    /// An exit on purpose is no fault, even of a service that is always restarted.
+    pub fn has_ended_in_a_fault(&self) -> bool {
+        self.saved.outcome == Outcome::Failed && self.saved.sound_since.is_none()
+    }
+
     pub fn is_unfinished(&self) -> bool {
         self.saved.is_unfinished
     }
