@@ -98,6 +98,7 @@ is_in() { [ "$(systemctl is-active "$1")" = "$2" ]; }
 settles() { soon is_in "$@" || { echo "$side: $1 is not $2" && false; }; }
 main_pid() { systemctl show -P MainPID "$1"; }
 
+use_stoker() { PATH=$work/bin:$PATH; }
 import_too() { found_by_systemd=$*; }
 
 begin() {
@@ -115,7 +116,7 @@ begin() {
 # tell_story CASE SIDE: leaves what it prints in the file SIDE.
 tell_story() (
     side=$2 found_by_systemd=''
-    [ "$side" = systemd ] || PATH=$work/bin:$PATH
+    [ "$side" = systemd ] || use_stoker
     forget
     # shellcheck source=/dev/null
     . "/run/stories/$1" >"$work/$side" 2>&1
@@ -165,7 +166,7 @@ compare_verbs() {
         stoker import spare slow crashing finishing | sed '/^\[service/a autostart = false'
         stoker import failing | sed 's/^run = .*/run = "on-demand"/'
     } >"$STOKER_CONFIG" 2>/dev/null
-    (PATH=$work/bin:$PATH && forget && stoker reload-config >/dev/null && run_verbs stoker)
+    (use_stoker && forget && stoker reload-config >/dev/null && run_verbs stoker)
     number=0
     while IFS= read -r line; do
         number=$((number + 1))
