@@ -15,17 +15,17 @@ tell "Linux $(uname -r) is up on $(uname -m), and busybox init has started stoke
 until stoker events >/dev/null 2>&1; do sleep 0.2; done
 tell "A migration step and containerd come first, and then dockerd."
 show stoker wait docker
-show stoker status
 
 tell "The app's image is loaded from its archive, and Compose starts its container."
 show stoker wait hello
+show stoker status
 before=$(container_pid)
 echo "The container has pid $before."
 
 tell "Killing dockerd. stoker holds its socket, so the next command waits and does not fail."
 show kill -KILL "$(cat /run/docker.pid)"
 show docker ps --format '{{.Names}}: {{.Status}}'
-show stoker wait docker
+show stoker wait
 show stoker status
 show docker exec app sh -c 'echo hello from the container'
 
@@ -41,7 +41,7 @@ database=/var/lib/docker/network/files/local-kv.db
 stoker stop docker >/dev/null
 show dd if=/dev/zero of=$database bs=4096 count=8
 stoker start docker --no-wait >/dev/null
-show stoker wait docker
+show stoker wait
 show stoker status
 show ls "$database.damaged"
 show docker exec app sh -c 'echo hello again'
