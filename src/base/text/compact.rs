@@ -11,10 +11,11 @@ macro_rules! include_compact {
             copy(TEXT, &mut bytes);
             bytes
         };
-        match str::from_utf8(&BYTES) {
+        const COMPACT: &str = match str::from_utf8(&BYTES) {
             Ok(text) => text,
             Err(_) => panic!("the file is not UTF-8"),
-        }
+        };
+        COMPACT
     }};
 }
 pub(crate) use include_compact;

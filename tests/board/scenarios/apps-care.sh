@@ -41,7 +41,7 @@ if [ "$BOOT" = 1 ]; then
 
     check 'a setting reaches the compose file, and replaces only the container that has it'
     others=$(pids db side)
-    must stoker set 'fleet.site=north $1'
+    must stoker set "fleet.site=north \$1"
     must prints 'serving version 1 at north [$]1' stoker logs gateway
     same "$(pids db side)" "$others"
 

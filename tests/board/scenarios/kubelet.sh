@@ -19,7 +19,7 @@ pods_are_untouched() {
     sleep 20
     same "$(pods)" "$pods"
 }
-tail_of_kubelet() { stoker logs kubelet | sed -n 'H; /Started kubelet/h; ${g; p}'; }
+tail_of_kubelet() { stoker logs kubelet | sed -n "H; /Started kubelet/h; \${g; p}"; }
 
 if [ "$BOOT" = 1 ]; then
     check 'with etcd started last and the kubelet first, the node becomes Ready'

@@ -1,4 +1,4 @@
-# shellcheck shell=dash disable=SC2154
+# shellcheck shell=dash disable=SC2034,SC2154
 # Checks on the app of the overlay `apps`.
 
 compose=/usr/share/gateway/compose.yaml
