@@ -104,8 +104,13 @@ impl Current {
         }
     }
 
+    /// Returns true while new settings are on trial, or are being taken back.
+    pub(super) fn is_trying_settings(&self) -> bool {
+        self.is_rolling_back || !self.layers.on_trial(&self.plan.schema).is_empty()
+    }
+
     pub(super) fn setup(&self) -> Setup {
-        let is_trying = self.is_rolling_back || !self.layers.on_trial(&self.plan.schema).is_empty();
+        let is_trying = self.is_trying_settings();
         let wanted = |spec: &Rc<Job>| {
             let boot = self.plan.boot.as_ref().filter(|boot| boot.requires.contains(&spec.name));
             let of_settings = is_trying.then(|| shortest_deadline(&self.plan, spec));

@@ -30,6 +30,9 @@ fn take_up(marks: &mut Marks, job: &Job) {
 pub struct Holds {
     /// What a helper is writing, if one is.
     writing: Option<Marks>,
+    /// The jobs whose marks are being written. A write that fails may have reached the flash all
+    /// the same, so they stay here until one has succeeded.
+    unsure: Vec<String>,
     /// Those whose answer waits until it is stored.
     clients: Vec<(ClientId, Box<JobStatus>)>,
     /// When to compare the jobs with the state folder, if they may differ.
@@ -47,8 +50,9 @@ impl Holds {
         current: &Current,
         out: &mut Outbox,
     ) {
-        let mut marks = [&current.marks].into_iter().chain(&self.writing);
-        let Some(job) = job.filter(|job| marks.any(|marks| !agree(marks, job))) else {
+        let is_stored =
+            |job: &Job| agree(&current.marks, job) && self.unsure.iter().all(|it| it != job.name());
+        let Some(job) = job.filter(|job| !is_stored(job)) else {
             return out.reply(client, Ok(Reply::Job(answer)));
         };
         if current.state_known {
@@ -73,8 +77,12 @@ impl Holds {
         }
         let before = current.marks.clone();
         let mut marks = before.clone();
-        jobs.iter().filter(|job| !agree(&before, job)).for_each(|job| take_up(&mut marks, job));
-        if marks != before {
+        for job in jobs.iter().filter(|job| !agree(&before, job)) {
+            take_up(&mut marks, job);
+            self.unsure.retain(|name| name != job.name());
+            self.unsure.push(job.name().into());
+        }
+        if !self.unsure.is_empty() {
             self.writing = Some(marks.clone());
             return out.send(Work::Holds { marks, before, unread: !current.has_stored });
         }
@@ -88,6 +96,7 @@ impl Holds {
     pub fn stored(&mut self, failure: Option<String>, out: &mut Outbox) -> Option<Marks> {
         let marks = self.writing.take();
         let Some(cause) = failure else {
+            self.unsure.clear();
             self.due = Some(out.now);
             out.act(Action::StorePlan);
             return marks;

@@ -222,6 +222,7 @@ impl Policy {
             return;
         }
         let ran = Ran::from_answer(&answer);
+        let has_died = matches!(answer, Err(ErrandError::HelperDied));
         let answer = answer.map_err(String::from);
         match errand {
             Errand::Config => self.loader.config_read(&mut self.core, answer),
@@ -231,7 +232,7 @@ impl Policy {
                     self.system.take_survey(found.rebooted, found.images, found.root);
                 }
             }
-            Errand::Settings => self.changer.stored(&mut self.core, answer.err()),
+            Errand::Settings => self.changer.stored(&mut self.core, answer.err(), has_died),
             Errand::Verify => self.changer.verified(&ran),
             Errand::Holds => {
                 self.holds

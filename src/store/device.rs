@@ -4,8 +4,9 @@
 use super::generations;
 use super::versioned::{self, Found};
 use crate::base::error::Result;
-use crate::plan::settings::Stored;
+use crate::plan::settings::{Schema, Stored};
 use crate::protocol::Switch;
+use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
 const SETTINGS_VERSION: u64 = 1;
@@ -26,6 +27,19 @@ pub fn write_settings(state_dir: &str, stored: &Stored) -> Result<()> {
     generations::write(&format!("{state_dir}/settings.json"), &text)
 }
 
+/// Removes the older spare of the settings if it has a secret that is no longer `stored`.
+pub fn forget_old_secrets(state_dir: &str, schema: &Schema, stored: &Stored) {
+    let path = format!("{state_dir}/settings.json");
+    let Some(old) = generations::read_spent::<Stored>(&path) else { return };
+    let all = [Some(&old.values), old.previous.as_ref(), old.before.as_ref()];
+    for key in schema.keys.iter().filter(|key| key.secret) {
+        let mut values = all.iter().filter_map(|values| (*values)?.get(&key.name));
+        if values.any(|value| Some(value) != stored.values.get(&key.name)) {
+            files::remove(&format!("{path}.previous"));
+        }
+    }
+}
+
 /// Refuses to let a file be replaced that holds other than what is `known`, as one may that could
 /// not be read before.
 pub fn ensure_known<T: PartialEq>(found: Found<T>, known: &T) -> Result<()> {
@@ -34,6 +48,22 @@ pub fn ensure_known<T: PartialEq>(found: Found<T>, known: &T) -> Result<()> {
             Err("the state folder holds values that could not be read before; run: stoker reload-config".into())
         }
         Found::Sound(_) | Found::Restored(..) | Found::Absent | Found::Damaged(_) => Ok(()),
+    }
+}
+
+/// Whether a file must be written to say `wanted`. The policy takes it to say `known`, but a write
+/// that seemed to fail may have changed it. `unread` means that the policy could not read it.
+pub fn is_outdated<T: PartialEq>(
+    found: Result<Found<T>>,
+    known: T,
+    wanted: T,
+    unread: bool,
+) -> Result<bool> {
+    match found {
+        _ if known == wanted && unread => Ok(false),
+        _ if unread => ensure_known(found?, &known).map(|()| true),
+        Ok(Found::Sound(stored)) if stored != wanted => Ok(true),
+        _ => Ok(known != wanted),
     }
 }
 

@@ -39,6 +39,13 @@ pub fn write(path: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
+/// The earlier content, once the copy is on the flash and can do without it.
+pub fn read_spent<T: DeserializeOwned>(path: &str) -> Option<T> {
+    let copy = format!("{path}.copy");
+    sound_bytes(&copy).filter(|_| has_settled(&copy))?;
+    versioned::decode(&sound_bytes(&format!("{path}.previous"))?)
+}
+
 /// Puts a spare in the place of a file that is damaged, or that fsck has removed. `what` names
 /// its content, for the record of a loss in `state_dir`.
 pub fn read<T: DeserializeOwned>(state_dir: &str, path: &str, what: &str) -> Result<Found<T>> {

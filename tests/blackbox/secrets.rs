@@ -210,3 +210,17 @@ fn services_with_different_users_read_one_private_file_and_nobody_else_does() {
     s.wait_trace("a", "start", 2);
     assert_eq!(["2001", "2002", "2003"].map(can_read), [true, false, true]);
 }
+
+#[test]
+fn a_secret_that_is_unset_leaves_the_state_folder() {
+    let s = running_device();
+    s.ok(&format!("set proxy.http={URL}"));
+    s.ok("unset proxy.http");
+    assert!(s.read("state/settings.json.previous").contains(PASSWORD));
+    let copy = std::fs::File::open(s.path("state/settings.json.copy")).unwrap();
+    copy.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60)).unwrap();
+    s.ok("shutdown");
+    for file in s.files("state") {
+        assert_lacks(String::from_utf8_lossy(&std::fs::read(file).unwrap()), PASSWORD);
+    }
+}

@@ -77,7 +77,7 @@ const SERVICE_KEYS: Keys = &[
       "health = [{ http = '/', socket = '/s', interval = '25m' }]"],
     &["pre_start = [{ command = ['a'] }, { command = ['b'], optional = true }]"],
     &["post_start = [{ command = ['a'] }]"],
-    &["stop = ['a']"],
+    &["stop = ['a']", "stop = ['a']\nalways_stop = true"],
     &["reload = ['a']"],
     &["recover = { failures = 2, step = 'fix-NAME', max = 2 }"],
 ];
@@ -98,7 +98,8 @@ const MINOR_KEYS: Keys = &[
 
 #[rustfmt::skip]
 const MINOR_SERVICE_KEYS: Keys = &[
-    &["restart = 'on-failure'", "restart = 'never'", "autostart = 'on-connection'\nlisten = [{ path = '/NAME' }]"],
+    &["restart = 'on-failure'", "restart = 'never'", "autostart = 'on-connection'\nlisten = [{ path = '/NAME' }]",
+      "restart = 'on-failure'\nlisten = [{ path = '/NAME' }]", "give_up_on = [1]"],
 ];
 
 #[rustfmt::skip]
@@ -107,8 +108,6 @@ const REPAIRS: Keys = &[
     &["[repair.copy]\nservice = 'engine'\nunless = ['full']\nrestore = ['/file']\norder = 1\nmax = 2"],
     &["[repair.other]\nservice = 'engine'\noutput = ['full']\nrestart = 'rescue'"],
 ];
-
-const EXIT_KEYS: Keys = &[&["\nlisten = [{ path = '/NAME' }]"], &["\ngive_up_on = [1]"]];
 
 const SCHEDULES: [&str; 3] = ["", ", catch_up = true", ", catch_up = true, jitter = '20m'"];
 
@@ -154,6 +153,10 @@ impl Design {
             jobs.push(step("dated", &format!("{keys}schedule = {{ {CALENDAR}{more} }}")));
             jobs.push(step("periodic", "schedule = { every = '2h', first = '10m' }"));
         }
+        for name in ["alert", "alarm"].into_iter().take(random.usize(..3)) {
+            let keys = pick(random, &[STEP_KEYS], false);
+            jobs.push(step(name, &format!("{keys}on = [{{ event = 'failed' }}]")));
+        }
         let mut rest = String::new();
         for text in ["user_data = '/user.toml'\n", MOUNT, "reboots.max = 2\n", BOOT] {
             rest += if random.bool() { text } else { "" };
@@ -162,20 +165,6 @@ impl Design {
             rest += ATTEMPTS;
         }
         Self { jobs, rest: rest + &pick(random, &[REPAIRS], false), flaw: None }
-    }
-
-    /// Adds steps that run `on` a failure, and the keys that say what follows an exit.
-    pub fn add_triggers(&mut self, random: &mut Rng) {
-        for job in self.jobs.iter_mut().filter(|job| !job.is_step) {
-            job.keys += &pick(random, &[&[&["\nalways_stop = true"]]], false);
-            if job.name.starts_with("job") && !job.keys.contains("listen") {
-                job.keys += &pick(random, &[EXIT_KEYS], false);
-            }
-        }
-        for name in ["alert", "alarm"] {
-            let keys = pick(random, &[STEP_KEYS], false);
-            self.jobs.push(step(name, &format!("{keys}on = [{{ event = 'failed' }}]")));
-        }
     }
 
     pub fn entry(&mut self, name: &str) -> &mut Entry {

@@ -213,10 +213,11 @@ impl Machine {
                 return unknown();
             }
             Work::Holds { marks, before, .. } => {
-                if marks.holds != before.holds {
+                if marks.holds != before.holds || marks.holds != self.flash.marks.holds {
                     self.write()?.marks.holds.clone_from(&marks.holds);
                 }
-                if marks.switches != before.switches {
+                if marks.switches != before.switches || marks.switches != self.flash.marks.switches
+                {
                     self.write()?.marks.switches.clone_from(&marks.switches);
                 }
             }

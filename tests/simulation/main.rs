@@ -34,8 +34,9 @@ fn number_from(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
 }
 
-fn weather_a_storm(design: Design, random: fastrand::Rng, trace: bool) -> Machine {
-    let mut machine = Machine::new(design, random, trace);
+fn run(seed: u64, trace: bool) -> Machine {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut machine = Machine::new(Design::random(&mut random), random, trace);
     machine.weather = Weather::Storm;
     for _ in 0..FAULTS_PER_SEED {
         let pause = machine.some_time();
@@ -44,12 +45,6 @@ fn weather_a_storm(design: Design, random: fastrand::Rng, trace: bool) -> Machin
     }
     machine.end_the_storm();
     machine.expect_all_well();
-    machine
-}
-
-fn run(seed: u64, trace: bool) -> Machine {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut machine = weather_a_storm(Design::random(&mut random), random, trace);
     for _ in 0..ORDEALS_PER_SEED {
         machine.undergo_an_ordeal();
     }

@@ -4,7 +4,7 @@ use crate::base::time::Span;
 use crate::design::{Flaw, MOUNT, SUBSCRIBES, service, step};
 use crate::machine::{HOUR, MINUTE, Machine};
 use crate::plan::settings::Stored;
-use crate::policy::{Errand, Task};
+use crate::policy::{Errand, ErrandError, Event, Task};
 use crate::processes::Fate;
 use crate::protocol::{Request, StopFor};
 use crate::stories::{machine, progress};
@@ -105,6 +105,47 @@ fn a_rollback_that_could_not_be_stored_is_stored_later() {
     machine.flash.is_read_only = false;
     machine.expect_all_well();
     assert_eq!(machine.flash.settings, Stored { rolled_back: true, ..Stored::default() });
+}
+
+/// The request is stored, and its helper dies before it can say so.
+fn lose_the_answer(machine: &mut Machine, request: Request, errand: Errand) {
+    let writes = machine.tally.flash_writes;
+    machine.request(request);
+    assert!(machine.run_until(A_WHILE, |it| it.tally.flash_writes > writes));
+    machine.stall(errand);
+    machine.tell(Event::Errand(errand, Err(ErrandError::HelperDied)));
+}
+
+#[test]
+fn a_start_ends_a_stop_for_ever_that_seemed_not_to_be_stored() {
+    let mut machine = machine(vec![service("engine", "")], "");
+    machine.run_for(A_WHILE);
+    lose_the_answer(&mut machine, Request::Stop("engine".into(), StopFor::Forever), Errand::Holds);
+    machine.ask(Request::Start("engine".into())).unwrap();
+    machine.power_cycle();
+    machine.run_for(A_WHILE);
+    assert!(machine.main_of("engine").is_some());
+}
+
+#[test]
+fn a_setting_that_seemed_not_to_be_stored_is_taken_back() {
+    let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
+    machine.run_for(A_WHILE);
+    lose_the_answer(&mut machine, set("restart", "good"), Errand::Settings);
+    machine.run_for(A_WHILE);
+    assert_eq!(machine.flash.settings, Stored::default());
+}
+
+#[test]
+fn a_setting_is_not_blamed_for_a_worker_that_the_old_run_has_left() {
+    let keys = format!("{SUBSCRIBES}\nready = 'notify'");
+    let mut machine = machine(vec![service("engine", &keys)], "");
+    machine.run_for(A_WHILE);
+    let main = machine.main_of("engine").unwrap().id;
+    let worker = machine.fork(main, None);
+    machine.find(worker).unwrap().group = Some(main.pid);
+    machine.ask(set("restart", "good")).unwrap();
+    assert_eq!(progress(&machine, "engine"), ("ready", 5));
 }
 
 #[test]

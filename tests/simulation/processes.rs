@@ -207,7 +207,7 @@ impl Machine {
         }
     }
 
-    fn fork(&mut self, parent: Process, task: Option<Task>) -> Process {
+    pub fn fork(&mut self, parent: Process, task: Option<Task>) -> Process {
         let (id, now) = (self.new_process(), self.now);
         let parent = self.ram.procs[&parent.pid].clone();
         let child =

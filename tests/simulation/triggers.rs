@@ -1,33 +1,17 @@
-//! Steps that run `on` an event or a changed file: in storms with seeds of their own, and in stories.
+//! Stories of steps that run `on` an event or a changed file.
 
 use crate::base::time::Span;
-use crate::design::{Design, service, step};
+use crate::design::{service, step};
 use crate::machine::{HOUR, MINUTE, Machine};
 use crate::policy::Event;
 use crate::processes::Fate;
 use crate::protocol::{EventEntry, Request};
 use crate::stories::machine;
-use crate::{number_from, weather_a_storm};
 
 const ON_FAILURE: &str = "on = [{ event = 'failed' }]\nattempts = 1";
 
 fn run_for_an_hour(machine: &mut Machine) {
     machine.run_for(Span::seconds(HOUR));
-}
-
-const SEEDS: u64 = 60;
-
-#[test]
-fn triggers_and_exits_weather_a_storm() {
-    let chosen = number_from("SIMULATION_SEED");
-    let all = 0..number_from("SIMULATION_SEEDS").unwrap_or(SEEDS);
-    for seed in chosen.map_or(all, |seed| seed..seed + 1) {
-        println!("SIMULATION_SEED={seed}");
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut design = Design::random(&mut random);
-        design.add_triggers(&mut random);
-        weather_a_storm(design, random, chosen.is_some()).expect_clean_shutdown();
-    }
 }
 
 #[test]

@@ -134,6 +134,30 @@ fn an_image_is_not_judged_while_its_engine_is_stopped() {
     assert_eq!(verdicts(&machine), (1, 0));
 }
 
+#[test]
+fn a_bad_setting_does_not_cost_a_good_image() {
+    let keys = "ready = 'notify'\nhealth = [{ command = ['a'], interval = '1h' }]";
+    let jobs = vec![service("engine", &format!("{SUBSCRIBES}\n{keys}"))];
+    let mut machine = updated(jobs, &format!("{BOOT}deadline = '6m'\n"), Image::default());
+    machine.run_for(Span::seconds(MINUTE));
+    machine.ask(set("restart", "sick")).unwrap_err();
+    machine.run_for(hours(1));
+    assert_eq!(verdicts(&machine), (1, 0));
+}
+
+#[test]
+fn a_confirmation_goes_on_record_once_the_flash_takes_it() {
+    let mut machine = updated(vec![service("engine", "")], BOOT, Image::default());
+    machine.flash.is_read_only = true;
+    machine.run_for(hours(1));
+    machine.flash.is_read_only = false;
+    machine.run_for(Span::seconds(MINUTE));
+    machine.loader.image_mut().lacks_updater = true;
+    machine.power_cycle();
+    machine.run_for(hours(1));
+    assert_eq!((verdicts(&machine), machine.tally.boots), ((1, 0), 3));
+}
+
 #[rstest]
 #[case::flickers(Some(Checks::Flicker), "interval = '5s'", (0, 1))]
 #[case::hangs(Some(Checks::Hang), "interval = '1s', timeout = '5h'", (0, 1))]

@@ -23,7 +23,7 @@ pub struct Changer {
     transaction: Option<Box<Transaction>>,
     /// The survey after which unproven values were last looked for.
     resumed_at: u32,
-    /// When to try again to store the outcome of a trial.
+    /// When to store the values in force, since the state folder may have others.
     unsaved: Option<Time>,
 }
 
@@ -177,12 +177,14 @@ impl Changer {
         }
     }
 
-    pub fn stored(&mut self, core: &mut Core, failure: Option<String>) {
+    /// A helper that fails takes its write back, unless it `has_died`.
+    pub fn stored(&mut self, core: &mut Core, failure: Option<String>, has_died: bool) {
         let Some(mut transaction) = self.transaction.take() else { return };
         let Core { current, jobs, out } = core;
         let stage = std::mem::replace(&mut transaction.stage, Stage::OnTrial);
         if let (Stage::Storing(_), Some(cause)) = (&stage, &failure) {
             out.warn(Topic::Settings, cause);
+            self.unsaved = self.unsaved.or(has_died.then_some(out.now));
             transaction.answer = Err(format!("{cause}\nnothing was changed").into());
             transaction.end(out);
             // This change may have taken the place of a trial.

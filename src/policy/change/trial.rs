@@ -7,7 +7,7 @@ use crate::policy::job::Prompt;
 use crate::policy::judge::{Ruling, Standing};
 use crate::policy::outbox::Outbox;
 use crate::policy::saved::Rest;
-use crate::policy::{Job, JobId, Jobs, Phase, terms};
+use crate::policy::{Job, JobId, Jobs, Phase, Reach, terms};
 
 /// Failed attempts that condemn the new values.
 const STRIKES: u32 = 3;
@@ -24,6 +24,8 @@ struct Witness {
     reloads: u32,
     /// It was down, and not for the sake of a change.
     was_absent: bool,
+    /// What an earlier run had left behind has been ended, and may have caused its failures.
+    was_hindered: bool,
     clock: Clock,
     /// Its checks are to pass once more after this time.
     second_look: Option<Time>,
@@ -142,6 +144,7 @@ impl Witness {
             failed: job.attempts.failed(),
             reloads: job.reload.count(),
             was_absent: !job.phase().is_live() && !job.revisions.is_renewing(),
+            was_hindered: false,
             clock: Clock::default(),
             second_look: None,
         }
@@ -168,7 +171,10 @@ impl Witness {
     fn verdict(&mut self, job: &Job, plan: &Plan, out: &mut Outbox) -> Verdict {
         let failed = |cause| Verdict::Failed { job: job.id, cause, is_overdue: false };
         let is_expected = job.demand().is_expected();
-        let is_struck_out = self.strikes(job) >= STRIKES && is_expected && !job.is_step();
+        self.was_hindered |=
+            matches!(job.phase(), Phase::Sweeping(sweep) if sweep.reach() == Reach::Leftovers);
+        let most_strikes = STRIKES + u32::from(self.was_hindered);
+        let is_struck_out = self.strikes(job) >= most_strikes && is_expected && !job.is_step();
         if self.has_given_up(job) || is_struck_out {
             failed(job.attempts.failure().into())
         } else if job.is_kept_stale() {

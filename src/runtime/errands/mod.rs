@@ -166,6 +166,7 @@ impl Scene<'_> {
         let (current, state_dir, mut damage) = (self.current, self.current.state_dir(), Vec::new());
         let has_news = History::flush(state_dir, self.dir, &mut damage)?;
         if current.doubt_of_state_dir().is_none() {
+            device::forget_old_secrets(state_dir, &current.plan.schema, &current.layers.stored);
             boots::begin(state_dir, self.dir)?;
             if has_news || self.end_of_boot.is_some() {
                 let secrets = current.layers.secrets(&current.plan.schema);
@@ -198,23 +199,14 @@ impl Scene<'_> {
 }
 
 fn store_marks(state_dir: &str, marks: &Marks, before: &Marks, unread: bool) -> Result<()> {
-    if marks.holds != before.holds {
-        if unread {
-            device::ensure_known(
-                device::read_holds(state_dir)?,
-                &Holds { jobs: before.holds.clone() },
-            )?;
-        }
-        device::write_holds(state_dir, &Holds { jobs: marks.holds.clone() })?;
+    let holds = |marks: &Marks| Holds { jobs: marks.holds.clone() };
+    if device::is_outdated(device::read_holds(state_dir), holds(before), holds(marks), unread)? {
+        device::write_holds(state_dir, &holds(marks))?;
     }
-    if marks.switches != before.switches {
-        if unread {
-            device::ensure_known(
-                device::read_switches(state_dir)?,
-                &Switches { jobs: before.switches.clone() },
-            )?;
-        }
-        device::write_switches(state_dir, &Switches { jobs: marks.switches.clone() })?;
+    let switches = |marks: &Marks| Switches { jobs: marks.switches.clone() };
+    let found = device::read_switches(state_dir);
+    if device::is_outdated(found, switches(before), switches(marks), unread)? {
+        device::write_switches(state_dir, &switches(marks))?;
     }
     Ok(())
 }

@@ -75,6 +75,10 @@ impl Machine {
             Some("the image is not marked good".into())
         } else if !current.layers.on_trial(&current.plan.schema).is_empty() {
             Some("a setting is still on trial".into())
+        } else if current.layers.stored.values != self.flash.settings.values {
+            Some("the flash has other settings than those in force".into())
+        } else if current.marks != self.flash.marks {
+            Some("the flash has other stops or switches than those in force".into())
         } else if state.losses != self.flash.losses {
             Some(format!("status has {:?}, and the flash {:?}", state.losses, self.flash.losses))
         } else {
@@ -102,7 +106,8 @@ impl Machine {
 
     /// With all well and nothing to check or run, nothing wakes and nothing is written.
     pub fn expect_quiet(&mut self) {
-        self.run_for(Span::seconds(3 * HOUR));
+        // After a crash loop, the history may wait three and a half hours for its next write.
+        self.run_for(Span::seconds(4 * HOUR));
         self.check_all_are_answered(None);
         assert_eq!(self.flash.reboots, Default::default(), "the count of reboots is never cleared");
         self.ask(Request::Acknowledge).unwrap();

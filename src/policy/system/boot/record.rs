@@ -97,14 +97,12 @@ impl Boot {
         let written = self.recorder.writing.take();
         if failure.is_none() {
             self.recorder.images = written.map(|images| *images);
-            self.recorder.is_current = false;
-        }
-        // Other schemes have a flag, and lose only their guard against a broken updater.
-        let failure = failure.filter(|_| self.image.named.is_some());
-        if failure.is_some() {
-            self.recorder.is_current = false;
+        } else {
             self.recorder.retry_at = out.now + RETRY;
         }
+        self.recorder.is_current = false;
+        // Other schemes have a flag, and need the record only when their updater does not answer.
+        let failure = failure.filter(|_| self.image.named.is_some());
         let text = |cause| format!("this image cannot be put on record: {cause}");
         out.report(Topic::Images, failure.map(text));
     }

@@ -1,6 +1,6 @@
 //! The image's state in the words of `status`.
 
-use super::verdict::evidence;
+use super::verdict::{deadline, evidence};
 use super::{Boot, Stage};
 use crate::base::time::Time;
 use crate::plan;
@@ -45,9 +45,9 @@ impl Boot {
         if evidence.standing.is_sound() {
             return format!("confirmed in {}", evidence.standing.sound_since + boot.settle - now);
         }
-        let left = self.image.clock.due(boot.deadline) - now;
-        let end =
-            if left > boot.deadline { String::new() } else { format!("; rejected in {left}") };
+        let deadline = deadline(boot, current);
+        let left = self.image.clock.due(deadline) - now;
+        let end = if left > deadline { String::new() } else { format!("; rejected in {left}") };
         format!("waiting for {}{end}", evidence.last)
     }
 }

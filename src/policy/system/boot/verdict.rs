@@ -1,7 +1,7 @@
 //! What is to become of the image. A verdict is worked out anew until its command has succeeded.
 
 use super::{Boot, LONGEST_PAUSE, Stage};
-use crate::base::time::Time;
+use crate::base::time::{Span, Time};
 use crate::plan;
 use crate::policy::clock::Effort;
 use crate::policy::containers::Witness;
@@ -52,6 +52,11 @@ pub(super) fn evidence<'a>(
         all.standing = all.standing.join(*standing);
     }
     all
+}
+
+/// Settings that are on trial may be at fault, so their rollback gets as long again to come first.
+pub(super) fn deadline(boot: &plan::Boot, current: &Current) -> Span {
+    boot.deadline.doubled(current.is_trying_settings().into())
 }
 
 impl Boot {
@@ -126,7 +131,7 @@ impl Boot {
         if !self.image.answered {
             standing = Standing::FAILING;
         }
-        let terms = Terms { settle: boot.settle, deadline: boot.deadline };
+        let terms = Terms { settle: boot.settle, deadline: deadline(boot, current) };
         match terms.rule(standing, effort, &mut self.image.clock, out) {
             _ if !self.image.answered && self.image.stage == Stage::Rejecting => {
                 self.reopen("", out)
