@@ -102,7 +102,7 @@ fn every_event_is_listed() {
     let listed: Vec<&str> = stokerd::internals::protocol::EVENT_NAMES.split(' ').collect();
     let mut count = 0;
     for (path, text) in layer("") {
-        for call in [".log(\"", "announce(\"", "event: \""] {
+        for call in [".log(\"", "announce(\"", " tell(\"", "event: \""] {
             for name in text.split(call).skip(1).filter_map(|rest| rest.split('"').next()) {
                 assert!(listed.contains(&name), "{path} logs {name}, which EVENT_NAMES lacks");
                 count += 1;

@@ -183,6 +183,7 @@ fn service_keys(table: &Table<'_>, job: &mut Job) {
     }
     let restart = table.read("restart", |field| field.choice(&["always", "on-failure", "never"]));
     job.restart = [Restart::Always, Restart::OnFailure, Restart::Never][restart.unwrap_or(0)];
+    job.judges_image = table.flag_or("judges_image", job.restart == Restart::Always);
     job.give_up_on = table.read("give_up_on", exits).unwrap_or_default();
     job.pid_files = table.list("pid_files", pid_file);
     job.health = health::decode(table, job.ready);

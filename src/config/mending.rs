@@ -171,12 +171,10 @@ pub fn boot(field: &Field<'_>, drafts: &[Draft<'_>]) -> Option<Boot> {
         }
         requires.push(job.name.clone());
     }
-    // With nothing named, an image is judged by all that should always run.
     let names_requires = table.field.at("requires").is_some();
     if !names_requires {
         let jobs = drafts.iter().map(|draft| &draft.job);
-        let always = |job: &&Job| job.step.is_none() && job.restart == Restart::Always;
-        requires.extend(jobs.filter(always).map(|job| job.name.clone()));
+        requires.extend(jobs.filter(|job| job.judges_image).map(|job| job.name.clone()));
     }
     let reboot = table.read("reboot", power_command);
     let settle = table.read("settle", Field::span).unwrap_or(Span::seconds(120));

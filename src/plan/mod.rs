@@ -136,6 +136,8 @@ pub struct Job {
     pub stop: Control,
     /// The `stop` command and `post_stop` also run where there is no main process to stop.
     pub always_stop: bool,
+    /// A new image is judged by it, unless `[boot]` names the jobs.
+    pub judges_image: bool,
     pub stop_timeout: Span,
     pub kill_all: bool,
     pub on_shutdown: Option<Command>,
@@ -187,6 +189,7 @@ impl Job {
             post_stop: Vec::new(),
             stop: Control::Signal(Signal::SIGTERM),
             always_stop: false,
+            judges_image: false,
             stop_timeout: Span::seconds(90),
             kill_all: false,
             on_shutdown: None,

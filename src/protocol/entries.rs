@@ -8,7 +8,7 @@ use serde::Serialize;
 /// The name of every event. `tests/layers.rs` holds the source to it.
 pub const EVENT_NAMES: &str = "adopted backoff boot check config container done exited failed held \
     killed poweroff ready reboot recover reexec released reloaded repair request rollback settings \
-    shutdown skipped slow started stopped stopping switched unhealthy warning";
+    shutdown skipped slow started stopped stopping switched unhealthy update warning";
 
 with_defaults! {
     #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -76,6 +76,18 @@ fn a_service_that_is_switched_on_is() {
     assert_eq!(verdicts(&s), [0, 1]);
 }
 
+#[rstest]
+#[case("restart = 'on-failure'", [1, 0])]
+#[case("restart = 'on-failure'\njudges_image = true", [0, 1])]
+#[case("judges_image = false", [1, 0])]
+fn a_failing_service_costs_the_image_if_it_judges_it(#[case] keys: &str, #[case] due: [usize; 2]) {
+    let failing = service("b", "exit=1 ready", &[keys]);
+    let s = judged_by_all(&format!("{SETTLE}\ndeadline = '2s'"), &[&plain(), &failing]);
+    s.run();
+    until("a verdict", || verdicts(&s) != [0, 0]);
+    assert_eq!(verdicts(&s), due);
+}
+
 #[test]
 fn a_service_that_leaves_when_it_is_idle_fails_no_image() {
     let helper = service("helper", "ready sleep=100 exit=0", &[QUICK]);

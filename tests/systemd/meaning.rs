@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 #[case("ExecStop=/bin/stop", "always_stop", json!(true))]
 #[case("Restart=on-failure\nRestartPreventExitStatus=255 SIGABRT", "give_up_on", json!([255, "SIGABRT"]))]
 #[case("Restart=on-failure\nRestartPreventExitStatus=255", "success", Value::Null)]
+#[case("Restart=on-failure", "judges_image", json!(true))]
+#[case("Restart=no", "judges_image", Value::Null)]
 #[case("Type=notify\nTimeoutStartSec=5min", "stuck_after", json!("5m"))]
 #[case("Type=notify\nTimeoutSec=20", "stuck_after", json!("20s"))]
 #[case("Type=notify\nRestart=always", "stuck_after", json!("90s"))]

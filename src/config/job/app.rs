@@ -50,6 +50,7 @@ fn keys(table: &Table<'_>, job: &mut Job, engine: Option<&Containers>, schema: &
     job.command = vec![KEEPER.into()];
     job.ready = Ready::Notify;
     job.kill_all = true;
+    job.judges_image = true;
     let command = vec![KEEPER.into(), "stopped".into()];
     job.post_stop = vec![Hook { command, optional: true, privileged: false }];
 }

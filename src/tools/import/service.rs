@@ -49,8 +49,12 @@ pub fn translate(
             job.set("main_pid_file", path);
         }
     }
-    let restarts = restart(unit, start, job);
-    start_timeout(unit, restarts, job);
+    let restart = restart(unit, start, job);
+    // Debian's ssh and NetworkManager are of this kind, and a device is lost without them.
+    if restart == "on-failure" && this.at_boot {
+        job.set("judges_image", "true".into());
+    }
+    start_timeout(unit, restart != "never", job);
     Ok(())
 }
 
@@ -72,8 +76,8 @@ fn readiness(unit: &Unit, kind: &str, job: &mut Job) {
     }
 }
 
-/// Returns true if the service is restarted after a failure.
-fn restart(unit: &Unit, start: &Exec, job: &mut Job) -> bool {
+/// Returns the value of the key `restart`.
+fn restart(unit: &Unit, start: &Exec, job: &mut Job) -> &'static str {
     let given =
         unit.choice("Restart", "no always on-success on-failure on-abnormal on-watchdog on-abort");
     let (from, value) = given.map_or((start.from, "no"), |given| (given, given.value.as_str()));
@@ -82,7 +86,7 @@ fn restart(unit: &Unit, start: &Exec, job: &mut Job) -> bool {
             "always" => job.imply(from),
             _ => from.note("an engine is restarted after any exit, as with Restart=always"),
         }
-        return true;
+        return "always";
     }
     // With the `-` prefix, no exit is a failure.
     let is_final = value == "no" || (start.command.optional && value == "on-failure");
@@ -115,7 +119,7 @@ fn restart(unit: &Unit, start: &Exec, job: &mut Job) -> bool {
     if restart != "always" || job.has("give_up_on") {
         ending::exits(unit, "SuccessExitStatus", "success", job);
     }
-    restart != "never"
+    restart
 }
 
 /// systemd's own default is kept only where it leads to another try.
