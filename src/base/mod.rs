@@ -9,6 +9,7 @@ pub mod names;
 pub mod pattern;
 pub mod print;
 pub mod process;
+pub mod read;
 pub mod signal;
 pub mod suggest;
 pub mod text;

@@ -2,6 +2,7 @@
 
 use crate::base::error::Explain;
 use crate::base::error::Result;
+use crate::base::read;
 use crate::base::text::one_line;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -32,7 +33,7 @@ fn ask(mut stream: impl Read + Write, peer: &str, path: &str, hurry: &dyn Fn()) 
     let mut line = Vec::new();
     response.read_until(b'\n', &mut line).cannot("read from", peer)?;
     hurry();
-    let _ = response.read_to_end(&mut Vec::new());
+    let _ = read::append_all(&mut response, &mut Vec::new());
     let line = String::from_utf8_lossy(&line);
     match line.trim_end().split_once(' ') {
         Some((version, status)) if version.starts_with("HTTP/") && status.starts_with('2') => {

@@ -3,6 +3,7 @@
 use super::{Args, Outcome};
 use crate::base::error::Explain;
 use crate::base::print::say;
+use crate::base::read;
 use crate::base::text::printable;
 use crate::base::time::Span;
 use crate::client::Client;
@@ -12,7 +13,7 @@ use crate::protocol::{
 use crate::store::apps::socket;
 use crate::store::paths::RuntimeDir;
 use crate::sys::{clock, process};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 
@@ -26,7 +27,10 @@ const FLAPPING: u32 = 3;
 fn ask(dir: &RuntimeDir, app: &str, request: &AppRequest) -> Option<AppAnswer> {
     let (mut stream, mut answer) = (UnixStream::connect(socket(dir, app)).ok()?, Vec::new());
     stream.write_all(to_json(request).to_string().as_bytes()).ok()?;
-    stream.shutdown(Shutdown::Write).and_then(|()| stream.read_to_end(&mut answer)).ok()?;
+    stream
+        .shutdown(Shutdown::Write)
+        .and_then(|()| read::append_all(&mut stream, &mut answer))
+        .ok()?;
     decode(&answer)
 }
 

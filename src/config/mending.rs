@@ -5,7 +5,7 @@ use super::job::Draft;
 use crate::base::names::is_job_name;
 use crate::base::suggest::near_miss;
 use crate::base::time::Span;
-use crate::plan::{Boot, Command, Job, Reboots, Remedy, Repair, Restart, Run};
+use crate::plan::{Boot, Command, Job, Reboots, Remedy, Repair, Run};
 
 /// What the id of a service's `recover` is made from. No table can have this name.
 pub const RECOVER: &str = "(recover)";

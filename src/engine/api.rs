@@ -1,6 +1,7 @@
 //! The few calls that stoker makes to an engine. They may block, each until its timeout.
 
 use crate::base::error::{Explain, Result};
+use crate::base::read;
 use crate::base::text::one_line;
 use serde_json::Value;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -106,8 +107,8 @@ pub fn upload(socket: &str, path: &str, file: &str) -> Result<Vec<Value>> {
 
 /// The answer's JSON, or `None` if the engine has no such thing.
 pub fn call(socket: &str, method: &str, path: &str, timeout: Duration) -> Result<Option<Value>> {
-    let ((status, answer), mut body) = (request(socket, method, path, timeout)?, Vec::new());
-    answer.take(MAX_ANSWER).read_to_end(&mut body).cannot("get an answer from", socket)?;
+    let ((status, mut answer), mut body) = (request(socket, method, path, timeout)?, Vec::new());
+    read::append(&mut answer, MAX_ANSWER, &mut body).cannot("get an answer from", socket)?;
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
     match (status, body["message"].as_str()) {
         (200, _) if body.is_null() => Err(format!("{socket} gave no JSON for {path}").into()),
@@ -128,8 +129,8 @@ pub fn follow(socket: &str, path: &str) -> Result<BufReader<UnixStream>> {
 
 /// Succeeds if the engine comes to the end of an answer, whatever that says.
 pub fn await_answer(socket: &str, path: &str, timeout: Duration) -> Result<()> {
-    let (_, answer) = request(socket, "GET", path, timeout)?;
-    let read = answer.take(MAX_ANSWER).read_to_end(&mut Vec::new());
+    let (_, mut answer) = request(socket, "GET", path, timeout)?;
+    let read = read::append(&mut answer, MAX_ANSWER, &mut Vec::new());
     read.map(drop).cannot("get an answer from", socket)
 }
 

@@ -10,7 +10,7 @@ use crate::base::fingerprint;
 use crate::base::print::remark;
 use crate::base::process::{Exit, Process};
 use crate::base::time::{Span, Time};
-use crate::sys::{clock, files, process, spawn};
+use crate::sys::{clock, files, process, spawn, stack};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{AddWatchFlags as Events, InitFlags, Inotify, WatchDescriptor};
 use std::io::PipeReader;
@@ -40,19 +40,18 @@ struct Watcher<'a> {
     paid_off: Time,
 }
 
-/// `None` for a record that is damaged, which is no change that the engine has made. The engine
-/// rewrites a container's record at each health check, so the results of those are left out.
+/// The engine rewrites a container's record at each health check, so the results of those are left out.
 fn digest(path: &str, format: Format) -> Option<u64> {
     if format == Format::Bolt {
         return Some(bolt::header_of(path).ok()?.checksum);
     }
-    let mut text = verify::text(path, format).ok()?;
+    let mut bytes = verify::read(path).ok()?;
     if path.ends_with("/config.v2.json") {
-        let mut config = json::decode(text.as_bytes());
+        let mut config = json::decode(&bytes);
         config.pointer_mut("/State/Health").map(serde_json::Value::take);
-        text = config.to_string();
+        bytes = config.to_string().into();
     }
-    Some(fingerprint::of(text.as_bytes()))
+    Some(fingerprint::of(&bytes))
 }
 
 impl Watcher<'_> {
@@ -94,14 +93,16 @@ impl Watcher<'_> {
 
     /// Returns true if the record is sound, and differs from the last time that it was seen.
     fn has_changed(&mut self, name: &str, format: Format) -> bool {
-        let Some(digest) = digest(&self.root.path(name), format) else { return false };
-        match self.seen.iter_mut().find(|(known, _)| known == name) {
-            Some((_, last)) => std::mem::replace(last, digest) != digest,
-            None => {
-                self.seen.push((name.into(), digest));
-                true
-            }
+        let path = self.root.path(name);
+        let Some(digest) = digest(&path, format) else { return false };
+        let is_seen = self.seen.iter().any(|(known, last)| known == name && *last == digest);
+        // Damage is no change that the engine has made.
+        if is_seen || (format != Format::Bolt && verify::text(&path, format).is_err()) {
+            return false;
         }
+        self.seen.retain(|(known, _)| known != name);
+        self.seen.push((name.into(), digest));
+        true
     }
 
     fn note_change(&mut self, name: &str, is_removal: bool) {
@@ -171,6 +172,7 @@ impl Watcher<'_> {
         let mut watched = vec![PollFd::new(self.inotify.as_fd(), PollFlags::POLLIN)];
         watched.extend(child.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)));
         let timeout = PollTimeout::try_from((until - clock::now()).0).unwrap_or(PollTimeout::NONE);
+        stack::shrink();
         let _ = poll(&mut watched, timeout);
         let has_closed = watched.get(1).is_some_and(|pipe| pipe.any() == Some(true));
         self.read_events();

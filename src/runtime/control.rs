@@ -3,6 +3,7 @@
 use super::reactor::{RETRY, Reactor, Timer};
 use super::token::Token;
 use crate::base::error::Explain;
+use crate::base::read;
 use crate::policy::{ClientId, Event, Reply, Topic};
 use crate::protocol::{
     Done, Failure, MAX_REQUEST, Progress, Request, TOO_LONG, settings_to_json, to_json,
@@ -10,7 +11,7 @@ use crate::protocol::{
 use crate::sys::{descriptors, files, process, sockets};
 use nix::poll::PollFlags;
 use std::fs::File;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 
@@ -245,7 +246,7 @@ impl Control {
             return None;
         }
         let room = (MAX_REQUEST + 1 - client.input.len()) as u64;
-        let read = (&client.stream).take(room).read_to_end(&mut client.input);
+        let read = read::append(&mut client.stream, room, &mut client.input);
         let ended = read.map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |_| true);
         let line_end = client.input.iter().position(|byte| *byte == b'\n');
         if line_end.is_none() && !ended {

@@ -73,15 +73,13 @@ pub fn run(
     shutdown_request: Option<Request>,
     relay: Option<Relay>,
 ) -> Result<()> {
-    spawn::block_signals(true);
-    spawn::reset_signals();
+    spawn::take_signals();
     // A job with a user of its own must get through our folders to its sockets and files.
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
     let mut handover = Handover::take();
     // It lasts until the process exits, which spares the binary the code to take it apart.
     let mut runtime = std::mem::ManuallyDrop::new(Runtime::new(dir, source, &mut handover)?);
     runtime.readers = Readers::new(relay);
-    spawn::block_signals(false);
     let needs_command = matches!(shutdown_request, Some(Request::End { .. }));
     runtime.take_over(handover, shutdown_request);
     runtime.serve();
@@ -280,10 +278,10 @@ impl Runtime {
         let words: Vec<String> =
             std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
         passed.iter().for_each(|descriptor| descriptors::keep_across_exec(descriptor, true));
-        // They stay pending until the new binary has its handlers.
+        // They stay pending until the new binary is ready for them.
         spawn::block_signals(true);
         let cause = spawn::exec(self.policy.program(), &words, &env);
-        spawn::block_signals(false);
+        spawn::take_signals();
         passed.iter().for_each(|descriptor| descriptors::keep_across_exec(descriptor, false));
         cause
     }

@@ -4,12 +4,13 @@
 use super::reactor::Reactor;
 use super::token::{Chore, Token};
 use crate::base::error::{Explain, Result};
+use crate::base::read;
 use crate::policy::{Errand, ErrandError};
 use crate::sys::{process, spawn};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 use std::ffi::CStr;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
@@ -89,9 +90,7 @@ impl Helpers {
     /// Its answer, once that is whole.
     pub fn hear(&mut self, chore: Chore) -> Option<Result<Value, ErrandError>> {
         let helper = self.0.iter_mut().find(|helper| helper.chore == chore)?;
-        if helper
-            .stream
-            .read_to_end(&mut helper.answer)
+        if read::append_all(&mut helper.stream, &mut helper.answer)
             .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
         {
             return None;

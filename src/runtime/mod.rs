@@ -211,7 +211,7 @@ impl Runtime {
     }
 
     fn on_signals(&mut self) {
-        for signal in self.reactor.signals() {
+        while let Some(signal) = self.reactor.next_signal() {
             match signal {
                 libc::SIGCHLD => self.reap(),
                 libc::SIGHUP => self.tell(Event::ReloadConfig),

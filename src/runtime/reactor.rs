@@ -7,7 +7,7 @@ use crate::policy::{Event, JobEvent, JobId, Note, Topic};
 use crate::sys::{clock, spawn, stack};
 use mio::Interest;
 use mio::unix::SourceFd;
-use signal_hook_mio::v1_0::Signals;
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use std::collections::VecDeque;
 use std::os::fd::AsRawFd;
 
@@ -34,7 +34,7 @@ impl Timer {
 pub struct Reactor {
     poll: mio::Poll,
     ready: mio::Events,
-    signals: Signals,
+    signals: SignalFd,
     now: Time,
     /// By [`Timer`].
     timers: [Time; Timer::ALL.len()],
@@ -46,12 +46,9 @@ pub struct Reactor {
 impl Reactor {
     pub fn new() -> Result<Self> {
         let poll = mio::Poll::new().cannot("create", "the event loop")?;
-        let mut signals =
-            Signals::new(spawn::HANDLED.map(|signal| signal as i32)).cannot("handle", "signals")?;
-        poll.registry()
-            .register(&mut signals, Token::Signals.to_mio(), Interest::READABLE)
-            .cannot("handle", "signals")?;
-        Ok(Self {
+        let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
+        let signals = SignalFd::with_flags(&spawn::handled(), flags).cannot("handle", "signals")?;
+        let reactor = Self {
             poll,
             ready: mio::Events::with_capacity(32),
             signals,
@@ -59,7 +56,9 @@ impl Reactor {
             timers: [Time::NEVER; Timer::ALL.len()],
             backlog: Vec::new(),
             inbox: VecDeque::new(),
-        })
+        };
+        reactor.watch(&reactor.signals, Token::Signals)?;
+        Ok(reactor)
     }
 
     /// As of the last wake-up or event.
@@ -128,7 +127,7 @@ impl Reactor {
         if wake > self.now + Span::seconds(1) {
             stack::shrink();
         }
-        // The only error is an interruption by a signal, whose own descriptor is then ready.
+        // The only error is an interruption, as by SIGSTOP and SIGCONT.
         let _ = self
             .poll
             .poll(&mut self.ready, (wake != Time::NEVER).then(|| (wake - clock::now()).duration()));
@@ -138,8 +137,8 @@ impl Reactor {
         fresh.filter(|token| !backlog.contains(token)).chain(backlog.iter().copied()).collect()
     }
 
-    pub fn signals(&mut self) -> Vec<i32> {
-        self.signals.pending().collect()
+    pub fn next_signal(&self) -> Option<i32> {
+        self.signals.read_signal().ok()??.ssi_signo.try_into().ok()
     }
 
     pub fn tell(&mut self, event: Event) {

@@ -2,9 +2,10 @@
 
 use crate::base::error::Explain;
 use crate::base::error::Result;
+use crate::base::read;
 use nix::fcntl::{FcntlArg, fcntl};
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 
@@ -27,7 +28,7 @@ pub fn open_fifo(path: &str, flags: libc::c_int) -> Result<File> {
 /// At most the first `limit` bytes.
 pub fn read(path: &str, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(512);
-    open(path, libc::O_RDONLY)?.take(limit).read_to_end(&mut bytes)?;
+    read::append(&mut open(path, libc::O_RDONLY)?, limit, &mut bytes)?;
     Ok(bytes)
 }
 

@@ -46,7 +46,7 @@ pub fn hide_arguments(shown: &str) -> Option<()> {
     use std::os::unix::fs::FileExt;
     let stat = files::read_line("/proc/self/stat")?;
     // `arg_start` and `arg_end` are fields 48 and 49, and field 3 follows the name.
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ').skip(45).map(str::parse::<u64>);
+    let mut fields = stat.rsplit_once(')')?.1.split(' ').skip(46).map(str::parse::<u64>);
     let (start, end) = (fields.next()?.ok()?, fields.next()?.ok()?);
     let mut bytes = vec![0; usize::try_from(end.checked_sub(start + 1)?).ok()?];
     bytes.iter_mut().zip(shown.bytes()).for_each(|(byte, new)| *byte = new);

@@ -7,23 +7,21 @@ use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::unistd::{self, ForkResult};
 use std::ffi::CString;
 
-/// The signals that the supervisor acts on.
-pub const HANDLED: [Signal; 4] = [Signal::SIGCHLD, Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM];
-/// Those that would otherwise end or stop it for no good reason.
+/// The signals that would otherwise end or stop the supervisor for no good reason.
 const IGNORED: [Signal; 5] =
     [Signal::SIGPIPE, Signal::SIGXFSZ, Signal::SIGTTOU, Signal::SIGUSR1, Signal::SIGUSR2];
 
 /// Forks, and returns the child's pid. The child has default signal handling, runs `body`, and
 /// exits with what that returns.
 pub fn fork(body: &mut dyn FnMut(&Child) -> i32) -> Result<i32> {
-    // Until the child has dropped our handlers, a signal for it would be reported to us.
+    // Until the child has its defaults, a signal for it might be ignored.
     let mask =
         SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).cannot("block", "signals")?;
     // SAFETY: there is no other thread, so no lock or buffer is caught half-way.
     let forked = unsafe { unistd::fork() };
     if let Ok(ForkResult::Child) = forked {
-        for signal in HANDLED.iter().chain(&IGNORED) {
-            dispose(*signal, SigHandler::SigDfl);
+        for signal in IGNORED {
+            dispose(signal, SigHandler::SigDfl);
         }
         block_signals(false);
         // Where panics unwind, one must not reach the parent's frames.
@@ -44,17 +42,23 @@ fn dispose(signal: Signal, handler: SigHandler) {
     let _ = unsafe { signal::signal(signal, handler) };
 }
 
-/// Undoes what the supervisor's own parent has ignored, so that no child inherits that. Call it
-/// before the handlers are installed.
-pub fn reset_signals() {
-    // Setting the default action would discard a pending SIGCHLD; those get handlers anyway.
-    for number in (1..=libc::SIGRTMAX())
-        .filter(|number| !HANDLED.iter().any(|signal| *signal as i32 == *number))
-    {
+/// The signals that the supervisor acts on.
+pub fn handled() -> SigSet {
+    Signal::SIGCHLD | Signal::SIGHUP | Signal::SIGINT | Signal::SIGTERM
+}
+
+/// Blocks the [`handled`] signals, which are then read from a descriptor. It also undoes what the
+/// supervisor's own parent has ignored, so that no child inherits that.
+pub fn take_signals() {
+    block_signals(true);
+    for number in 1..=libc::SIGRTMAX() {
         let ignored = IGNORED.iter().any(|signal| *signal as i32 == number);
         // SAFETY: as in `dispose`. Numbers that cannot be set are refused.
         unsafe { libc::signal(number, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
     }
+    // That has discarded a pending SIGCHLD.
+    let _ = signal::kill(unistd::getpid(), Signal::SIGCHLD);
+    let _ = handled().thread_set_mask();
 }
 
 /// Lets a command end quietly when its reader, such as `head`, has had enough.

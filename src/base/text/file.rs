@@ -2,9 +2,10 @@
 
 use super::LineError;
 use crate::base::error::cause;
+use crate::base::read;
 use file_content::{TextData, TextDataError};
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -20,7 +21,7 @@ pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, LineError> {
     let mut bytes = Vec::new();
     // Non-blocking, so that a FIFO or a terminal in a file's place cannot hang the reader.
     let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-    match opened.and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)) {
+    match opened.and_then(|mut file| read::append(&mut file, MAX_FILE_SIZE + 1, &mut bytes)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(whole_file(&format!("cannot read: {}", cause(&error)))),
         Ok(size) if size as u64 > MAX_FILE_SIZE => {

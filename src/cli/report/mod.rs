@@ -6,6 +6,7 @@ use super::{Args, COMMANDS, Outcome};
 use crate::base::calendar::date;
 use crate::base::error::{Explain, Result};
 use crate::base::print::{self, remark, say};
+use crate::base::read;
 use crate::base::time::Span;
 use crate::client::{Client, configured_places, give_up_on_supervisor, known};
 use crate::config::{self, Plain, Reader};
@@ -14,7 +15,6 @@ use crate::store::{accepted, lines, versioned};
 use crate::sys::{clock, files, process, spawn};
 use serde_json::Value;
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::rc::Rc;
 
 const LINES: usize = 200;
@@ -139,7 +139,7 @@ fn capture(name: &str, args: &Args) -> Result<Vec<u8>> {
     })?;
     drop(writer);
     let mut text = Vec::new();
-    reader.read_to_end(&mut text).cannot("read", "a pipe")?;
+    read::append_all(&mut reader, &mut text).cannot("read", "a pipe")?;
     if process::wait_for(pid) != crate::base::process::Exit::SUCCESS {
         text.extend(b"(this part did not finish)");
     }

@@ -5,6 +5,7 @@ use super::lanes::Lanes;
 use super::logs::{self, Logs};
 use crate::base::error::{Explain, Result};
 use crate::base::fingerprint;
+use crate::base::read;
 use crate::base::text::{expand, one_line};
 use crate::base::time::{Span, Time};
 use crate::engine::api;
@@ -144,7 +145,7 @@ impl Loop<'_> {
     fn serve(&mut self, mut client: UnixStream) {
         let mut request = Vec::new();
         let _ = client.set_read_timeout(Some(PAUSE.duration()));
-        let _ = (&client).take(MAX_REQUEST as u64).read_to_end(&mut request);
+        let _ = read::append(&mut client, MAX_REQUEST as u64, &mut request);
         if let Some(request) = decode(&request) {
             let answer = self.app.request(request, &mut self.lanes);
             // So that `status` is never behind what the client has been told.

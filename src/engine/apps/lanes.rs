@@ -3,6 +3,7 @@
 use super::Site;
 use crate::base::decode::from_json;
 use crate::base::error::{Explain, Result};
+use crate::base::read;
 use crate::base::time::Time;
 use crate::engine::verify::json;
 use crate::policy::apps::{AppEvent, Keeper, Lane, Record, Stamp, Task};
@@ -12,7 +13,7 @@ use nix::sys::signal::Signal;
 use nix::unistd::{Pid, setpgid};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::io::{PipeReader, Read, Write};
+use std::io::{PipeReader, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 struct Child {
@@ -95,7 +96,7 @@ impl<'a> Lanes<'a> {
         let index =
             self.children.iter().position(|child| super::keeper::is_readable(&child.answer))?;
         let (mut child, mut answer) = (self.children.remove(index), Vec::new());
-        let _ = child.answer.read_to_end(&mut answer);
+        let _ = read::append_all(&mut child.answer, &mut answer);
         process::wait_for(child.pid);
         Some(event(&child.task, &json::decode(&answer)))
     }

@@ -3,6 +3,7 @@
 use super::{Call, log};
 use crate::base::error::{Explain, Result};
 use crate::base::process::Exit;
+use crate::base::read;
 use crate::base::text::expand;
 use crate::plan::DEFAULT_PATH_VARIABLE;
 use crate::sys::{files, process, spawn};
@@ -42,7 +43,7 @@ pub fn capture(name: &str, exec: &dyn Fn()) -> Result<String> {
     })?;
     drop(writer);
     let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).cannot("read from", name)?;
+    read::append_all(&mut reader, &mut bytes).cannot("read from", name)?;
     match process::wait_for(pid) {
         Exit::SUCCESS => Ok(String::from_utf8_lossy(&bytes).into_owned()),
         exit => Err(format!("{name} {exit}").into()),

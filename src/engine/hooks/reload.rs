@@ -8,13 +8,13 @@
 use super::setup::Setup;
 use super::{Call, log};
 use crate::base::error::Result;
+use crate::base::read;
 use crate::base::text::json::read_object;
 use crate::base::time::Span;
 use crate::engine::api;
 use crate::store::log::tail;
 use crate::sys::{clock, files, process};
 use nix::sys::signal::Signal;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 
@@ -59,7 +59,7 @@ impl Events {
 
     /// `None` while the engine has not agreed to send any.
     fn has_one(&mut self) -> Option<bool> {
-        let _ = self.stream.as_mut()?.read_to_end(&mut self.received);
+        let _ = read::append_all(self.stream.as_mut()?, &mut self.received);
         let text = String::from_utf8_lossy(&self.received);
         let (head, body) = text.split_once("\r\n\r\n")?;
         (head.split(' ').nth(1) == Some("200")).then_some(!body.is_empty())

@@ -6,6 +6,7 @@ pub mod json;
 pub mod layer;
 pub mod tar;
 
+use crate::base::read;
 use crate::sys::files;
 use nix::errno::Errno;
 use std::fs::File;
@@ -88,7 +89,7 @@ pub fn open(path: &str, limit: u64) -> Verdict<File> {
 
 pub fn read(path: &str) -> Verdict<Vec<u8>> {
     let mut bytes = Vec::new();
-    io::Read::read_to_end(&mut open(path, MAX_RECORD)?, &mut bytes)?;
+    read::append_all(&mut open(path, MAX_RECORD)?, &mut bytes)?;
     Ok(bytes)
 }
 

@@ -1,11 +1,11 @@
 //! Both sides of the question whether another binary could take over.
 
 use crate::base::error::{Explain, Result};
+use crate::base::read;
 use crate::base::text::one_line;
 use crate::store::paths::RuntimeDir;
 use crate::store::{accepted, records, versioned};
 use crate::sys::{process, spawn};
-use std::io::Read;
 
 /// What `stoker check-state` prints. Succeeding is not enough: /bin/true does that.
 pub const STATE_IS_READABLE: &str = "the run state is readable";
@@ -44,7 +44,7 @@ pub fn try_new_binary(program: &str, dir: &RuntimeDir) -> Result<()> {
     })?;
     drop(writer);
     let mut output = Vec::new();
-    reader.take(4096).read_to_end(&mut output).cannot("read from", program)?;
+    read::append(&mut &reader, 4096, &mut output).cannot("read from", program)?;
     match String::from_utf8_lossy(&output).trim() {
         STATE_IS_READABLE => Ok(()),
         "" => Err("it did not answer as stoker does".into()),

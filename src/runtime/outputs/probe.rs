@@ -1,10 +1,10 @@
 //! The standard output of a health check. It is only of interest if the check fails.
 
+use crate::base::read;
 use crate::runtime::reactor::Reactor;
 use crate::runtime::token::Token;
 use crate::sys::files;
 use std::fs::File;
-use std::io::Read;
 
 /// How much of its end is kept.
 const KEPT: usize = 1024;
@@ -25,7 +25,7 @@ impl Probe {
 
     /// Says whether the pipe may hold more.
     pub fn hear(&mut self) -> bool {
-        let is_full = (&self.pipe).take(TURN).read_to_end(&mut self.said).is_ok();
+        let is_full = read::append(&mut self.pipe, TURN, &mut self.said).is_ok();
         self.said.drain(..self.said.len().saturating_sub(KEPT));
         is_full
     }
