@@ -4,7 +4,7 @@ use super::{Args, Outcome};
 use crate::base::print::{self, remark, say};
 use crate::base::text::printable;
 use crate::protocol::{Failure, object};
-use crate::tools::import::{Note, import};
+use crate::tools::import::{Extent, Note, import};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -12,7 +12,8 @@ pub fn run(args: &Args) -> Outcome {
     if args.words.is_empty() && !args.flag("enabled") {
         return Err(Failure::invalid("an operand is missing: name a unit, or give --enabled"));
     }
-    let result = import(&args.words, args.root()?, args.flag("enabled"));
+    let extent = if args.flag("enabled") { Extent::Enabled } else { Extent::Named };
+    let result = import(&args.words, args.root()?, extent);
     if args.flag("json") {
         let report = object(&mut [
             ("toml", result.toml.into()),

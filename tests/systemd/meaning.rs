@@ -1,6 +1,6 @@
 //! What an imported unit does when it crashes or hangs, and what it learns of its device.
 
-use crate::image::{Image, place};
+use crate::image::{Image, Import, place};
 use crate::support::{assert_lacks, until};
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -67,4 +67,64 @@ fn the_host_name_is_filled_in_at_each_start() {
 fn only_a_program_of_systemd_is_taken_for_one(#[case] command: &str, #[case] is_lost: bool) {
     let notes = Image::with(&format!("ExecStart={command}")).import("app").notes;
     assert_eq!(notes.contains("LOST"), is_lost, "{notes}");
+}
+
+/// The import of `app`, with a unit of that name and this kind that starts it.
+fn started_by(kind: &str, trigger: &str, service: &str) -> Import {
+    let image = Image::with(service);
+    image
+        .0
+        .write(&place(&format!("app.{kind}")), &format!("{trigger}\n[Install]\nWantedBy=a.target"));
+    image.import("app")
+}
+
+#[test]
+fn a_one_shot_unit_keeps_its_socket_or_is_said_to_lose_it() {
+    let socket = "[Socket]\nListenStream=/run/app";
+    let import = started_by("socket", socket, "Type=oneshot");
+    assert_eq!(import.job("app")["autostart"], "on-connection");
+    assert_lacks(import.notes, "LOST");
+    let import = started_by("socket", socket, "Type=oneshot\nExecStart=/a\nExecStart=/b");
+    import.notes("ExecStart=", "LOST: no socket or D-Bus call starts a step");
+}
+
+#[test]
+fn a_spool_is_worked_off_as_under_systemd() {
+    let import = started_by("path", "[Path]\nDirectoryNotEmpty=/spool", "Type=oneshot");
+    let step = &import.config["step"]["app"];
+    assert_eq!((&step["on"], &step["attempts"]), (&json!([{ "exists": "/spool/*" }]), &json!(5)));
+}
+
+#[rstest]
+#[case("PathChanged=/a", "Type=oneshot\nRemainAfterExit=yes", "systemd would run it once")]
+#[case("DirectoryNotEmpty=/a", "", "only when a Type=oneshot unit ends")]
+#[case("PathExists=/a[1]", "Type=oneshot", "make a pattern")]
+fn what_a_path_unit_loses_is_said(#[case] path: &str, #[case] service: &str, #[case] text: &str) {
+    started_by("path", &format!("[Path]\n{path}"), service).notes("LOST", text);
+}
+
+#[test]
+fn a_unit_with_no_start_limit_has_no_handler_run_for_a_crash_loop() {
+    let image = Image::with("Restart=always\n[Unit]\nStartLimitIntervalSec=0\nOnFailure=h.service");
+    image.0.write(&place("h.service"), "[Service]\nType=oneshot\nExecStart=/bin/h\n");
+    assert_eq!(image.import("app").job("h")["on"][0]["failures"], i32::MAX);
+}
+
+#[test]
+fn a_timer_does_not_cut_the_run_of_the_boot_short() {
+    let start = "ExecStart=/bin/sh -c 'echo began >>~/runs; sleep 1; echo ended >>~/runs'";
+    let image =
+        Image::with(&format!("Type=oneshot\n{start}\n[Install]\nWantedBy=multi-user.target"));
+    image.0.write(&place("app.timer"), "[Timer]\nOnActiveSec=200ms\n");
+    let stoker = image.0.stoker_argv(&[]).join(" ");
+    image.0.configure(
+        &image
+            .import("app")
+            .toml
+            .replace("stoker wait", &format!("{stoker} wait"))
+            .replace("stoker restart", &format!("{stoker} restart")),
+    );
+    image.0.run();
+    until("two runs", || image.0.read("runs").lines().count() >= 4);
+    assert_eq!(image.0.read("runs"), "began\nended\nbegan\nended\n");
 }

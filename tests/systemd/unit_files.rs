@@ -1,7 +1,7 @@
 //! The verbs of `systemctl` that read unit files.
 
 use crate::image::Image;
-use crate::support::{Sandbox, assert_has, assert_lacks};
+use crate::support::{Sandbox, assert_has, assert_lacks, until};
 use crate::systemctl::systemctl;
 
 const PRESET: &str = "--root=~/image --system --preset-mode=enable-only preset";
@@ -84,4 +84,45 @@ fn an_edit_of_the_translation_is_never_overwritten() {
     systemctl(&s, "daemon-reload").exits(1).says("was edited too");
     assert_has(s.read("etc/90-app.toml"), "nice = 1");
     assert_lacks(s.read("etc/90-app.toml"), "two");
+}
+
+#[test]
+fn preset_enables_the_instances_that_its_line_lists() {
+    let image = packaged();
+    image.0.write("image/lib/systemd/system-preset/10-b.preset", "enable port@.service x y\n");
+    systemctl(&image.0, &format!("{PRESET} port@.service")).exits(0);
+    let import = image.import("--enabled");
+    let names: Vec<&String> = import.config["service"].as_object().unwrap().keys().collect();
+    assert_eq!(names, ["port@x", "port@y"]);
+}
+
+const RECORDS_A_RUN: &str = "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'echo >>~/runs'\n";
+
+#[test]
+fn units_that_are_enabled_one_by_one_keep_the_handler_that_they_share() {
+    let s = Sandbox::start("");
+    s.write("units/handler.service", RECORDS_A_RUN);
+    for name in ["a", "b"] {
+        let unit = "[Unit]\nOnFailure=handler.service\n[Service]\nExecStart=~/engine\n";
+        s.write(&format!("units/{name}.service"), unit);
+        systemctl(&s, &format!("enable --now ~/units/{name}.service")).exits(0);
+    }
+    for (name, runs) in [("a", "\n"), ("b", "\n\n")] {
+        s.ok(&format!("kill {name} --signal KILL"));
+        until("the handler's run", || s.read("runs") == runs);
+        s.wait_state("handler", "done");
+    }
+}
+
+#[test]
+fn a_path_unit_is_enabled_and_stopped_by_its_own_name() {
+    let s = Sandbox::start("");
+    s.write("units/app.service", RECORDS_A_RUN);
+    s.write("units/app.path", "[Path]\nPathChanged=~/file\n[Install]\nWantedBy=paths.target\n");
+    systemctl(&s, "enable --now ~/units/app.path").exits(0);
+    systemctl(&s, "is-active app.path").exits(0);
+    s.touch("file");
+    until("a run", || s.exists("runs"));
+    systemctl(&s, "stop app.path").exits(0);
+    systemctl(&s, "is-active app.path").exits(3);
 }

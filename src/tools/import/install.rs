@@ -22,8 +22,9 @@ pub struct Preset {
 /// With `may_disable`, a unit that the preset files disable loses its links.
 pub fn preset(root: &Path, argument: &str, may_disable: bool) -> Result<Preset, String> {
     let (finder, name) = Finder::new(argument, Some(root), None);
-    let mut preset = Preset { is_enabled: is_enabled(&finder.root, &name), file: None };
-    let (mut pending, mut seen) = (vec![name.clone()], Index::default());
+    let enabled = enabled_units(&finder.root, &name);
+    let mut preset = Preset { is_enabled: enabled.is_some(), file: None };
+    let (mut pending, mut seen) = (enabled.unwrap_or(vec![name.clone()]), Index::default());
     let asked = name;
     while let Some(name) = pending.pop() {
         let is_first = name == asked;
@@ -62,8 +63,9 @@ pub fn preset(root: &Path, argument: &str, may_disable: bool) -> Result<Preset, 
     Ok(preset)
 }
 
-/// The first line that fits decides, in the files by their names. With none, a unit is enabled.
-fn is_enabled(root: &Sysroot, unit: &str) -> bool {
+/// The first line that fits decides, in the files by their names. With none, a unit is enabled. A line
+/// for a template may list the instances that it means.
+fn enabled_units(root: &Sysroot, unit: &str) -> Option<Vec<String>> {
     let mut names = Index::default();
     let folder = |at: usize| format!("{}/systemd/system-preset", PRESETS[at]);
     for at in 0..PRESETS.len() {
@@ -75,12 +77,18 @@ fn is_enabled(root: &Sysroot, unit: &str) -> bool {
         let text = root.read(&format!("{}/{name}", folder(names.find(name).unwrap_or(0))));
         for line in text.unwrap_or_default().lines() {
             let mut words = line.split_ascii_whitespace();
-            if let (Some(verb @ ("enable" | "disable")), Some(units)) = (words.next(), words.next())
-                && pattern::matches(units, unit)
-            {
-                return verb == "enable";
+            let (Some(verb @ ("enable" | "disable")), Some(units)) = (words.next(), words.next())
+            else {
+                continue;
+            };
+            let instances: Vec<_> =
+                words.map(|it| units.replace("@.", &format!("@{it}."))).collect();
+            if units == unit && verb == "enable" && !instances.is_empty() {
+                return Some(instances);
+            } else if pattern::matches(units, unit) || instances.iter().any(|it| it == unit) {
+                return (verb == "enable").then(|| vec![unit.into()]);
             }
         }
     }
-    true
+    Some(vec![unit.into()])
 }

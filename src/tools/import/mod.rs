@@ -70,9 +70,20 @@ impl Imported {
     }
 }
 
-/// `arguments` are names or paths of units, and `root` is an image's tree. With `enabled`, all
-/// that the image starts is imported too.
-pub fn import(arguments: &[String], root: Option<&Path>, enabled: bool) -> Import {
+/// What is imported beside the units that are named.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Named,
+    /// All that the image starts.
+    Enabled,
+    /// Nothing now, but other units may be later, each into a file of its own.
+    #[cfg(feature = "systemctl")]
+    OneOfMany,
+}
+
+/// `arguments` are names or paths of units, and `root` is an image's tree.
+pub fn import(arguments: &[String], root: Option<&Path>, extent: Extent) -> Import {
+    let enabled = extent == Extent::Enabled;
     let mut result = Import::default();
     let mut gathered = Gathered::default();
     if enabled {
@@ -94,7 +105,7 @@ pub fn import(arguments: &[String], root: Option<&Path>, enabled: bool) -> Impor
         return result;
     }
     bus::translate(&imported, &mut jobs, enabled);
-    triggers::on_failure(&imported, &mut jobs);
+    triggers::on_failure(&imported, &mut jobs, !enabled && extent != Extent::Named);
     links::translate(&imported, &mut jobs, enabled);
     tmpfiles::translate(&imported, &mut jobs, enabled, &mut result.notes);
     let mut toml = String::new();

@@ -89,6 +89,10 @@ fn restart(unit: &Unit, start: &Exec, job: &mut Job) -> &'static str {
         return "always";
     }
     // With the `-` prefix, no exit is a failure.
+    if start.command.optional {
+        let is_handled = !unit.list("OnFailure").is_empty();
+        start.from.remark("an exit that `success` does not list is still a failure", is_handled);
+    }
     let is_final = value == "no" || (start.command.optional && value == "on-failure");
     let restart = match value {
         "always" => {

@@ -2,9 +2,10 @@
 
 use super::exec::{self, Exec};
 use super::job::{Job, array, duration, quote_all, strings};
+use super::loaded::Unit;
 use super::note::Note;
 use super::process::Process;
-use super::{Imported, ending};
+use super::{Imported, ending, triggers};
 use crate::tools::unit::values::INFINITY;
 
 pub fn translate(
@@ -54,8 +55,12 @@ pub fn translate(
     }
     unit.list("NotifyAccess").into_iter().for_each(|directive| job.imply(directive));
     if unit.list("Restart").pop().is_none_or(|restart| restart.value == "no") {
-        job.set("attempts", "1".into());
+        // systemd starts it again while the path is there, up to its start limit.
+        let is_retried = |path: &&Unit| !path.list(triggers::WHILE_THERE).is_empty();
+        let is_retried = this.triggers("path").iter().any(is_retried);
+        job.set("attempts", if is_retried { triggers::START_LIMIT } else { 1 }.to_string());
     }
+    note_activation(this);
     let kind = unit.list("Type").pop().map(|kind| kind.value.as_str());
     let is_oneshot = kind == Some("oneshot");
     let is_limit = |limit: &u64| *limit != 0 && *limit != INFINITY;
@@ -71,4 +76,15 @@ pub fn translate(
     }
     ending::exits(unit, "SuccessExitStatus", "success", job);
     Ok(())
+}
+
+fn note_activation(this: &Imported) {
+    let has_clients = !this.triggers("socket").is_empty() || !this.bus_names.is_empty();
+    if let Some(from) = this.service.list("ExecStart").pop().filter(|_| has_clients) {
+        from.lose("no socket or D-Bus call starts a step: make it one command of Type=simple");
+    }
+    let is_repeated = !this.triggers("timer").is_empty() || !this.triggers("path").is_empty();
+    if let Some(from) = this.service.enabled("RemainAfterExit").filter(|_| is_repeated) {
+        from.lose("systemd would run it once, and the step runs at each of its times or changes");
+    }
 }

@@ -1,8 +1,8 @@
 //! Timers, as schedules.
 
-use super::Imported;
 use super::job::{Job, accepts, array, duration, quote, table};
 use super::loaded::Unit;
+use super::{Imported, triggers};
 use crate::tools::unit::values::{self, INFINITY, SECOND};
 
 const AFTER_BOOT: &str = "OnBootSec OnStartupSec OnActiveSec";
@@ -16,10 +16,13 @@ pub fn translate(this: &Imported, job: &mut Job) {
             continue;
         }
         // The job has another reason to run too, so the timer is a step that starts it.
-        let verb: &[&str] =
-            if job.is_step { &["restart", "--again"] } else { &["start", "--no-wait"] };
-        let words = [&["stoker"], verb, &[&job.name]].concat();
-        let command: Vec<String> = words.into_iter().map(String::from).collect();
+        let command = if job.is_step {
+            // A run that is under way must not be cut short.
+            let script = r#"stoker wait "$$0"; exec stoker restart --again "$$0""#;
+            ["/bin/sh", "-c", script, &job.name].map(String::from)
+        } else {
+            triggers::start(&job.name)
+        };
         job.companion(&timer.name, &command).set("schedule", schedule);
         for from in timer.list("OnUnitInactiveSec").into_iter().filter(|_| !job.is_step) {
             from.lose("counts from the last start of a service, and not from its end");
@@ -49,6 +52,9 @@ fn schedule(timer: &Unit) -> Option<String> {
     let has_both = !timer.list("OnUnitActiveSec").is_empty();
     if let Some(from) = from_end.filter(|_| has_both) {
         from.lose("a schedule has one period: the shorter is kept, and counts from each start");
+    }
+    if let Some(from) = timer.list(PERIODS).pop().filter(|_| calendar.len() + first.len() == 0) {
+        from.note("counts from the boot, where systemd waits for something else to start the unit");
     }
     (calendar.len() + first.len() + every.len() > 0).then(|| {
         table(&[

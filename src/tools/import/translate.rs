@@ -11,7 +11,7 @@ pub fn job_of(this: &Imported) -> Result<Job, Note> {
     let mut job = Job::new(unit.name().stem);
     let kind = unit.choice("Type", "simple exec notify notify-reload oneshot forking dbus idle");
     let start = exec::commands(unit, "ExecStart")?;
-    job.is_step = is_step(this, kind, start.is_empty());
+    job.is_step = is_step(this, kind, start.len());
     match &start[..] {
         [] if !job.is_step || unit.list("ExecStop").is_empty() => {
             let cause = "no ExecStart= in a [Service] section: there is nothing to run";
@@ -75,15 +75,18 @@ pub fn job_of(this: &Imported) -> Result<Job, Note> {
 }
 
 /// Whether the unit is meant to finish. Many say so by other means than their type.
-fn is_step(this: &Imported, kind: Option<&Directive>, has_no_start: bool) -> bool {
+fn is_step(this: &Imported, kind: Option<&Directive>, commands: usize) -> bool {
     let unit = &this.service;
     let has = |key| !unit.list(key).is_empty();
     let remains = unit.enabled("RemainAfterExit").is_some();
     let restarts = unit.list("Restart").pop().is_some_and(|restart| restart.value != "no");
+    // Only a service can wait for a client.
+    let has_clients = !this.triggers("socket").is_empty() || !this.bus_names.is_empty();
+    let is_called = has_clients && !this.at_boot;
     match kind.map_or("simple", |kind| &kind.value) {
-        "oneshot" => true,
+        "oneshot" => !is_called || remains || commands != 1,
         _ if restarts || has("BusName") => false,
-        "simple" | "exec" | "idle" if remains => has("ExecStop") || has_no_start,
+        "simple" | "exec" | "idle" if remains => has("ExecStop") || commands == 0,
         "simple" | "exec" | "idle" => !this.at_boot && !this.triggers("timer").is_empty(),
         "forking" => remains && !has("PIDFile"),
         _ => false,

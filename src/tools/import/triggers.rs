@@ -4,12 +4,15 @@ use super::Imported;
 use super::job::{Job, accepts, quote, table};
 use super::loaded::{Directive, Unit};
 use super::process::absolute;
+use crate::base::pattern::is_pattern;
 use crate::base::text::expand::literal;
 use crate::tools::unit::name::Name;
-use crate::tools::unit::values::count;
+use crate::tools::unit::values::{SECOND, count, span};
 
 /// systemd's `DefaultStartLimitBurst=`.
-const START_LIMIT: u64 = 5;
+pub const START_LIMIT: u64 = 5;
+/// These start a unit again when it ends, if the path is still there.
+pub const WHILE_THERE: &str = "PathExists PathExistsGlob DirectoryNotEmpty";
 
 /// A directive, its key in `on`, and what follows the path there.
 const WATCHES: [(&str, &str, &str); 5] = [
@@ -20,6 +23,10 @@ const WATCHES: [(&str, &str, &str); 5] = [
     ("DirectoryNotEmpty", "exists", "/*"),
 ];
 
+pub fn start(job: &str) -> [String; 4] {
+    ["stoker", "start", "--no-wait", job].map(String::from)
+}
+
 fn add(job: &mut Job, from: &Directive, entry: String) {
     // The job that an entry names is not there to be checked.
     if from.key != "OnFailure" && !accepts("on", &format!("[{entry}]")) {
@@ -28,8 +35,7 @@ fn add(job: &mut Job, from: &Directive, entry: String) {
         job.add("on", entry);
     } else {
         // Only a step has `on`, so a service gets one that starts it.
-        let command = ["stoker", "start", "--no-wait", &job.name].map(String::from);
-        job.companion(&format!("{}.starter", job.name), &command).add("on", entry);
+        job.companion(&format!("{}.starter", job.name), &start(&job.name)).add("on", entry);
     }
 }
 
@@ -42,6 +48,12 @@ pub fn paths(this: &Imported, job: &mut Job) {
                 let text = unit.expand(from, &from.value);
                 let Some(path) = text.and_then(|text| absolute(from, &text)) else { continue };
                 let watched = [path.trim_end_matches('/'), ending].concat();
+                if name == "PathExists" && is_pattern(&path) {
+                    from.lose("in `exists`, the characters *, ? and [ make a pattern");
+                } else if key == "exists" && !job.is_step {
+                    let is_spool = name != "PathExists" && !this.at_boot;
+                    from.remark("is looked at again only when a Type=oneshot unit ends", is_spool);
+                }
                 add(job, from, table(&[(key, &quote(&watched))]));
                 folders.extend((!name.starts_with("PathExists")).then(|| literal(&path)));
             }
@@ -55,7 +67,8 @@ pub fn paths(this: &Imported, job: &mut Job) {
     }
 }
 
-pub fn on_failure(imported: &[Imported], jobs: &mut [Job]) {
+/// With `is_apart`, other files may define the same handler, and its `on` would replace theirs.
+pub fn on_failure(imported: &[Imported], jobs: &mut [Job], is_apart: bool) {
     for (at, this) in imported.iter().enumerate() {
         for (from, name) in this.service.names("OnFailure") {
             match imported.iter().position(|other| other.service.is_called(&name)) {
@@ -65,7 +78,13 @@ pub fn on_failure(imported: &[Imported], jobs: &mut [Job]) {
                     let job = quote(&jobs[at].name);
                     let failures = failures_to_fail(&this.service, from);
                     let keys = [("event", "\"failed\""), ("job", &job), ("failures", &failures)];
-                    add(&mut jobs[handler], from, table(&keys));
+                    if is_apart {
+                        let (own, other) = (jobs[at].name.clone(), jobs[handler].name.clone());
+                        let step = jobs[at].companion(&format!("{own}.{other}"), &start(&other));
+                        step.add("on", table(&keys));
+                    } else {
+                        add(&mut jobs[handler], from, table(&keys));
+                    }
                 }
                 None => from
                     .lose_on(&name, "is no service that could be imported: write a step with `on`"),
@@ -83,8 +102,12 @@ fn failures_to_fail(unit: &Unit, from: &Directive) -> String {
     if unit.list("Restart").pop().is_none_or(|restart| restart.value == "no") {
         return String::new();
     }
-    let burst = unit.directives.iter().rfind(|directive| directive.key == "StartLimitBurst");
-    let burst = burst.and_then(|burst| count(&burst.value)).filter(|burst| *burst > 0);
+    let value =
+        |key: &str| Some(&unit.directives.iter().rfind(|it| it.key.starts_with(key))?.value);
+    let burst = value("StartLimitBurst").and_then(|burst| count(burst));
+    let has_no_limit =
+        burst == Some(0) || value("StartLimitInterval").and_then(|it| span(it, SECOND)) == Some(0);
+    let burst = if has_no_limit { Some(i32::MAX.unsigned_abs().into()) } else { burst };
     from.note("stands in for the start limit by `failures`: remove that to run at each failure");
     burst.unwrap_or(START_LIMIT).to_string()
 }

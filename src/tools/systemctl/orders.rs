@@ -12,6 +12,7 @@ impl Session<'_> {
         let (name, unit, verb) = (view.name.clone(), &view.unit, self.verb);
         let is_down = among(view.states.0, "inactive failed deactivating");
         let is_held = view.job.as_ref().and_then(|job| job.hold).is_some_and(|hold| hold.forever);
+        let is_trigger = unit.ends_with(".timer") || unit.ends_with(".path");
         match verb {
             "kill" => self.kill(view),
             "stop" => self.order(view, &Request::Stop(name, StopFor::Usual)),
@@ -25,9 +26,9 @@ impl Session<'_> {
                     "Failed to {verb} {unit}: it was stopped for ever, which only `start` ends."
                 ),
             ),
-            // To start a timer is not to run its job.
-            _ if unit.ends_with(".timer") && !is_down => Ok(()),
-            _ if unit.ends_with(".timer") => self.turn(view, Switch::Enabled, true),
+            // To start a timer or a path is not to run its job.
+            _ if is_trigger && !is_down => Ok(()),
+            _ if is_trigger => self.turn(view, Switch::Enabled, true),
             "start" if view.states.1 == "listening" => Ok(()),
             "start" => self.order(view, &Request::Start(name)),
             "reload" => self.reload(view),

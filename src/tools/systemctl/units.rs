@@ -31,7 +31,7 @@ fn remark_on(notes: &[Note]) {
 impl Translation {
     /// The job does not start by itself: whether it does is kept in the state folder.
     fn of(unit: &str) -> Result<Self, Failure> {
-        let mut import = import::import(&[unit.into()], None, false);
+        let mut import = import::import(&[unit.into()], None, import::Extent::OneOfMany);
         if !import.refusals.is_empty() {
             remark_on(&import.refusals);
             return Err(format!("{unit} cannot be imported.").into());

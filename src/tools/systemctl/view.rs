@@ -8,7 +8,7 @@ use crate::sys::{files, mounts, network};
 use crate::tools::unit::name::Name;
 
 const DEAD: (&str, &str) = ("inactive", "dead");
-const KINDS: &str = "service socket timer mount device target";
+const KINDS: &str = "service socket timer path mount device target";
 /// The targets that the init has reached when it starts stoker, and those that stoker reaches.
 const EARLY_TARGETS: &str =
     "sysinit basic local-fs remote-fs swap sockets timers paths slices network";
@@ -36,6 +36,9 @@ impl View {
         let parts = Name::new(&unit);
         let job = match parts.kind {
             "timer" => status.job(&unit).or(status.job(parts.stem).filter(|job| job.is_step)),
+            "path" => status
+                .job(&format!("{}.starter", parts.stem))
+                .or(status.job(parts.stem).filter(|job| job.is_step)),
             "service" | "socket" => status.job(parts.stem),
             _ => None,
         };
@@ -179,7 +182,11 @@ impl View {
 fn job_states(job: &JobStatus, kind: &str) -> (&'static str, &'static str) {
     use ReasonCode::*;
     match (job.state, job.reason_code) {
-        (JobState::Running, _) if kind == "timer" => ("active", "running"),
+        (JobState::Running, _) if among(kind, "timer path") => ("active", "running"),
+        _ if kind == "path" && job.enabled == Switch::Enabled && job.hold.is_none() => {
+            ("active", "waiting")
+        }
+        _ if kind == "path" => DEAD,
         _ if kind == "timer" => job.next_run_in_ms.map_or(DEAD, |_| ("active", "waiting")),
         (_, Some(OnConnection)) if kind == "socket" => ("active", "listening"),
         (_, Some(GaveUp)) => ("failed", "failed"),
