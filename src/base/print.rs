@@ -44,9 +44,15 @@ fn send(stream: Stream, text: String) {
     }
 }
 
-/// For a line of a log, whose edges may cut a secret, before anything is put around it.
+fn mask(text: &str) -> Option<String> {
+    MASK.with_borrow(|mask| mask.as_ref().map(|mask| mask(text)))
+}
+
+/// For a line of a job's log. That is all that a relayed command has to mask, and a short secret
+/// must not be found in the numbers and the JSON around it.
 pub fn masked(line: Vec<u8>) -> Vec<u8> {
-    if is_relayed() { shown(&String::from_utf8_lossy(&line)).into() } else { line }
+    let masked = is_relayed().then(|| mask(&String::from_utf8_lossy(&line))).flatten();
+    masked.map_or(line, String::into_bytes)
 }
 
 /// All text passes through `mask` from now on. The supervisor masks its own answers, so this is for
@@ -58,7 +64,7 @@ pub fn mask_with(mask: impl Fn(&str) -> String + 'static) {
 
 /// Control characters are spelt as JSON and TOML spell them, so that both stay valid.
 fn shown(text: &str) -> String {
-    let masked = MASK.with_borrow(|mask| mask.as_ref().map(|mask| mask(text)));
+    let masked = if is_relayed() { None } else { mask(text) };
     let mut shown = String::new();
     for letter in masked.as_deref().unwrap_or(text).chars() {
         if letter.is_control() && !matches!(letter, '\n' | '\t') {

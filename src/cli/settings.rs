@@ -2,11 +2,13 @@
 
 use super::reload_config::report;
 use super::{Args, Outcome};
+use crate::base::error::Explain;
 use crate::base::print::{remark, say};
-use crate::base::text::printable;
+use crate::base::read;
+use crate::base::text::{self, printable};
 use crate::client::Client;
 use crate::plan::settings::as_text;
-use crate::protocol::{Failure, Request, settings_to_json};
+use crate::protocol::{Failure, MAX_REQUEST, Request, settings_to_json};
 use crate::sys::process;
 
 pub fn get(args: &Args) -> Outcome {
@@ -36,19 +38,41 @@ pub fn set(args: &Args) -> Outcome {
         Some(index) => {
             Err(Failure::invalid(format!("operand {}: expected SECTION.KEY=VALUE", index + 1)))
         }
-        None => change(args),
+        None => change(args, with_input(args.words.clone())?),
     }
+}
+
+/// `KEY=-` takes its value from standard input, where no other user can see it.
+fn with_input(mut edits: Vec<String>) -> Result<Vec<String>, Failure> {
+    let wants_input = |edit: &&mut String| edit.split_once('=').is_some_and(|it| it.1 == "-");
+    let mut readers = edits.iter_mut().filter(wants_input);
+    let Some(edit) = readers.next() else { return Ok(edits) };
+    let refuse = |cause: &str| Failure::invalid(format!("standard input: {cause}"));
+    if readers.next().is_some() {
+        return Err(refuse("only one value can be read from it"));
+    }
+    let mut bytes = Vec::new();
+    // A longer one is refused with the request.
+    read::append(&mut std::io::stdin(), 4 * MAX_REQUEST as u64, &mut bytes)
+        .cannot("read", "standard input")?;
+    let value = text::decode(&bytes).map_err(|error| refuse(&error.cause))?;
+    if value.trim().is_empty() {
+        return Err(refuse("it has no value; to set an empty one, write KEY="));
+    }
+    edit.pop();
+    *edit += value.trim_end_matches('\n');
+    Ok(edits)
 }
 
 pub fn unset(args: &Args) -> Outcome {
     match args.words.iter().find_map(|word| word.split_once('=')) {
         Some((key, _)) => Err(Failure::invalid(format!("{key}: unset takes no value"))),
-        None => change(args),
+        None => change(args, args.words.clone()),
     }
 }
 
-fn change(args: &Args) -> Outcome {
-    let request = Request::Change { edits: args.words.clone(), dry_run: args.flag("dry-run") };
+fn change(args: &Args, edits: Vec<String>) -> Outcome {
+    let request = Request::Change { edits, dry_run: args.flag("dry-run") };
     report(args, &Client::new(args.runtime_dir()).ask(&request)?);
     Ok(())
 }

@@ -129,8 +129,8 @@ impl Feed {
             for (job, reader) in jobs.iter().zip(&mut readers) {
                 let lines = reader.read(!follow).into_iter().map(|line| {
                     let uptime_ms = line.time.map(|time| time.0);
-                    let mut item =
-                        Item { job, date_ms: None, uptime_ms, text: print::masked(line.text) };
+                    let text = if job.is_empty() { line.text } else { print::masked(line.text) };
+                    let mut item = Item { job, date_ms: None, uptime_ms, text };
                     item.uptime_ms = item.event().map(|event| event.uptime_ms).or(uptime_ms);
                     Item { date_ms: item.uptime_ms.map(|ms| boot_date.saturating_add(ms)), ..item }
                 });

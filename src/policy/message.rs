@@ -49,6 +49,8 @@ pub enum Event {
     Repaired(Option<Loss>),
     /// This has been logged, or a watched path has changed. It may be what a step runs `on`.
     Happened(Box<EventEntry>),
+    /// The request that follows is from a process of this step. It names the job, if it has one.
+    Asks(JobId, Option<String>),
     /// Nothing fits this path of an entry `exists` any more.
     Absent(String),
     /// The date has been set.

@@ -205,8 +205,12 @@ impl Policy {
             Event::Quoted(lines) => self.changer.quoted(&lines),
             Event::HistoryAppended(kind) => self.system.history.appended(kind, now),
             Event::Repaired(loss) => self.losses.repaired(loss, out),
-            Event::Happened(_) | Event::Absent(_) if !cfg!(feature = "triggers") => {}
+            Event::Happened(_) | Event::Absent(_) | Event::Asks(..)
+                if !cfg!(feature = "triggers") => {}
             Event::Happened(entry) => self.triggers.happened(&entry, jobs, out),
+            Event::Asks(step, job) => {
+                self.triggers.asked(step, job.and_then(|name| Some(jobs.find(&name)?.id)));
+            }
             Event::Absent(path) => self.triggers.withdraw(&path),
             Event::ClockSet => system::calendars::forget(jobs, out),
             Event::ExecFailed(client, cause) => self.system.upgrade.refuse(client, &cause, out),

@@ -3,9 +3,10 @@
 use super::job::{Prompt, Trigger as Caller};
 use super::outbox::Outbox;
 use super::{Action, Job, JobId, Jobs};
+use crate::base::text::has_word;
 use crate::base::time::{Span, Time};
 use crate::plan::{Trigger, Watch};
-use crate::protocol::{EventEntry, to_json};
+use crate::protocol::{EVENT_NAMES, EventEntry, to_json};
 
 /// For one step. Beyond it, the oldest are dropped.
 const MAX_WAITING: usize = 32;
@@ -28,6 +29,15 @@ struct Queue {
     is_running: bool,
     ended_at: Time,
     has_overflowed: bool,
+    effects: Vec<Effect>,
+}
+
+/// What a run has asked of the supervisor. The events that follow from it are that run's.
+struct Effect {
+    /// `None` for a request that may touch any job, such as `reload-config`.
+    job: Option<JobId>,
+    /// `Time::NEVER` while the run lasts, or the job has yet to carry its order out.
+    until: Time,
 }
 
 #[derive(Default)]
@@ -37,7 +47,9 @@ struct Call {
     /// The entry of `on`, if it is for a file.
     file: Option<(Watch, String)>,
     not_before: Time,
-    /// The file has changed while the step ran, so the step may have done that.
+    /// The steps that may have changed the file, or have led to a run that may have.
+    suspects: Vec<JobId>,
+    /// The step itself is among those.
     is_echo: bool,
     /// The steps whose runs have led to this event. None of them runs for it.
     causes: Vec<JobId>,
@@ -67,7 +79,30 @@ fn warn(step: &Job, message: String, out: &mut Outbox) {
     out.act(Action::Log { job: Some(step.name().into()), event: "warning", message });
 }
 
+fn add_once(steps: &mut Vec<JobId>, step: JobId) {
+    steps.retain(|other| *other != step);
+    steps.push(step);
+}
+
+impl Effect {
+    fn explains(&self, entry: &EventEntry, source: Option<&Job>, now: Time) -> bool {
+        let is_meant = match self.job {
+            Some(job) => source.is_some_and(|source| source.id == job),
+            // Another job may fail meanwhile, or a file change, for a reason of its own.
+            None => entry.event != "failed" && has_word(EVENT_NAMES, &entry.event),
+        };
+        is_meant && now <= self.until
+    }
+}
+
 impl Triggers {
+    /// A process of the step has made this request.
+    pub fn asked(&mut self, step: JobId, job: Option<JobId>) {
+        let effects = &mut self.queue_of(step).effects;
+        effects.retain(|effect| effect.job != job);
+        effects.push(Effect { job, until: Time::NEVER });
+    }
+
     pub fn event_for(&self, step: JobId) -> Option<&str> {
         let queue = self.0.iter().find(|queue| queue.step == step && queue.is_running)?;
         Some(&queue.last.event)
@@ -81,6 +116,16 @@ impl Triggers {
             causes = queue.map(|queue| queue.last.causes.clone()).unwrap_or_default();
             causes.push(source.id);
         }
+        let mut suspects = Vec::new();
+        for queue in &self.0 {
+            if queue.effects.iter().any(|effect| effect.explains(entry, source, out.now)) {
+                causes.extend(queue.last.causes.iter().chain([&queue.step]));
+            }
+            if queue.is_running {
+                queue.last.suspects.iter().for_each(|step| add_once(&mut suspects, *step));
+                add_once(&mut suspects, queue.step);
+            }
+        }
         for step in jobs.notable().filter(|job| is_listening(job) && !causes.contains(&job.id)) {
             let mut call = Call::default();
             match step.spec.triggers().iter().find(|it| is_meant(it, entry, source)) {
@@ -89,7 +134,8 @@ impl Triggers {
                 Some(Trigger::File(watch, path)) => {
                     call.file = Some((*watch, path.clone()));
                     call.not_before = out.now + SETTLING;
-                    call.is_echo = !step.is_at_rest();
+                    call.is_echo = !step.is_at_rest() || suspects.contains(&step.id);
+                    call.suspects.clone_from(&suspects);
                 }
             }
             call.event = to_json(entry).to_string();
@@ -114,6 +160,12 @@ impl Triggers {
     pub fn advance(&mut self, jobs: &mut Jobs, out: &mut Outbox) {
         self.0.retain(|queue| jobs.job(queue.step).is_some_and(is_listening));
         for queue in &mut self.0 {
+            for effect in queue.effects.iter_mut().filter(|effect| effect.until == Time::NEVER) {
+                let ids = effect.job.into_iter().chain([queue.step]);
+                if ids.filter_map(|id| jobs.job(id)).all(Job::has_come_to_rest) {
+                    effect.until = out.now + PAUSE;
+                }
+            }
             let is_free = jobs.job(queue.step).is_some_and(Job::is_between_runs);
             if is_free && jobs.shutdown().is_none() && queue.take_next(out) {
                 jobs.prompt(queue.step, Prompt::Triggered, out);
@@ -126,7 +178,8 @@ impl Queue {
     fn add(&mut self, call: Call, step: &Job, out: &mut Outbox) {
         if let Some((watch, path)) = &call.file {
             // A step that works a folder off, file by file, must go on for as long as that takes.
-            if call.is_echo && self.is_running && self.last.is_echo && *watch != Watch::Exists {
+            let is_suspect = call.suspects.contains(&self.step);
+            if is_suspect && self.last.is_echo && *watch != Watch::Exists {
                 let message = format!("{path} has changed during two runs in a row");
                 return warn(step, message + "; that is taken for the step's own work", out);
             }

@@ -107,6 +107,20 @@ impl Request {
         matches!(self, Self::Shutdown | Self::End { .. })
     }
 
+    /// The job that it gives an order.
+    pub fn job(&self) -> Option<&str> {
+        match self {
+            Self::Start(name)
+            | Self::Restart(name)
+            | Self::Again(name)
+            | Self::Reload(name)
+            | Self::Stop(name, _)
+            | Self::Kill(name, _)
+            | Self::Switch { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn verb(&self) -> &'static str {
         self.words().0
     }

@@ -164,6 +164,13 @@ impl Runtime {
             Action::Log { job, event, message } => {
                 let entry = self.diary.log(job, event, current.mask(&message));
                 if self.policy.has_triggers() {
+                    // It has heard nothing while it was stopped or switched off.
+                    let is_back = matches!(event, "released" | "switched");
+                    if let Some(step) = entry.job.as_ref().and_then(|name| jobs.find(name))
+                        && is_back
+                    {
+                        self.paths.look_for(reactor, step.spec.triggers());
+                    }
                     reactor.tell(Event::Happened(Box::new(entry)));
                 }
             }
@@ -205,6 +212,7 @@ impl Runtime {
     pub(super) fn admit_readers(&mut self) {
         let group = self.policy.current().plan.supervisor.read_group.as_deref();
         if cfg!(feature = "inspect") {
+            self.readers.admit(group);
             self.control.set_has_readers(group.is_some());
             readers::open_socket(&mut self.reactor, &mut self.helpers, &self.dir, group);
         }

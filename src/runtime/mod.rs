@@ -436,6 +436,9 @@ impl Runtime {
             _ => match self.control.has_room_to_wait() {
                 Err(failure) if !request.is_ending() && !request.is_question() => Err(failure),
                 _ => {
+                    if self.policy.has_triggers() && !request.is_question() {
+                        self.trace_to_step(client, &request);
+                    }
                     return self.tell(Event::Request {
                         client,
                         caller: self.control.caller(client),
@@ -445,6 +448,19 @@ impl Runtime {
             },
         };
         self.control.answer(&mut self.reactor, client, answer);
+    }
+
+    /// A step must not run `on` what its own request leads to.
+    fn trace_to_step(&mut self, client: ClientId, request: &Request) {
+        let Some(peer) = self.control.stream(client).and_then(|it| sys::sockets::peer(it)) else {
+            return;
+        };
+        for step in self.policy.jobs().iter().filter(|job| !job.spec.triggers().is_empty()) {
+            if !step.is_at_rest() && census::Scene::seems_to_belong(scene!(self), step, peer.pid())
+            {
+                self.reactor.tell(Event::Asks(step.id, request.job().map(Into::into)));
+            }
+        }
     }
 
     fn status(&self, name: Option<&str>, beside: Option<&str>) -> Result<String, Failure> {

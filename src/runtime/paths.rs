@@ -73,6 +73,15 @@ impl Paths {
         self.hear(reactor);
     }
 
+    /// Tells again of the paths that are there, among the entries `exists`.
+    pub fn look_for(&self, reactor: &mut Reactor, triggers: &[Trigger]) {
+        for watched in self.watched.iter().filter(|watched| watched.watch == Watch::Exists) {
+            if triggers.contains(&Trigger::File(Watch::Exists, watched.path.clone())) {
+                reactor.tell(watched.news());
+            }
+        }
+    }
+
     pub fn hear(&mut self, reactor: &mut Reactor) {
         let Some(inotify) = &self.inotify else { return };
         for _ in 0..READS_PER_TURN {

@@ -8,7 +8,8 @@ use crate::base::error::Explain;
 use crate::policy::{ErrandError, Note, Topic};
 use crate::protocol::Failure;
 use crate::store::paths::RuntimeDir;
-use crate::sys::{accounts, limits, spawn};
+use crate::sys::{accounts, limits, process, spawn};
+use nix::sys::signal::Signal;
 use std::fs::{self, Permissions};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
@@ -22,12 +23,13 @@ pub type Relay = fn(&RuntimeDir, &[String]);
 #[derive(Default)]
 pub struct Readers {
     relay: Option<Relay>,
+    group: Option<String>,
     children: Vec<i32>,
 }
 
 impl Readers {
     pub fn new(relay: Option<Relay>) -> Self {
-        Self { relay, children: Vec::new() }
+        Self { relay, ..Self::default() }
     }
 
     pub fn serve(
@@ -51,6 +53,16 @@ impl Readers {
             0
         })?);
         Ok(())
+    }
+
+    /// Ends the commands of a group that may no longer read.
+    pub fn admit(&mut self, group: Option<&str>) {
+        if self.group.as_deref() != group {
+            self.group = group.map(Into::into);
+            for pid in &self.children {
+                process::signal_pid(*pid, Signal::SIGKILL);
+            }
+        }
     }
 
     pub fn reaped(&mut self, pid: i32) {

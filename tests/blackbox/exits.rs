@@ -48,3 +48,13 @@ fn a_fifo_that_only_wakes_is_emptied_and_not_passed_on() {
         assert_eq!(s.read("said"), said);
     }
 }
+
+#[test]
+fn a_client_starts_a_service_that_has_given_up() {
+    let keys = ["give_up_on = [1]", "listen = [{ path = '~/a.sock' }]"];
+    let s = start(&[&service("a", "require=mended ready", &keys)]);
+    s.wait_reason_code("a", "gave-up");
+    s.touch("mended");
+    let _client = std::os::unix::net::UnixStream::connect(s.path("a.sock")).unwrap();
+    s.ready("a");
+}

@@ -107,3 +107,23 @@ fn without_the_key_a_former_member_is_denied() {
     s.ok("reload-config");
     by(&s, MEMBER, "logs").exits(1).says("permission denied");
 }
+
+#[test]
+fn a_short_secret_spoils_neither_metrics_nor_json() {
+    let s = or_skip!(running());
+    s.ok("set fleet.token=1");
+    assert_has(by(&s, MEMBER, "metrics").stdout, "stoker_job_up{name=\"a\"} 1");
+    assert_eq!(by(&s, MEMBER, "status --json").json()["services"]["a"]["starts"], 1);
+    assert!(by(&s, MEMBER, "events --json -n 1").json()["uptime_ms"].is_u64());
+}
+
+#[test]
+fn a_follower_ends_when_its_group_may_no_longer_read() {
+    let s = or_skip!(running());
+    let words = argv(&s, MEMBER, "logs a --follow");
+    let follower = s.spawn(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    follower.wait_output("token ********");
+    s.configure(&CONFIG.replace("4242", "4244"));
+    s.ok("reload-config");
+    assert_ne!(follower.wait(), 0);
+}

@@ -224,3 +224,30 @@ fn a_secret_that_is_unset_leaves_the_state_folder() {
         assert_lacks(String::from_utf8_lossy(&std::fs::read(file).unwrap()), PASSWORD);
     }
 }
+
+fn set_from_input(s: &Sandbox, input: &[u8], edits: &str) -> Output {
+    s.write_bytes("input", input);
+    let command = s.stoker_argv(&["set", edits]).join(" ");
+    s.execute(&["sh", "-c", &s.expand(&format!("{command} <~/input"))])
+}
+
+#[rstest]
+#[case::bare("", "")]
+#[case::by_echo("", "\n")]
+#[case::saved_on_windows("\u{feff}", "\r\n\r\n")]
+fn a_value_is_read_from_standard_input(#[case] before: &str, #[case] after: &str) {
+    let s = running_device();
+    set_from_input(&s, [before, URL, after].concat().as_bytes(), "proxy.http=-").exits(0);
+    assert_eq!(env_of(&s, "engine")["HTTP_PROXY"], URL);
+}
+
+#[rstest]
+#[case(b"\n", "proxy.http=-", "it has no value")]
+#[case(b"a\xff", "proxy.http=-", "not UTF-8")]
+#[case(&[b'a'; 1 << 20], "proxy.http=-", "the limit is")]
+#[case(b"a", "proxy.http=- proxy.https=-", "only one value")]
+fn bad_input_changes_nothing(#[case] input: &[u8], #[case] edits: &str, #[case] cause: &str) {
+    let s = running_device();
+    set_from_input(&s, input, edits).exits(2).says(cause);
+    assert!(!s.exists("state/settings.json"));
+}

@@ -220,3 +220,40 @@ fn a_bad_entry_is_refused(#[case] on: &str, #[case] cause: &str) {
     let s = sandbox(&[&plain(), &listener("alert", on, "")]);
     s.stoker("check").exits(2).says("50-test.toml:").says(cause);
 }
+
+#[rstest]
+#[case::waits("{ event = 'ready', job = 'a' }", "stoker restart a", "restart a")]
+#[case::leaves("{ event = 'ready', job = 'a' }", "stoker restart --no-wait a", "restart a")]
+#[case::reloads("{ event = 'config' }", "stoker reload-config", "reload-config")]
+fn a_step_does_not_run_for_what_it_has_asked_for(
+    #[case] on: &str,
+    #[case] script: &str,
+    #[case] order: &str,
+) {
+    let s = start(&[&service("a", "sleep=100 ready", &[]), &listener("s", on, script)]);
+    s.ready("a");
+    let before = final_runs(&s, "s").len();
+    assert!(before <= 1);
+    s.ok(order);
+    wait_runs(&s, "s", before + 1);
+    assert_eq!(final_runs(&s, "s").len(), before + 1);
+}
+
+#[test]
+fn two_steps_that_change_each_others_files_come_to_rest() {
+    let one = listener("one", "{ changed = '~/a' }", "touch ~/b");
+    let s = start(&[&one, &listener("two", "{ changed = '~/b' }", "touch ~/a")]);
+    s.wait_system("ok");
+    s.touch("a");
+    s.wait_event("one", "warning");
+    assert_eq!(final_runs(&s, "one").len(), 2);
+}
+
+#[test]
+fn a_file_that_came_during_a_stop_is_found_after_it() {
+    let s = start(&[&listener("s", "{ exists = '~/flag' }", "rm ~/flag")]);
+    s.wait_system("ok");
+    s.ok("stop s --for 1s");
+    s.touch("flag");
+    wait_runs(&s, "s", 1);
+}

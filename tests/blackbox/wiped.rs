@@ -33,3 +33,16 @@ fn a_change_does_not_bring_the_old_settings_back() {
     s.stoker("set proxy.http=http://new").exits(1).says("has been wiped: reboot first");
     assert!(!s.exists("state/settings.json"));
 }
+
+#[rstest]
+fn a_successor_does_not_bring_the_old_switches_back(
+    #[values(Death, Reexec)] succession: Succession,
+) {
+    let (succeed, s) = (or_skip!(succession.possible()), start(&[&plain()]));
+    s.ok("disable a");
+    s.wait_status("no copy is under way", |status| status["saving"] == false);
+    s.remove("state");
+    succeed(&s);
+    s.wait_complaint("has been wiped: reboot first");
+    assert!(!s.exists("state/switches.json"));
+}

@@ -51,6 +51,8 @@ fn event_name(field: &Field<'_>) -> Option<String> {
     if !has_word(EVENT_NAMES, &name) {
         let known: Vec<&str> = EVENT_NAMES.split(' ').collect();
         field.error(&format!("there is no event \"{name}\"{}", near_miss(&name, &known)));
+    } else if has_word("shutdown reboot poweroff", &name) {
+        field.warn("no step starts during a shutdown: give a job an on_shutdown command");
     }
     Some(name)
 }

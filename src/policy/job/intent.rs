@@ -72,10 +72,10 @@ impl Intent {
         !is_barred && (trigger == Trigger::Repair || self.is_enabled(spec))
     }
 
-    /// A service that has finished waits for one too, or the clients of its sockets would hang.
+    /// A service that has finished or given up waits for one too, or the clients of its sockets would hang.
     pub(super) fn waits_for_connection(&self, spec: &plan::Job) -> bool {
         let is_on_call = spec.on_connection && self.demand(spec) == Demand::OnCall;
-        let has_left_sockets = self.saved.rest == Some(Rest::Finished)
+        let has_left_sockets = matches!(self.saved.rest, Some(Rest::Finished | Rest::GaveUp))
             && spec.restart != Restart::Never
             && !spec.listen.is_empty();
         (is_on_call || has_left_sockets) && self.admits(Trigger::Event, spec)

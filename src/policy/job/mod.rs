@@ -255,6 +255,12 @@ impl Job {
         }
     }
 
+    /// Returns true if its last start or stop has had its outcome.
+    pub(super) fn has_come_to_rest(&self) -> bool {
+        let is_about_to_start = self.phase == Phase::Idle && self.demand() == Demand::Run;
+        (self.is_at_rest() || self.phase.is_satisfied()) && !is_about_to_start
+    }
+
     /// A long run forgives earlier failures.
     fn has_run_well(&self, until: Time) -> bool {
         self.phase.is_ready() && until - self.since >= self.spec.backoff.reset

@@ -51,11 +51,7 @@ impl Scene<'_> {
             {
                 return Err(WIPED.into());
             }
-            Work::Holds { before, .. }
-                if *before != Marks::default()
-                    && is_gone("holds.json")
-                    && is_gone("switches.json") =>
-            {
+            Work::Holds { .. } if is_gone("holds.json") && is_gone("switches.json") => {
                 return Err(WIPED.into());
             }
             Work::Config => {

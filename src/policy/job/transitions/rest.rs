@@ -83,6 +83,8 @@ impl Job {
             Outcome::Failed if self.has_given_up(around) => {
                 cx.log("stopped", "it is not tried again");
                 self.intent.put_to_rest(Rest::GaveUp);
+                let pause = cx.spec.backoff.delay(self.attempts.failures_in_a_row().max(1));
+                self.activation.pause_until(cx.now + pause);
                 Phase::Idle
             }
             Outcome::Failed => {
