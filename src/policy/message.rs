@@ -338,6 +338,8 @@ pub enum Action {
     Forget(JobId, String),
     /// What is in force has changed. It is stored before any job acts on it.
     StorePlan,
+    /// The events that wait for this step.
+    StoreBacklog(JobId, Box<super::Backlog>),
     /// The machine and the sockets are to be set up for the plan.
     Configured,
     /// The job's record is stored now, since another job is about to act on it.

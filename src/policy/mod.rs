@@ -51,6 +51,7 @@ pub use message::*;
 pub use notes::{Note, Topic};
 pub use revision::Revision;
 pub use system::{Ending, Memo};
+pub use triggers::Backlog;
 
 use self::core::Core;
 use self::job::Change;
@@ -80,6 +81,7 @@ pub struct Inheritance {
     pub missed: Vec<(JobId, JobEvent)>,
     /// Notify messages may have been lost, as they are unless this is a re-exec.
     pub missed_notify: bool,
+    pub backlogs: Vec<(JobId, Backlog)>,
     pub memo: Memo,
     pub accepted: Option<Accepted>,
     /// The configuration has to be read: there is no accepted plan, or it came from elsewhere.
@@ -111,6 +113,10 @@ impl Policy {
             out.act(Action::Configured);
         }
         jobs.resume(current.setup(), inheritance.missed, out);
+        for (id, backlog) in inheritance.backlogs.into_iter().filter(|_| cfg!(feature = "triggers"))
+        {
+            jobs.job(id).inspect(|step| self.triggers.resume(step, backlog));
+        }
         self.loader.start(&mut self.core, has_plan, inheritance.reread);
         self.advance();
     }

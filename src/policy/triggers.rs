@@ -3,10 +3,12 @@
 use super::job::{Prompt, Trigger as Caller};
 use super::outbox::Outbox;
 use super::{Action, Job, JobId, Jobs};
+use crate::base::decode::with_defaults;
 use crate::base::text::has_word;
 use crate::base::time::{Span, Time};
 use crate::plan::{Trigger, Watch};
 use crate::protocol::{EVENT_NAMES, EventEntry, to_json};
+use serde::Serialize;
 
 /// For one step. Beyond it, the oldest are dropped.
 const MAX_WAITING: usize = 32;
@@ -16,6 +18,17 @@ const PAUSE: Span = Span(10);
 const SETTLING: Span = Span(100);
 /// After a run that may have made the change itself. A change within this is somebody else's.
 const ECHO_PAUSE: Span = Span::seconds(1);
+
+with_defaults! {
+    /// What a successor must know of a step's events. It is stored: add fields, with defaults.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+    pub struct Backlog {
+        /// The event that a run has been called for, and how often the step had started by then.
+        pub running: Option<String>,
+        pub starts: u32,
+        pub waiting: Vec<String>,
+    }
+}
 
 #[derive(Default)]
 pub struct Triggers(Vec<Queue>);
@@ -30,6 +43,9 @@ struct Queue {
     ended_at: Time,
     has_overflowed: bool,
     effects: Vec<Effect>,
+    /// How often the step had started when the latest run was called for.
+    starts: u32,
+    stored: Backlog,
 }
 
 /// What a run has asked of the supervisor. The events that follow from it are that run's.
@@ -96,6 +112,19 @@ impl Effect {
 }
 
 impl Triggers {
+    pub fn resume(&mut self, step: &Job, backlog: Backlog) {
+        let call = |event: &String| Call { event: event.clone(), ..Call::default() };
+        let queue = self.queue_of(step.id);
+        queue.waiting = backlog.waiting.iter().map(call).collect();
+        if let Some(running) = backlog.running.as_ref().map(call) {
+            // The backlog is stored ahead of the step's own record.
+            queue.is_running = !step.is_between_runs() || step.attempts.starts() != backlog.starts;
+            if queue.is_running { queue.last = running } else { queue.waiting.insert(0, running) }
+        }
+        queue.starts = backlog.starts;
+        queue.stored = backlog;
+    }
+
     /// A process of the step has made this request.
     pub fn asked(&mut self, step: JobId, job: Option<JobId>) {
         let effects = &mut self.queue_of(step).effects;
@@ -158,7 +187,13 @@ impl Triggers {
     }
 
     pub fn advance(&mut self, jobs: &mut Jobs, out: &mut Outbox) {
-        self.0.retain(|queue| jobs.job(queue.step).is_some_and(is_listening));
+        self.0.retain_mut(|queue| {
+            let is_kept = jobs.job(queue.step).is_some_and(is_listening);
+            if !is_kept {
+                queue.store(Backlog::default(), out);
+            }
+            is_kept
+        });
         for queue in &mut self.0 {
             for effect in queue.effects.iter_mut().filter(|effect| effect.until == Time::NEVER) {
                 let ids = effect.job.into_iter().chain([queue.step]);
@@ -167,7 +202,12 @@ impl Triggers {
                 }
             }
             let is_free = jobs.job(queue.step).is_some_and(Job::is_between_runs);
-            if is_free && jobs.shutdown().is_none() && queue.take_next(out) {
+            let is_called = is_free && jobs.shutdown().is_none() && queue.take_next(out);
+            if is_called {
+                queue.starts = jobs.job(queue.step).map_or(0, |step| step.attempts.starts());
+            }
+            queue.store(queue.backlog(), out);
+            if is_called {
                 jobs.prompt(queue.step, Prompt::Triggered, out);
             }
         }
@@ -175,6 +215,21 @@ impl Triggers {
 }
 
 impl Queue {
+    fn backlog(&self) -> Backlog {
+        Backlog {
+            running: self.is_running.then(|| self.last.event.clone()),
+            starts: self.starts,
+            waiting: self.waiting.iter().map(|call| call.event.clone()).collect(),
+        }
+    }
+
+    fn store(&mut self, backlog: Backlog, out: &mut Outbox) {
+        if backlog != self.stored {
+            self.stored = backlog.clone();
+            out.act(Action::StoreBacklog(self.step, Box::new(backlog)));
+        }
+    }
+
     fn add(&mut self, call: Call, step: &Job, out: &mut Outbox) {
         if let Some((watch, path)) = &call.file {
             // A step that works a folder off, file by file, must go on for as long as that takes.

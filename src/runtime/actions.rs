@@ -17,6 +17,7 @@ use crate::policy::{
     Task, Topic, Work,
 };
 use crate::protocol::{ExitEntry, LogPosition, Loss};
+use crate::store::backlog;
 use crate::sys::{cgroup, clock, process};
 use std::convert::Infallible;
 
@@ -146,6 +147,11 @@ impl Runtime {
                 self.run_state.store_record(reactor, id, jobs.job(id));
             }
             Action::StorePlan => self.run_state.store_plan(reactor, &self.policy),
+            Action::StoreBacklog(id, events) => {
+                let step = jobs.job(id).filter(|_| cfg!(feature = "triggers"));
+                // A full runtime folder is reported with the run records.
+                let _ = step.map(|step| backlog::write(&self.dir, step.name(), &events));
+            }
             Action::StoreRecord(id) => {
                 self.run_state.store_record(reactor, id, jobs.job(id));
             }

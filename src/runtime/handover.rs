@@ -15,6 +15,7 @@ use crate::policy::{
     ClientId, Errand, ErrandError, Event, JobEvent, JobId, Policy, Role, Topic, saved,
 };
 use crate::protocol::{Kind, Power, Release, Request, to_json};
+use crate::store::backlog;
 use crate::store::paths::{self, RuntimeDir};
 use crate::sys::{clock, descriptors, files, process, sockets, spawn};
 use std::fs::File;
@@ -133,6 +134,11 @@ impl Runtime {
         inheritance.missed_notify = !handover.is_reexec;
         for (id, job) in &inheritance.jobs {
             self.adopt(*id, job, &mut inheritance.missed);
+            if cfg!(feature = "triggers") && job.is_step {
+                inheritance
+                    .backlogs
+                    .extend(backlog::read(&self.dir, &job.name).map(|it| (*id, it)));
+            }
         }
         let reactor = &mut self.reactor;
         if let Some(request) = shutdown_request {

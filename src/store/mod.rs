@@ -6,6 +6,7 @@
 pub mod accepted;
 #[cfg(feature = "apps")]
 pub mod apps;
+pub mod backlog;
 pub mod boots;
 pub mod copies;
 pub mod device;

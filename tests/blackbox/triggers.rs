@@ -257,3 +257,20 @@ fn a_file_that_came_during_a_stop_is_found_after_it() {
     s.touch("flag");
     wait_runs(&s, "s", 1);
 }
+
+#[rstest]
+fn events_that_wait_are_handed_over(#[values(Death, Reexec)] succession: Succession) {
+    let succeed = or_skip!(succession.possible());
+    let s = start(&[&plain(), &listener("alert", "{ event = 'killed' }", HELD)]);
+    s.ready("a");
+    s.ok("kill a --signal CONT");
+    wait_runs(&s, "alert", 1);
+    s.ok("kill a --signal WINCH");
+    s.status();
+    succeed(&s);
+    s.touch("go");
+    wait_runs(&s, "alert", 2);
+    let runs = final_runs(&s, "alert");
+    assert_eq!(runs.len(), 2);
+    assert_has(runs[1]["message"].as_str().unwrap(), "SIGWINCH");
+}

@@ -40,3 +40,14 @@ fn an_entry_of_the_history_without_a_kind_is_a_failure() {
     let entry = history::typed(&stored.exits[0]);
     assert!(entry.kind == Kind::Failure && !entry.cause.is_empty());
 }
+
+#[test]
+fn a_backlog_of_version_1_loses_no_field() {
+    use stokerd::internals::store::{backlog, paths::RuntimeDir};
+    const BACKLOG: &[u8] = include_bytes!("v1/backlog.json");
+    let folder = tempfile::tempdir().unwrap();
+    let dir = RuntimeDir(folder.path().to_str().unwrap().into());
+    std::fs::create_dir_all(dir.job("a")).unwrap();
+    std::fs::write(format!("{}/backlog.json", dir.job("a")), BACKLOG).unwrap();
+    crate::fixtures::assert_kept(BACKLOG, &backlog::read(&dir, "a").unwrap(), &["version"]);
+}

@@ -9,7 +9,7 @@ use crate::design::Design;
 use crate::errands::{BadReboot, Flash};
 use crate::loader::{Loader, Scheme};
 use crate::plan::Plan;
-use crate::policy::{Accepted, Errand, Event, JobId, Memo, Policy, saved};
+use crate::policy::{Accepted, Backlog, Errand, Event, JobId, Memo, Policy, saved};
 use crate::processes::{Deed, Fate, Proc};
 use crate::supervisor::Supervisor;
 use crate::users::Wishes;
@@ -60,6 +60,7 @@ pub struct Ram {
     /// No run record can be written.
     pub is_runtime_folder_full: bool,
     pub results: BTreeMap<JobId, (Process, Exit)>,
+    pub backlogs: BTreeMap<JobId, Backlog>,
     pub memo: Memo,
     pub accepted: Option<Accepted>,
     pub has_history: bool,

@@ -94,8 +94,9 @@ impl Machine {
         });
         let memo = serde_json::from_value(serde_json::to_value(&self.ram.memo).unwrap()).unwrap();
         let reread = accepted.is_none();
+        let backlogs = self.ram.backlogs.clone().into_iter().collect();
         let mut inheritance =
-            Inheritance { missed_notify, memo, accepted, reread, ..Default::default() };
+            Inheritance { missed_notify, backlogs, memo, accepted, reread, ..Default::default() };
         for (id, job) in self.inherited_jobs(inheritance.accepted.as_ref()) {
             for role in Role::ALL {
                 let Some(process) = job.processes.running[role] else { continue };
@@ -322,6 +323,7 @@ impl Machine {
                 self.supervisor().awaited.remove(&name);
                 self.witness_removal(&name);
             }
+            Action::StoreBacklog(id, backlog) => drop(self.ram.backlogs.insert(id, *backlog)),
             Action::StorePlan if self.policy().current().gate == Gate::Open => {
                 let it = self.policy().current();
                 self.ram.accepted = Some(Accepted {

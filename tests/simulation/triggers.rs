@@ -3,6 +3,7 @@
 use crate::base::time::Span;
 use crate::design::{service, step};
 use crate::machine::{HOUR, MINUTE, Machine};
+use crate::mishaps::with_any_death;
 use crate::policy::Event;
 use crate::processes::Fate;
 use crate::protocol::{EventEntry, Request};
@@ -24,6 +25,22 @@ fn each_failure_gets_one_alert_however_slow_that_is() {
     machine.ask(Request::Restart("engine".into())).unwrap();
     run_for_an_hour(&mut machine);
     assert_eq!((machine.runs("alert"), machine.ram.evidence.handled.len()), (5, 5));
+}
+
+#[test]
+fn no_death_loses_or_repeats_an_event_that_waits() {
+    with_any_death(|calls| {
+        let alert = step("alert", "on = [{ event = 'failed' }]");
+        let mut machine = machine(vec![service("engine", "ready = 'notify'"), alert], "");
+        machine.trace = false;
+        machine.script.insert("engine".into(), vec![Fate::Fails(Span(50)); 3]);
+        machine.nature.insert("alert".into(), Fate::ComesUp(Span::seconds(MINUTE)));
+        machine.run_for(Span::seconds(30));
+        machine.fuse = Some(calls);
+        run_for_an_hour(&mut machine);
+        assert_eq!((machine.runs("alert"), machine.ram.evidence.handled.len()), (3, 3));
+        machine
+    });
 }
 
 #[test]
