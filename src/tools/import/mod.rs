@@ -77,7 +77,6 @@ pub enum Extent {
     /// All that the image starts.
     Enabled,
     /// Nothing now, but other units may be later, each into a file of its own.
-    #[cfg(feature = "systemctl")]
     OneOfMany,
 }
 
@@ -105,7 +104,7 @@ pub fn import(arguments: &[String], root: Option<&Path>, extent: Extent) -> Impo
         return result;
     }
     bus::translate(&imported, &mut jobs, enabled);
-    triggers::on_failure(&imported, &mut jobs, !enabled && extent != Extent::Named);
+    triggers::on_failure(&imported, &mut jobs, extent == Extent::OneOfMany);
     links::translate(&imported, &mut jobs, enabled);
     tmpfiles::translate(&imported, &mut jobs, enabled, &mut result.notes);
     let mut toml = String::new();

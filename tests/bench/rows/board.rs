@@ -101,3 +101,17 @@ pub fn size(_: &Lab, report: &mut Report) {
         report.add(label, "KiB", Target::AtMost(budget), &vec![("stoker", kib)]);
     }
 }
+
+/// What each of the default features adds to the minimal ARMv6 binary.
+pub fn features(_: &Lab, report: &mut Report) {
+    let kib = |binary: &str| std::fs::metadata(binary).expect(binary).len() as f64 / 1024.0;
+    let manifest = std::fs::read_to_string("Cargo.toml").expect("Cargo.toml");
+    let list = manifest.lines().find(|line| line.starts_with("default = ")).expect("the features");
+    run("cross/build", &["armv6-minimal"]);
+    for feature in list.split('"').skip(1).step_by(2) {
+        run("cross/build", &["--with", feature, "armv6-minimal"]);
+        let with = kib(&format!("dist/armv6-minimal+{feature}/stoker"));
+        let added = vec![("stoker", (with - kib("dist/armv6-minimal/stoker")).round())];
+        report.add(&format!("The feature `{feature}` adds"), "KiB", Target::None, &added);
+    }
+}

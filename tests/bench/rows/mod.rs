@@ -15,7 +15,7 @@ pub const GIVEN_BINARY: &str = "STOKER_BENCH_ARMV6";
 
 type Row = fn(&Lab, &mut Report);
 
-pub const ALL: [(&str, Row); 14] = [
+pub const ALL: [(&str, Row); 15] = [
     ("board", board::boot),
     ("preset", preset::small),
     ("preset-large", preset::large),
@@ -24,6 +24,7 @@ pub const ALL: [(&str, Row); 14] = [
     ("memory", footprint::memory),
     ("growth", footprint::growth),
     ("size", board::size),
+    ("features", board::features),
     ("idle", footprint::idle),
     ("restart", speed::restart),
     ("start", speed::start),
