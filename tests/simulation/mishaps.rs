@@ -218,6 +218,33 @@ fn a_stop_while_an_heir_is_sought_ends_the_heir_too() {
 }
 
 #[test]
+fn no_death_lets_a_daemon_outlive_a_restart_during_its_launch() {
+    with_any_death(|calls| {
+        let keys = "ready = 'fork'\nmain_pid_file = '/engine.pid'\nstop = ['a']";
+        let mut machine = machine(vec![service("engine", keys)], "");
+        machine.trace = false;
+        assert!(machine.run_until(A_WHILE, |it| it.runs("engine") == 1));
+        machine.request(Request::Restart("engine".into()));
+        machine.fuse = Some(calls);
+        machine.run_for(A_WHILE);
+        assert_eq!(machine.procs_of("engine").count(), 1);
+        machine
+    });
+}
+
+#[test]
+fn one_crash_does_not_cost_a_setting_whose_trial_waits_for_another_subscriber() {
+    let slow = service("slow", &format!("{SUBSCRIBES}\nready = 'notify'"));
+    let mut machine = machine(vec![service("engine", SUBSCRIBES), slow], "");
+    machine.trace = false;
+    machine.run_for(A_WHILE);
+    machine.script.insert("slow".into(), vec![Fate::Writes(Span::seconds(HOUR))]);
+    let fates = vec![Fate::Fails(Span(50)), Fate::Flaps(Span::seconds(30 * MINUTE))];
+    machine.script.insert("engine".into(), fates);
+    machine.ask(set("restart", "good")).unwrap();
+}
+
+#[test]
 fn a_value_that_is_set_behind_a_shut_gate_stands_trial_when_it_opens() {
     let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
     machine.edit(|design| design.flaw = Some(Flaw::Key));

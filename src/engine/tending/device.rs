@@ -19,8 +19,9 @@ const RUNC_LOGS: [&str; 2] = [
 /// A smaller log is not what has filled the folder, and may say why a start has failed.
 const LARGE_LOG: u64 = 64 << 10;
 
-/// Not even root has these few blocks.
-const NO_BLOCKS: u8 = 64;
+const FEW_BLOCKS: u8 = 64;
+/// ext4 counts a fiftieth of its blocks as free, up to this many, and gives not even root one of them.
+const KEPT_BY_EXT4: u16 = 4096;
 /// By a key of `/info`: a value that works only where this socket of systemd's exists.
 const DRIVERS: [(&str, &str, &str); 2] = [
     ("LoggingDriver", "journald", "/run/systemd/journal/socket"),
@@ -29,7 +30,9 @@ const DRIVERS: [(&str, &str, &str); 2] = [
 
 fn obstacle(root: &str) -> Option<&'static str> {
     let disk = statvfs(root).ok().filter(|disk| disk.blocks() > 0)?;
-    if disk.blocks_free() < NO_BLOCKS.into() || (disk.files() > 0 && disk.files_free() == 0) {
+    let unusable = (disk.blocks() / 50).min(KEPT_BY_EXT4.into());
+    let for_root = disk.blocks_free().saturating_sub(unusable).max(disk.blocks_available());
+    if for_root < FEW_BLOCKS.into() || (disk.files() > 0 && disk.files_free() == 0) {
         return Some("the engine's disk is full");
     }
     files::list("/sys/fs/cgroup").is_empty().then_some("no cgroups are mounted")

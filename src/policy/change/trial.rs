@@ -206,10 +206,13 @@ impl Witness {
         #[cfg(feature = "apps")]
         let is_trying = is_trying && !job.app.is_on_trial(job.phase());
         let is_away = self.is_away(job);
-        let effort = Effort { held: is_away || !is_trying, ..job.any_effort() };
         let terms = terms::for_service(plan, job);
-        // A signal has no answer, so the first checks may have met the old values.
         let settled_at = standing.sound_since + terms.settle;
+        // Or that in which it only waits: for its watchdog's next ping, or for other subscribers.
+        let is_settling = standing.is_sound() && out.now < settled_at;
+        let is_waiting = standing.undecided_until == Time::NEVER && !is_settling;
+        let effort = Effort { held: is_away || !is_trying || is_waiting, ..job.any_effort() };
+        // A signal has no answer, so the first checks may have met the old values.
         let needs_second_look = self.has_reloaded(job)
             && !job.spec.health.is_empty()
             && !job.standing_of_checks(settled_at).is_sound();

@@ -15,7 +15,8 @@ impl Readiness {
     pub fn restore(mut saved: saved::Readiness, phase: Phase, missed_notify: bool) -> Self {
         let has_main = phase.is_live() && !matches!(phase, Phase::PreStart { .. });
         saved.missed_notify |= missed_notify && has_main;
-        Self { saved, is_up: !phase.is_starting(), is_unheard: phase.is_coming_up() }
+        let is_up = !phase.is_starting() && !saved.was_cut_short;
+        Self { saved, is_up, is_unheard: phase.is_coming_up() }
     }
 
     pub fn save(&self) -> saved::Readiness {
@@ -53,6 +54,10 @@ impl Readiness {
     pub fn show(&mut self, sign: Ready, spec: &plan::Job) {
         self.is_unheard &= sign != Ready::Notify;
         self.is_up |= sign == spec.ready || (sign == Ready::Health && self.goes_by_probes(spec));
+    }
+
+    pub fn begin_ending(&mut self) {
+        self.saved.was_cut_short = !self.is_up;
     }
 
     pub fn set_leaving(&mut self, is_leaving: bool) {

@@ -222,6 +222,8 @@ pub struct Readiness {
     pub missed_notify: bool,
     /// The service has sent `STOPPING=1`.
     pub is_leaving: bool,
+    /// The attempt began to end before it was up.
+    pub was_cut_short: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -153,6 +153,7 @@ impl From<saved::Job> for Record {
             period: job.watchdog_period,
             deaf: job.readiness.missed_notify,
             leaving: job.readiness.is_leaving,
+            cut_short: job.readiness.was_cut_short,
             progress: job.progress.text,
             progress_at: job.progress.made_at,
             io: job.progress.io,
@@ -256,7 +257,11 @@ impl From<Record> for saved::Job {
                 awaited: record.awaited,
                 fired: record.fired,
             },
-            readiness: saved::Readiness { missed_notify: record.deaf, is_leaving: record.leaving },
+            readiness: saved::Readiness {
+                missed_notify: record.deaf,
+                is_leaving: record.leaving,
+                was_cut_short: record.cut_short,
+            },
             progress: saved::Progress {
                 text: record.progress,
                 made_at: record.progress_at,

@@ -79,6 +79,8 @@ with_defaults! {
         #[serde(skip_serializing_if = "is_blank")]
         pub leaving: bool,
         #[serde(skip_serializing_if = "is_blank")]
+        pub cut_short: bool,
+        #[serde(skip_serializing_if = "is_blank")]
         pub reloading: Reloading,
         #[serde(skip_serializing_if = "is_blank")]
         pub reloads: u32,

@@ -111,6 +111,7 @@ impl Job {
             self.processes.kill(Role::Hook, cx);
         }
         self.reload.abandon();
+        self.readiness.begin_ending();
         self.enter(phase, cx)
     }
 
