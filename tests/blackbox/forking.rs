@@ -76,6 +76,15 @@ fn it_is_a_failed_start_if_the_command(#[case] actions: &str, #[case] cause: &st
     assert_has(s.wait_state("a", "backoff")["reason"].to_string(), cause);
 }
 
+#[rstest]
+#[case::with_a_pid_file(PID_FILE, "backoff")]
+#[case::with_none("", "stopped")]
+fn a_launcher_that_leaves_nothing_has_finished_only(#[case] keys: &str, #[case] state: &str) {
+    let s = start(&[&service("a", "exit=0", &[FORK, NO_RETRY, "restart = 'on-failure'", keys])]);
+    s.wait_event("a", "exited");
+    s.wait_state("a", state);
+}
+
 #[test]
 fn a_stop_before_the_daemon_is_found_ends_it_too() {
     let s = start(&[&service("a", "fork setsid", &[FORK, PID_FILE])]);

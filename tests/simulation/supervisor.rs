@@ -105,8 +105,11 @@ impl Machine {
                     continue;
                 }
                 let result = self.ram.results.get(&id).filter(|result| result.0 == process);
-                let events =
-                    self.events_at_exit(process, role, result.map_or(Exit::Unknown, |it| it.1));
+                let exit = result.map_or(Exit::Unknown, |it| it.1);
+                // Its exit status has gone with the supervisor that reaped it, so it is as if adopted.
+                let life = self.life(&job.name);
+                life.has_finished |= role == Role::Main && life.has_left;
+                let events = self.events_at_exit(process, role, exit);
                 inheritance.missed.extend(events.map(|event| (id, event)));
             }
             inheritance.jobs.push((id, job));

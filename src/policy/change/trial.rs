@@ -60,10 +60,14 @@ pub fn abandon_starts(plan: &Plan, jobs: &mut Jobs, out: &mut Outbox) {
             && !job.is_step()
             && job.has_other_settings()
             && !job.intent.wants_restart()
-            && job.is_quiet_for(Span(terms::shortest_deadline(plan, &job.spec).0 / 2))
+            && seems_to_hang(job, plan)
     };
     let ids: Vec<_> = jobs.iter().filter(hangs).map(|job| job.id).collect();
     ids.into_iter().for_each(|id| jobs.prompt(id, Prompt::Renew, out));
+}
+
+fn seems_to_hang(job: &Job, plan: &Plan) -> bool {
+    job.is_quiet_for(Span(terms::shortest_deadline(plan, &job.spec).0 / 2))
 }
 
 fn has_settings(job: &Job) -> bool {
@@ -224,6 +228,10 @@ impl Witness {
                 Verdict::Pending { job: job.id, is_settling: true }
             }
             Ruling::Sound => Verdict::Passed,
+            // A start that has only just begun is not cut short for the time that earlier ones took.
+            Ruling::Overdue if job.phase().is_coming_up() && !seems_to_hang(job, plan) => {
+                Verdict::Pending { job: job.id, is_settling: false }
+            }
             Ruling::Overdue => {
                 let worry = job.health.worry().map(|miss| format!("; health check: {miss}"));
                 let cause =

@@ -42,7 +42,9 @@ pub struct Life {
     has_passed_test: bool,
     was_skipped: bool,
     /// Its main process has exited with 0.
-    has_finished: bool,
+    pub has_finished: bool,
+    /// Its last main process had sent `STOPPING=1` when it ended.
+    pub has_left: bool,
     may_be_undone: bool,
     /// When a long run last ended.
     good_until: Time,
@@ -152,6 +154,7 @@ impl Machine {
                 // As documented: an adopted service that has sent STOPPING=1 has ended on purpose.
                 life.has_finished |=
                     exit == Exit::SUCCESS || (proc.has_said_stopping && !proc.is_child);
+                life.has_left = proc.has_said_stopping;
                 life.may_be_undone |= exit == Exit::SUCCESS;
                 life.good_until = if is_steady { now } else { life.good_until };
             }

@@ -130,7 +130,13 @@ impl Job {
         // Nobody knows how an adopted process ended, unless it said that it was about to.
         let is_meant =
             spec.success.contains(&exit) || (exit == Exit::Unknown && self.readiness.is_leaving());
-        let has_run = last_words.is_none() || (spec.ready == Ready::Fork && exit == Exit::SUCCESS);
+        // A launcher that leaves no process may have had nothing to do. But its daemon has died if
+        // one was promised by a pid file, and may have if the last supervisor has.
+        let had_no_work = spec.ready == Ready::Fork
+            && exit == Exit::SUCCESS
+            && spec.main_pid_file.is_none()
+            && !self.readiness.has_missed_notify();
+        let has_run = last_words.is_none() || had_no_work;
         let was_well = self.phase.is_ready() && self.health.worry().is_none();
         let sound_since =
             self.attempts.sound_since().unwrap_or(if was_well { self.since } else { cx.now });
