@@ -223,6 +223,7 @@ fn no_death_lets_a_daemon_outlive_a_restart_during_its_launch() {
         let keys = "ready = 'fork'\nmain_pid_file = '/engine.pid'\nstop = ['a']";
         let mut machine = machine(vec![service("engine", keys)], "");
         machine.trace = false;
+        machine.script.insert("engine".into(), vec![Fate::ComesUp(Span(1))]);
         assert!(machine.run_until(A_WHILE, |it| it.runs("engine") == 1));
         machine.request(Request::Restart("engine".into()));
         machine.fuse = Some(calls);

@@ -287,6 +287,17 @@ fn a_start_that_makes_progress_on_new_settings_is_waited_for() {
     assert_eq!(progress(&machine, "engine"), ("ready", 2));
 }
 
+#[test]
+fn a_second_start_on_new_settings_gets_time_of_its_own() {
+    let keys = "ready = 'health'\nhealth = [{ command = ['a'], interval = '1h' }]";
+    let mut machine = machine(vec![service("engine", &format!("{SUBSCRIBES}\n{keys}"))], "");
+    machine.trace = false;
+    machine.run_for(A_WHILE);
+    let fates = vec![Fate::ComesUp(Span::seconds(10)), Fate::Fails(Span::seconds(25))];
+    machine.script.insert("engine".into(), fates);
+    machine.ask(set("restart", "good")).unwrap();
+}
+
 #[rstest]
 fn no_death_leaves_a_start_hanging_on_a_withdrawn_value(
     #[values("restart", "reboot")] section: &str,

@@ -4,7 +4,7 @@
 . /usr/lib/checks/apps.sh
 
 ready gateway
-terms 2s 20s
+terms 15s 30s
 must docker exec "$(container web)" sh -c 'echo precious >/own/kept'
 mkdir -p /var/updates
 

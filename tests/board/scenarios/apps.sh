@@ -32,7 +32,7 @@ if [ "$BOOT" = 1 ]; then
 
     check 'a bad update is undone with no archive, outlasts a kill of stoker, and admits no second'
     rm /var/updates/2.tar
-    terms 5s 45s
+    terms 20s 45s
     update bad >/run/verdict 2>&1 &
     updater=$!
     await is_on_trial

@@ -46,6 +46,8 @@ pub struct Device {
     pub variables: u64,
     pub disk: Record,
     pub is_disk_failing: bool,
+    /// The state folder alone is full.
+    pub refuses_records: bool,
     pub writes: u32,
     /// The keys of the versions whose files and images are there.
     pub shelf: Vec<u64>,
@@ -212,7 +214,7 @@ impl Keeper for Device {
                 "a version is kept before it has settled"
             );
         }
-        if self.is_disk_failing {
+        if self.is_disk_failing || self.refuses_records {
             return Err("no room".into());
         }
         self.writes += 1;

@@ -97,7 +97,7 @@ fn one_container_is_started_by_itself_and_all_by_compose() {
 fn an_update_that_cannot_be_stored_changes_nothing() {
     let mut world = World::new(1);
     let (release, composes) = (world.release(Quality::Good), world.device.composes);
-    world.device.is_disk_failing = true;
+    world.device.refuses_records = true;
     world.ask(AppVerb::Update, release);
     world.run_for(HOUR);
     assert_eq!((world.running(), world.device.composes), (Some(0), composes));
