@@ -52,6 +52,9 @@ fn render(status: &Status) -> String {
                 .map(|why| format!("the last update was not kept: {}\n", printable(why))),
         );
     }
+    if status.settings_rolled_back {
+        page += "the last change of settings was withdrawn; see stoker history\n";
+    }
     page.extend(status.last_boot.describe().map(|end| end + "\n"));
     for repair in &status.repairs {
         let lost = repair.loses.as_ref().map(|lost| format!("; lost: {}", printable(lost)));

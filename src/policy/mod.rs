@@ -164,6 +164,11 @@ impl Policy {
         self.system.history.end()
     }
 
+    /// What the state folder is known to hold of images, if one has been confirmed.
+    pub fn images(&self) -> Option<&Images> {
+        self.system.boot.images().filter(|images| images.good.is_some())
+    }
+
     /// Returns true if the shutdown is over, and what it wrote is on the disk.
     pub fn has_stopped(&self) -> bool {
         self.core.jobs.has_stopped(&self.core.out)

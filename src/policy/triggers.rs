@@ -18,6 +18,12 @@ const PAUSE: Span = Span(10);
 const SETTLING: Span = Span(100);
 /// After a run that may have made the change itself. A change within this is somebody else's.
 const ECHO_PAUSE: Span = Span::seconds(1);
+/// A request may lead to the step's next event by a way that cannot be traced. So the pause doubles
+/// with each run that makes one, up to this, until no event has come for `CALM`.
+const LONGEST_PAUSE: Span = Span::seconds(600);
+const CALM: Span = Span::seconds(60);
+/// After so many such runs in a row, the user is told.
+const SUSPICIOUS: u32 = 8;
 
 with_defaults! {
     /// What a successor must know of a step's events. It is stored: add fields, with defaults.
@@ -43,6 +49,9 @@ struct Queue {
     ended_at: Time,
     has_overflowed: bool,
     effects: Vec<Effect>,
+    /// The latest run has made a request, and so have this many before it.
+    has_asked: bool,
+    asking_runs: u32,
     /// How often the step had started when the latest run was called for.
     starts: u32,
     stored: Backlog,
@@ -127,9 +136,10 @@ impl Triggers {
 
     /// A process of the step has made this request.
     pub fn asked(&mut self, step: JobId, job: Option<JobId>) {
-        let effects = &mut self.queue_of(step).effects;
-        effects.retain(|effect| effect.job != job);
-        effects.push(Effect { job, until: Time::NEVER });
+        let queue = self.queue_of(step);
+        queue.has_asked |= queue.is_running && queue.last.file.is_none();
+        queue.effects.retain(|effect| effect.job != job);
+        queue.effects.push(Effect { job, until: Time::NEVER });
     }
 
     pub fn event_for(&self, step: JobId) -> Option<&str> {
@@ -243,6 +253,16 @@ impl Queue {
                 return;
             }
         }
+        if !self.is_running && self.waiting.is_empty() && out.now >= self.ended_at + CALM {
+            self.asking_runs = 0;
+        }
+        if self.asking_runs == SUSPICIOUS && self.waiting.is_empty() {
+            warn(
+                step,
+                "its own commands may be what starts it again, so it is slowed down".into(),
+                out,
+            );
+        }
         if self.waiting.len() == MAX_WAITING {
             self.waiting.remove(0);
             if !std::mem::replace(&mut self.has_overflowed, true) {
@@ -256,12 +276,18 @@ impl Queue {
     fn take_next(&mut self, out: &mut Outbox) -> bool {
         if std::mem::take(&mut self.is_running) {
             self.ended_at = out.now;
+            let has_asked = std::mem::take(&mut self.has_asked);
+            self.asking_runs = if has_asked { self.asking_runs.saturating_add(1) } else { 0 };
         }
         let Some(next) = self.waiting.first() else {
             self.has_overflowed = false;
             return false;
         };
-        let pause = if next.is_echo { ECHO_PAUSE } else { PAUSE };
+        let pause = if next.is_echo {
+            ECHO_PAUSE
+        } else {
+            PAUSE.doubled(self.asking_runs).min(LONGEST_PAUSE)
+        };
         self.is_running = out.is_due(next.not_before.max(self.ended_at + pause));
         if self.is_running {
             self.last = self.waiting.remove(0);

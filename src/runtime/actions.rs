@@ -245,8 +245,8 @@ impl Runtime {
     fn send(&mut self, work: &Work) {
         let (dir, source, current) = (&self.dir, self.run_state.source(), self.policy.current());
         let (is_init, end_of_boot) = (process::own_pid() == 1, self.policy.end_of_boot());
-        let program = self.policy.program();
-        let scene = errands::Scene { dir, source, current, program, is_init, end_of_boot };
+        let (program, images) = (self.policy.program(), self.policy.images());
+        let scene = errands::Scene { dir, source, current, program, is_init, end_of_boot, images };
         if let Err(cause) =
             self.helpers.start(&self.reactor, Chore::Errand(work.errand()), &|| scene.work(work))
         {

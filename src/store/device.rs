@@ -6,7 +6,6 @@ use super::versioned::{self, Found};
 use crate::base::error::Result;
 use crate::plan::settings::{Schema, Stored};
 use crate::protocol::Switch;
-use crate::sys::files;
 use serde::{Deserialize, Serialize};
 
 const SETTINGS_VERSION: u64 = 1;
@@ -28,14 +27,12 @@ pub fn write_settings(state_dir: &str, stored: &Stored) -> Result<()> {
 }
 
 /// Removes the older spare of the settings if it has a secret that is no longer `stored`.
-pub fn forget_old_secrets(state_dir: &str, schema: &Schema, stored: &Stored) {
+pub fn forget_old_secrets(state_dir: &str, schema: &Schema, stored: &Stored, may_wait: bool) {
     let path = format!("{state_dir}/settings.json");
-    let Some(old) = generations::read_spent::<Stored>(&path) else { return };
-    let all = [Some(&old.values), old.previous.as_ref(), old.before.as_ref()];
+    let Some(old) = generations::read_previous::<Stored>(&path) else { return };
     for key in schema.keys.iter().filter(|key| key.secret) {
-        let mut values = all.iter().filter_map(|values| (*values)?.get(&key.name));
-        if values.any(|value| Some(value) != stored.values.get(&key.name)) {
-            files::remove(&format!("{path}.previous"));
+        if old.all_of(key).any(|value| stored.all_of(key).all(|kept| kept != value)) {
+            return generations::drop_previous(&path, may_wait);
         }
     }
 }

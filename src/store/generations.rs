@@ -11,6 +11,7 @@ use crate::protocol::Loss;
 use crate::sys::{clock, files};
 use serde::de::DeserializeOwned;
 use std::fs;
+use std::time::Duration;
 
 /// Far longer than a card is known to hold back a write that it has acknowledged.
 const SETTLED_SECONDS: u64 = 10;
@@ -39,11 +40,19 @@ pub fn write(path: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// The earlier content, once the copy is on the flash and can do without it.
-pub fn read_spent<T: DeserializeOwned>(path: &str) -> Option<T> {
-    let copy = format!("{path}.copy");
-    sound_bytes(&copy).filter(|_| has_settled(&copy))?;
+pub fn read_previous<T: DeserializeOwned>(path: &str) -> Option<T> {
     versioned::decode(&sound_bytes(&format!("{path}.previous"))?)
+}
+
+/// Removes the earlier content, once the copy is on the flash and can do without it.
+pub fn drop_previous(path: &str, may_wait: bool) {
+    let copy = format!("{path}.copy");
+    if may_wait && !has_settled(&copy) {
+        std::thread::sleep(Duration::from_secs(SETTLED_SECONDS));
+    }
+    if has_settled(&copy) && sound_bytes(&copy).is_some() {
+        files::remove(&format!("{path}.previous"));
+    }
 }
 
 /// Puts a spare in the place of a file that is damaged, or that fsck has removed. `what` names

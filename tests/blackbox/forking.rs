@@ -77,12 +77,13 @@ fn it_is_a_failed_start_if_the_command(#[case] actions: &str, #[case] cause: &st
 }
 
 #[rstest]
-#[case::with_a_pid_file(PID_FILE, "backoff")]
-#[case::with_none("", "stopped")]
-fn a_launcher_that_leaves_nothing_has_finished_only(#[case] keys: &str, #[case] state: &str) {
-    let s = start(&[&service("a", "exit=0", &[FORK, NO_RETRY, "restart = 'on-failure'", keys])]);
-    s.wait_event("a", "exited");
-    s.wait_state("a", state);
+#[case::restarted("on-failure", "", "backoff")]
+#[case::with_a_pid_file("never", PID_FILE, "gave-up")]
+#[case::an_init_script("never", "", "finished")]
+fn a_launcher_that_leaves_nothing(#[case] restart: &str, #[case] keys: &str, #[case] code: &str) {
+    let restart = format!("restart = '{restart}'");
+    start(&[&service("a", "exit=0", &[FORK, NO_RETRY, &restart, keys])])
+        .wait_reason_code("a", code);
 }
 
 #[test]

@@ -217,8 +217,6 @@ fn a_secret_that_is_unset_leaves_the_state_folder() {
     s.ok(&format!("set proxy.http={URL}"));
     s.ok("unset proxy.http");
     assert!(s.read("state/settings.json.previous").contains(PASSWORD));
-    let copy = std::fs::File::open(s.path("state/settings.json.copy")).unwrap();
-    copy.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60)).unwrap();
     s.ok("shutdown");
     for file in s.files("state") {
         assert_lacks(String::from_utf8_lossy(&std::fs::read(file).unwrap()), PASSWORD);

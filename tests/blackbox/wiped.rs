@@ -1,5 +1,6 @@
 //! A state folder that is wiped under a running supervisor, as at a factory reset.
 
+use crate::boot::{on_trial, wait_boot};
 use crate::device::*;
 use crate::fixtures::*;
 use rstest::rstest;
@@ -45,4 +46,16 @@ fn a_successor_does_not_bring_the_old_switches_back(
     succeed(&s);
     s.wait_complaint("has been wiped: reboot first");
     assert!(!s.exists("state/switches.json"));
+}
+
+#[test]
+fn a_confirmed_image_is_not_on_trial_again() {
+    let named = "on_trial = ['echo', 'image: slot=B other=good install=1']";
+    let s = on_trial(&[named], &[&plain()]);
+    wait_boot(&s, "trial");
+    s.ok("confirm");
+    s.remove("state");
+    s.ok("shutdown");
+    s.reboot();
+    wait_boot(&s, "confirmed");
 }

@@ -67,6 +67,22 @@ fn two_alerts_that_fail_do_not_feed_each_other() {
     assert_eq!((machine.runs("alert"), machine.runs("alarm")), (2, 2));
 }
 
+#[test]
+fn a_step_whose_requests_start_it_by_a_detour_is_slowed_down() {
+    let mut machine =
+        machine(vec![service("engine", ""), step("loop", "on = [{ event = 'ready' }]")], "");
+    machine.trace = false;
+    let end = machine.now + Span::seconds(HOUR);
+    while machine.now < end {
+        machine.run_until(Span::seconds(HOUR), |it| it.main_of("loop").is_some());
+        let id = machine.policy().jobs().find("loop").unwrap().id;
+        machine.tell(Event::Asks(id, Some("loop".into())));
+        machine.run_for(Span::seconds(1));
+        machine.ask(Request::Restart("engine".into())).unwrap();
+    }
+    assert!((16..30).contains(&machine.runs("loop")), "{} runs", machine.runs("loop"));
+}
+
 fn change_file(machine: &mut Machine) {
     let (event, message) = ("changed".into(), "/file".into());
     let entry = EventEntry { time: machine.next_serial(), event, message, ..Default::default() };

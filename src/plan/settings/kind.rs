@@ -11,14 +11,23 @@ pub enum Kind {
     Int,
     Bool,
     Url,
+    IpAddress,
     StringList,
     UrlList,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] =
-        [Self::String, Self::Int, Self::Bool, Self::Url, Self::StringList, Self::UrlList];
-    pub const NAMES: [&str; 6] = ["string", "int", "bool", "url", "string-list", "url-list"];
+    pub const ALL: [Self; 7] = [
+        Self::String,
+        Self::Int,
+        Self::Bool,
+        Self::Url,
+        Self::IpAddress,
+        Self::StringList,
+        Self::UrlList,
+    ];
+    pub const NAMES: [&str; 7] =
+        ["string", "int", "bool", "url", "ip-address", "string-list", "url-list"];
 
     pub fn check(self, value: &Value) -> Result<(), &'static str> {
         let require = |holds: bool, cause| if holds { Ok(()) } else { Err(cause) };
@@ -47,6 +56,10 @@ impl Kind {
                 require(is_url(text), "expected a URL, as in \"http://host:3128\"")?;
                 Self::String.check(value)
             }
+            Self::IpAddress => require(
+                value.as_str().is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok()),
+                "expected an IP address with no port, as in \"192.0.2.1\"",
+            ),
             Self::StringList => each(Self::String),
             Self::UrlList => each(Self::Url),
         }
@@ -56,7 +69,7 @@ impl Kind {
     pub fn parse(self, text: &str) -> Result<Value, &'static str> {
         let json = || serde_json::from_slice(text.as_bytes()).unwrap_or(Value::Null);
         let value = match self {
-            Self::String | Self::Url => text.into(),
+            Self::String | Self::Url | Self::IpAddress => text.into(),
             Self::Int => text.parse::<i64>().map_or(Value::Null, Value::from),
             Self::Bool => json(),
             Self::StringList | Self::UrlList if text.starts_with("[\"") || json().is_array() => {
@@ -74,7 +87,7 @@ impl Kind {
         match self {
             Self::Bool => Some(false.into()),
             Self::StringList | Self::UrlList => Some(Value::Array(Vec::new())),
-            Self::String | Self::Int | Self::Url => None,
+            Self::String | Self::Int | Self::Url | Self::IpAddress => None,
         }
     }
 }
@@ -112,6 +125,9 @@ mod tests {
     #[case(Kind::Url, "http://", None)]
     #[case(Kind::Url, "http://proxy:99999", None)]
     #[case(Kind::Url, "http://a b", None)]
+    #[case(Kind::IpAddress, "::", Some(json!("::")))]
+    #[case(Kind::IpAddress, "0.0.0.0:10250", None)]
+    #[case(Kind::IpAddress, "localhost", None)]
     #[case(Kind::Int, "-7", Some(json!(-7)))]
     #[case(Kind::Int, "1.5", None)]
     #[case(Kind::Bool, "yes", None)]

@@ -23,6 +23,12 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// The key's value, and those that it may go back to.
+    pub fn all_of(&self, key: &Key) -> impl Iterator<Item = &Value> {
+        let all = [Some(&self.values), self.previous.as_ref(), self.before.as_ref()];
+        all.map(|values| values?.get(&key.name)).into_iter().flatten()
+    }
+
     fn new(values: Values, proven: Values) -> Self {
         Self { previous: (proven != values).then_some(proven), values, ..Self::default() }
     }

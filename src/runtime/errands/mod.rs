@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::child::command;
 use crate::config::{self, Source, render};
 use crate::plan::settings::{Layers, Stored};
-use crate::policy::{Answer, Current, Errand, Marks, Reading, Tend, Work};
+use crate::policy::{Answer, Current, Errand, Images, Marks, Reading, Tend, Work};
 use crate::protocol::{LastBoot, Power, object, texts, to_json};
 use crate::store::copies::{self, Copies};
 use crate::store::device::{self, Holds, Switches};
@@ -36,6 +36,7 @@ pub struct Scene<'a> {
     pub program: &'a str,
     pub is_init: bool,
     pub end_of_boot: Option<&'a LastBoot>,
+    pub images: Option<&'a Images>,
 }
 
 impl Scene<'_> {
@@ -45,7 +46,11 @@ impl Scene<'_> {
         // Memory has what a wipe has removed, and to store a change would bring that back.
         let is_gone = |file: &str| is_wiped() && !files::exists(&format!("{state_dir}/{file}"));
         Ok(match work {
-            Work::History | Work::Copies if is_wiped() => Value::Null,
+            Work::Copies if is_wiped() => Value::Null,
+            // The record of images is not the last owner's, and without it this one would be on trial.
+            Work::History if is_wiped() => {
+                self.images.map(|record| images::write(state_dir, record)).transpose()?.into()
+            }
             Work::Settings { .. }
                 if !current.layers.stored.values.is_empty() && is_gone("settings.json") =>
             {
@@ -162,12 +167,13 @@ impl Scene<'_> {
         let (current, state_dir, mut damage) = (self.current, self.current.state_dir(), Vec::new());
         let has_news = History::flush(state_dir, self.dir, &mut damage)?;
         if current.doubt_of_state_dir().is_none() {
-            device::forget_old_secrets(state_dir, &current.plan.schema, &current.layers.stored);
             boots::begin(state_dir, self.dir)?;
             if has_news || self.end_of_boot.is_some() {
                 let secrets = current.layers.secrets(&current.plan.schema);
                 boots::keep(state_dir, self.dir, &secrets, self.end_of_boot)?;
             }
+            let (stored, is_last) = (&current.layers.stored, self.end_of_boot.is_some());
+            device::forget_old_secrets(state_dir, &current.plan.schema, stored, is_last);
         }
         Ok(damage)
     }

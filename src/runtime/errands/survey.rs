@@ -28,7 +28,7 @@ pub fn survey(plan: &Plan, dir: &RuntimeDir, layers: &Layers, scope: Scope) -> S
             Ok(found) => survey.layers.stored = found.or_blank(&mut survey.damage),
             Err(cause) => survey.problems.push(cause.into()),
         }
-        device::forget_old_secrets(&state_dir, &plan.schema, &survey.layers.stored);
+        device::forget_old_secrets(&state_dir, &plan.schema, &survey.layers.stored, false);
         match device::read_holds(&state_dir) {
             Ok(found) => survey.marks.holds = found.or_blank(&mut survey.damage).jobs,
             Err(cause) => survey.problems.push(cause.into()),

@@ -130,10 +130,11 @@ impl Job {
         // Nobody knows how an adopted process ended, unless it said that it was about to.
         let is_meant =
             spec.success.contains(&exit) || (exit == Exit::Unknown && self.readiness.is_leaving());
-        // A launcher that leaves no process may have had nothing to do. But its daemon has died if
-        // one was promised by a pid file, and may have if the last supervisor has.
+        // An init script that leaves no process may have had nothing to do. But its daemon has died
+        // if a pid file or `restart` expects one, and may have if the last supervisor has.
         let had_no_work = spec.ready == Ready::Fork
             && exit == Exit::SUCCESS
+            && spec.restart == Restart::Never
             && spec.main_pid_file.is_none()
             && !self.readiness.has_missed_notify();
         let has_run = last_words.is_none() || had_no_work;

@@ -38,6 +38,10 @@ impl Boot {
         self.recorder.root = root;
     }
 
+    pub(in crate::policy) fn images(&self) -> Option<&Images> {
+        self.recorder.images.as_ref()
+    }
+
     /// A named image that is not on record would be on trial again at the next boot.
     pub(super) fn is_recorded(&self) -> bool {
         self.image.named.is_none() || self.image.is_on_record
