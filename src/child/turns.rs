@@ -12,6 +12,8 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 const PAUSE: Span = Span(20);
+/// A command that is killed may be in the middle of a write, or stuck in one for good.
+const TIME_TO_DIE: Span = Span::seconds(10);
 
 pub struct Turn(File);
 
@@ -21,10 +23,10 @@ impl Turn {
         let file = files::open(path, libc::O_RDWR | libc::O_CREAT).cannot("open", path)?;
         files::lock(&file);
         if let Some((earlier, deadline)) = last_command(path) {
-            while process::exit_of(earlier).is_none() {
+            let give_up_at = deadline.max(clock::now()) + TIME_TO_DIE;
+            while process::exit_of(earlier).is_none() && clock::now() < give_up_at {
                 if clock::now() >= deadline {
                     process::signal_pid(-earlier.pid, Signal::SIGKILL);
-                    break;
                 }
                 std::thread::sleep(PAUSE.duration());
             }

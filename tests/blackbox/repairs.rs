@@ -209,6 +209,8 @@ fn a_repair_that_dies_with_stoker_is_run_again() {
     let pid = s.wait_trace("r", "await go", 1);
     s.end_stoker(SIGKILL);
     signal(pid, SIGKILL);
+    // Until it has been reaped, the kernel tells how it ended.
+    until("its reaping", || !std::path::Path::new(&format!("/proc/{pid}")).exists());
     s.touch("go");
     s.run();
     assert_eq!(first_starts(&s, 5), "a a r r a");

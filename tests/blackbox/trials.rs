@@ -52,12 +52,14 @@ fn a_change_is_all_or_nothing_when(
     if !flushed {
         s.touch(STALL_FLUSHES);
     }
-    s.background("set proxy.port=1 proxy.note=new");
+    let set = s.background("set proxy.port=1 proxy.note=new");
     until("mid-change", || !s.read(STALL_FLUSHES).is_empty() || s.count("engine", "SIGTERM") > 0);
     fault(&s);
     s.touch(STALL_FLUSHES);
     s.remove(STALL_FLUSHES);
     s.touch("go");
+    // A client that lives on asks the next supervisor again.
+    s.wait_gone(set.pid);
     until("one set of values everywhere", || {
         let seen = ["runtime", "engine"]
             .map(|name| env_of(&s, name))
