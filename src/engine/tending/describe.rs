@@ -40,6 +40,7 @@ pub fn container(id: &str, inspected: &Value, name_servers: &[String]) -> Contai
             policy => policy,
         },
         error: error.map(|error| one_line(error, MAX_TEXT)),
+        lacks_free_port: false,
         health: health(&status["Health"]).filter(|_| is_running),
         failed_check: failed_check(&status["Health"]),
         is_spared: labels["stoker.restart-unhealthy"] == "false",
@@ -51,6 +52,12 @@ pub fn container(id: &str, inspected: &Value, name_servers: &[String]) -> Contai
             .map(|file| file.compare(name_servers))
             .unwrap_or_default(),
     }
+}
+
+/// The port that Docker's own list of ports has denied to a container.
+pub fn denied_port(error: &str) -> Option<u64> {
+    let (start, _) = error.split_once(" failed: port is already allocated")?;
+    start.rsplit(':').next()?.parse().ok()
 }
 
 /// Docker calls a container unhealthy when it pauses it, and until its next check.

@@ -123,6 +123,17 @@ impl Engine<'_> {
         Ok(ids.filter(|id| verify::is_id(id.as_bytes())).map(String::from).collect())
     }
 
+    /// After a power cut in the middle of a container's start or stop, Docker reserves its ports again,
+    /// removes its endpoint, and does not give them back until it restarts.
+    fn can_free(&self, port: u64) -> Option<bool> {
+        let has_port = |container: &Value| {
+            let published = container["Ports"].as_array();
+            published.is_some_and(|all| all.iter().any(|it| it["PublicPort"] == port))
+        };
+        let is_held = self.get("/containers/json").ok()?.as_array()?.iter().any(has_port);
+        Some(!is_held && self.get("/info").ok()?["LiveRestoreEnabled"] == true)
+    }
+
     fn add(&self, id: String, events: &[Value], sight: &mut Sight) {
         let inspected = self.inspect(&id);
         let description = inspected.as_ref().ok().and_then(Option::as_ref);
@@ -131,7 +142,12 @@ impl Engine<'_> {
         sight.news.extend(news.filter(|news| news.kind != NewsKind::Other));
         let name_servers = &sight.surroundings.name_servers;
         match inspected {
-            Ok(Some(it)) => sight.containers.push(describe::container(&id, &it, name_servers)),
+            Ok(Some(it)) => {
+                let mut container = describe::container(&id, &it, name_servers);
+                let port = container.error.as_deref().and_then(describe::denied_port);
+                container.lacks_free_port = port.is_some_and(|it| self.can_free(it) == Some(true));
+                sight.containers.push(container);
+            }
             Ok(None) => sight.gone.push(id),
             Err(_) => sight.unanswered.push(id),
         }

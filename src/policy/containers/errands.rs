@@ -42,6 +42,8 @@ with_defaults! {
         pub restart: RestartPolicy,
         /// Why its last start failed.
         pub error: Option<String>,
+        /// The engine has refused it a port that no container holds, and has live-restore.
+        pub lacks_free_port: bool,
         pub health: Option<ContainerHealth>,
         /// What its last check printed, if that ran and failed. One that the engine could not run
         /// proves nothing.
@@ -63,10 +65,17 @@ impl Container {
         self.is_task && self.state == ContainerState::Exited && has_succeeded
     }
 
+    /// Returns true if a start has failed since `before`, for a port that was free both then and now.
+    /// The engine's error names each attempt.
+    pub fn proves_leak(&self, before: &Self) -> bool {
+        self.lacks_free_port && before.lacks_free_port && self.error != before.error
+    }
+
     /// Returns true if a cure that was meant for the one is right for the other.
     pub fn is_like(&self, other: &Self) -> bool {
         let without_texts = |it: &Self| Self {
             error: it.error.as_ref().map(|_| String::new()),
+            lacks_free_port: false,
             failed_check: it.failed_check.as_ref().map(|_| String::new()),
             ..it.clone()
         };

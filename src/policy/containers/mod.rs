@@ -25,6 +25,8 @@ const FAILED_LOOKS: Backoff =
     Backoff { min: Span(500), max: Span::seconds(60), reset: Span::NEVER };
 /// An engine that is about to restart fails a look or two.
 const FAILURES_TO_COUNT: u32 = 3;
+/// Between two looks at a container that its app's keeper may be failing to start. That makes no event.
+const KEEPERS_STARTS: Span = Span::seconds(15);
 
 #[derive(Default)]
 pub struct Containers {
@@ -60,6 +62,12 @@ pub struct Findings {
 /// An open request would keep an engine that starts on a connection from ever being idle.
 fn ready_engine<'a>(plan: &plan::Containers, jobs: &'a Jobs) -> Option<&'a Job> {
     jobs.find(&plan.service).filter(|job| job.phase().is_ready() && !job.spec.on_connection)
+}
+
+fn awaits_keeper(container: &Container, jobs: &Jobs) -> bool {
+    let app = container.app.as_ref().and_then(|name| jobs.find(name));
+    container.state != ContainerState::Running
+        && app.is_some_and(|job| job.app.trouble(job.phase()).is_some())
 }
 
 fn describe_blindness(cause: &str) -> String {
@@ -105,9 +113,9 @@ impl Containers {
         } else {
             self.store(out)
         }
-        self.look(plan, out);
-        if may_restart && self.device.take_engine_restart(out) {
-            let cause = format!("restarting {}, to have it write its firewall rules", plan.service);
+        self.look(plan, jobs, out);
+        if may_restart && let Some(purpose) = self.device.take_engine_restart(out) {
+            let cause = format!("restarting {}, to have it {purpose}", plan.service);
             out.log("container", &cause);
             out.remember(Kind::Repair, cause);
             jobs.prompt(id, Prompt::Order(Order::Restart), out);
@@ -231,10 +239,11 @@ impl Containers {
         }
     }
 
-    fn look(&mut self, plan: &plan::Containers, out: &mut Outbox) {
+    fn look(&mut self, plan: &plan::Containers, jobs: &Jobs, out: &mut Outbox) {
         let Some(watch) = &mut self.watch else { return };
         let next_look = |container: &Tracked| match &self.tended {
             Some(id) if *id == container.facts.id => Time(0),
+            _ if awaits_keeper(&container.facts, jobs) => out.now + KEEPERS_STARTS,
             _ => container.next_look(plan.restart_unhealthy, out.now),
         };
         let firewall_at = self.device.firewall_at();
@@ -294,6 +303,9 @@ impl Containers {
         for facts in sight.containers {
             match self.all.iter_mut().find(|container| container.facts.id == facts.id) {
                 Some(container) => {
+                    if facts.proves_leak(&container.facts) {
+                        self.device.saw_leaked_port();
+                    }
                     container.update(facts, out.now);
                     container.confirm(out.now);
                 }

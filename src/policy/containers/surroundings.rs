@@ -1,5 +1,5 @@
-//! What stops every container: a disk that takes no writes, a full /run, and a firewall that has
-//! lost the engine's rules.
+//! What no cure of a container mends: a disk that takes no writes, a full /run, a firewall that has
+//! lost the engine's rules, and a port that the engine has leaked.
 
 use super::errands::{Room, Rules, Sight, Surroundings};
 use super::tracked::BACKOFF;
@@ -36,6 +36,7 @@ pub struct Device {
     trim_at: Time,
     firewall: Firewall,
     firewall_at: Time,
+    has_leaked_port: bool,
     engine_restarts: u32,
     engine_restarted_at: Time,
 }
@@ -101,6 +102,10 @@ impl Device {
         };
     }
 
+    pub fn saw_leaked_port(&mut self) {
+        self.has_leaked_port = true;
+    }
+
     /// Returns true if a container that is stopped now could start again.
     pub fn allows_restarts(&self) -> bool {
         self.seen.read_only.is_none() && self.seen.room != Room::Full
@@ -120,19 +125,26 @@ impl Device {
         is_due
     }
 
-    /// Returns true if the engine is to restart now, which is how it writes its rules again.
-    pub fn take_engine_restart(&mut self, out: &mut Outbox) -> bool {
+    /// If the engine is to restart now, returns what that is to have it do.
+    pub fn take_engine_restart(&mut self, out: &mut Outbox) -> Option<&'static str> {
         let last = self.engine_restarted_at;
         if out.now >= last + ENGINE_RESTARTS.reset {
             self.engine_restarts = 0;
         }
-        let is_due = self.firewall == Firewall::Flushed { has_live_restore: true }
-            && self.allows_restarts()
-            && out.is_due(last + ENGINE_RESTARTS.delay(self.engine_restarts));
+        // One restart frees every port. If it has not, the cause is another.
+        let frees_port = std::mem::take(&mut self.has_leaked_port) && self.engine_restarts == 0;
+        let is_flushed = self.firewall == Firewall::Flushed { has_live_restore: true };
+        let is_due = self.allows_restarts()
+            && (frees_port
+                || is_flushed && out.is_due(last + ENGINE_RESTARTS.delay(self.engine_restarts)));
         if is_due {
             self.engine_restarts = self.engine_restarts.saturating_add(1);
             self.engine_restarted_at = out.now;
         }
-        is_due
+        is_due.then_some(if is_flushed {
+            "write its firewall rules"
+        } else {
+            "free a port that no container holds"
+        })
     }
 }

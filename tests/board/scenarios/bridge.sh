@@ -31,4 +31,29 @@ check 'after damage to the network database it serves again, and the networks ar
 nothing_is_lost
 serves
 repaired docker-copy
+
+check 'a port that a running container holds costs the engine no restart'
+engine=$(field docker pid)
+must docker run -d --restart always --name rival -p 127.0.0.1:8081:80 busybox busybox httpd -f
+must docker stop -t 0 rival
+must docker run -d --name holder -p 127.0.0.1:8081:80 busybox busybox httpd -f
+exits 1 docker start rival
+await prints 'rival cannot start: .*port is already allocated' stoker status
+sleep 20
+same "$(field docker pid)" "$engine"
+must docker rm -f rival holder
+
+check 'a port that the engine has leaked is freed'
+pid=$(docker inspect -f '{{.State.Pid}}' web)
+must stoker stop docker
+must kill -KILL "$pid"
+# A power cut in the middle of a start leaves a sandbox that does not list its endpoint.
+database=$root/network/files/local-kv.db
+for offset in $(strings -t d $database | awk '/"Eps"/ { at = $1; sub(/^ *[0-9]+ /, ""); print at + index($0, "\"Eps\"") }'); do
+    printf X | dd of=$database bs=1 seek="$offset" conv=notrunc 2>/dev/null
+done
+rm -r $root/stoker/copies
+must stoker start docker
+await prints 'restarting docker, to have it free a port' stoker history
+serves
 finish

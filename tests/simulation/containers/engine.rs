@@ -18,6 +18,9 @@ pub struct Pretend {
     /// Its starts that stoker has asked for.
     pub cures: u32,
     pub lacks_device: bool,
+    /// The engine refuses it a free port, until that has restarted, or for ever.
+    pub is_denied_port: bool,
+    attempts: u32,
     /// When a user stopped it, by the machine's age.
     pub stopped_at: Option<Time>,
     /// Any signal has the engine take it for stopped.
@@ -35,6 +38,8 @@ pub struct Engine {
     pub read_only_since: Time,
     /// The run of the engine whose rules the firewall has lost.
     pub flushed_in_run: Option<u32>,
+    /// The run of the engine that has leaked its containers' ports.
+    pub leaked_in_run: Option<u32>,
     /// An earlier supervisor of this boot has died.
     pub follows_gap: bool,
     pub is_api_broken: bool,
@@ -65,7 +70,12 @@ impl Pretend {
     fn start(&mut self) {
         (self.stopped_at, self.was_signalled, self.is_in_doubt) = (None, false, false);
         self.facts.error = self.lacks_device.then(|| "no such device".into());
-        if self.lacks_device {
+        self.attempts += 1;
+        self.facts.lacks_free_port = self.is_denied_port;
+        if self.is_denied_port {
+            self.facts.error = Some(format!("attempt {} has found its port taken", self.attempts));
+        }
+        if self.facts.error.is_some() {
             self.facts.state = ContainerState::Exited;
             return;
         }
@@ -108,6 +118,9 @@ impl Machine {
     }
 
     pub fn start_container(&mut self, index: usize) {
+        if self.engine.leaked_in_run.is_some_and(|run| run != self.runs("engine")) {
+            self.engine.containers[index].is_denied_port = false;
+        }
         if self.engine.containers[index].facts.state == ContainerState::Exited {
             self.engine.containers[index].start();
             if self.engine.containers[index].is_running() {

@@ -135,6 +135,48 @@ fn an_engine_restarts_for_its_rules_only_if_that_is_harmless(
     assert_eq!((machine.runs("engine") + 1 - before, machine.reasons().len()), (runs, reasons));
 }
 
+/// The engine has just refused the container a free port. Returns the engine's run.
+fn deny_port(machine: &mut Machine) -> u32 {
+    app(machine).is_denied_port = true;
+    machine.crash_container(0);
+    machine.life("engine").was_asked = true;
+    machine.runs("engine")
+}
+
+#[rstest]
+fn an_engine_restarts_once_for_a_leaked_port(#[values(true, false)] helps: bool) {
+    let mut machine = with_app("");
+    let run = deny_port(&mut machine);
+    machine.engine.leaked_in_run = helps.then_some(run);
+    machine.run_for(hours(1));
+    assert_eq!((machine.runs("engine"), app(&mut machine).is_running()), (run + 1, helps));
+    assert_eq!(machine.reasons().is_empty(), helps);
+}
+
+#[test]
+fn the_leaked_port_of_an_app_is_seen_with_no_event() {
+    let mut machine = with_app("[app.gateway]\ncompose = '/a'");
+    app(&mut machine).facts.app = Some("gateway".into());
+    let run = deny_port(&mut machine);
+    let job = machine.policy().jobs().find("gateway").unwrap().id;
+    let report = AppReport { trouble: Some("no port".into()), ..AppReport::default() };
+    machine.tell(Event::Job(job, JobEvent::Notified(Notice::App(Box::new(report)))));
+    machine.run_for(REACTION);
+    assert_eq!(machine.runs("engine"), run);
+    machine.start_container(0);
+    machine.run_for(REACTION);
+    assert_eq!(machine.runs("engine"), run + 1);
+}
+
+#[test]
+fn an_old_refusal_of_a_port_restarts_no_engine() {
+    let mut machine = with_app("");
+    let run = deny_port(&mut machine);
+    app(&mut machine).is_denied_port = false;
+    machine.run_for(hours(1));
+    assert_eq!((machine.runs("engine"), app(&mut machine).is_running()), (run, true));
+}
+
 #[test]
 fn a_full_run_folder_is_named_and_trimmed() {
     let mut machine = with_app("");
