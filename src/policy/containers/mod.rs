@@ -64,10 +64,16 @@ fn ready_engine<'a>(plan: &plan::Containers, jobs: &'a Jobs) -> Option<&'a Job> 
     jobs.find(&plan.service).filter(|job| job.phase().is_ready() && !job.spec.on_connection)
 }
 
+#[cfg(feature = "apps")]
 fn awaits_keeper(container: &Container, jobs: &Jobs) -> bool {
     let app = container.app.as_ref().and_then(|name| jobs.find(name));
     container.state != ContainerState::Running
         && app.is_some_and(|job| job.app.trouble(job.phase()).is_some())
+}
+
+#[cfg(not(feature = "apps"))]
+fn awaits_keeper(_: &Container, _: &Jobs) -> bool {
+    false
 }
 
 fn describe_blindness(cause: &str) -> String {

@@ -1,7 +1,10 @@
 # shellcheck shell=dash source-path=SCRIPTDIR/../guest
 # Versions of an app that differ in more than their images.
 . /usr/lib/checks/common.sh
+. /usr/lib/checks/damage.sh
 . /usr/lib/checks/apps.sh
+
+root=/var/lib/docker
 
 ready gateway
 terms 15s 30s
@@ -40,4 +43,13 @@ exits 1 timeout 400 stoker set fleet.size=much
 shows shm_size
 ready gateway
 same "$(pids side)" "$side"
+
+check 'a port that the engine has leaked is freed, and no other container is disturbed'
+sed 's|^  web:|&\n    ports: ["127.0.0.1:8080:80"]|' $compose >/var/updates/port.yaml
+must stoker update gateway --compose /var/updates/port.yaml
+others=$(pids db side)
+leak_ports "$(container web)"
+await docker exec "$(container web)" cat /version
+ready gateway
+same "$(pids db side)" "$others"
 finish

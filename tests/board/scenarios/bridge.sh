@@ -44,16 +44,6 @@ same "$(field docker pid)" "$engine"
 must docker rm -f rival holder
 
 check 'a port that the engine has leaked is freed'
-pid=$(docker inspect -f '{{.State.Pid}}' web)
-must stoker stop docker
-must kill -KILL "$pid"
-# A power cut in the middle of a start leaves a sandbox that does not list its endpoint.
-database=$root/network/files/local-kv.db
-for offset in $(strings -t d $database | awk '/"Eps"/ { at = $1; sub(/^ *[0-9]+ /, ""); print at + index($0, "\"Eps\"") }'); do
-    printf X | dd of=$database bs=1 seek="$offset" conv=notrunc 2>/dev/null
-done
-rm -r $root/stoker/copies
-must stoker start docker
-await prints 'restarting docker, to have it free a port' stoker history
+leak_ports web
 serves
 finish

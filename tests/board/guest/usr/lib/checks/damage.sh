@@ -84,6 +84,22 @@ start_engine() {
 
 forget_copies() { rm -r "$root/stoker/copies" && rm -rf $containerd/stoker/copies; }
 
+# leak_ports CONTAINER: leaves it as a power cut in the middle of its start does, with a sandbox that
+# lists no endpoint. Returns once stoker has restarted the engine for that.
+leak_ports() {
+    local supervisor victims offset database=$root/network/files/local-kv.db
+    supervisor=$(field '' pid) victims="$(field docker pid) $(docker inspect -f '{{.State.Pid}}' "$1")"
+    must kill -STOP "$supervisor"
+    # shellcheck disable=SC2086
+    must kill -KILL $victims
+    for offset in $(strings -t d "$database" | awk '/"Eps"/ { at = $1; sub(/^ *[0-9]+ /, ""); print at + index($0, "\"Eps\"") }'); do
+        printf X | dd of="$database" bs=1 seek="$offset" conv=notrunc 2>/dev/null
+    done
+    forget_copies
+    must kill -CONT "$supervisor"
+    await prints 'restarting docker, to have it free a port' stoker history
+}
+
 set_aside() { find "$root" $containerd -name '*.damaged*' -prune | wc -l; }
 
 # repaired NAME...: status names each of these repairs.
