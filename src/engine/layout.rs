@@ -23,6 +23,7 @@ words! {
         ImageNames = "image-names",
         Networks = "networks",
         Swarm = "swarm",
+        StrayBridges = "stray-bridges",
     }
 }
 
@@ -40,6 +41,7 @@ const fn record(pattern: &'static str, format: Format, repair: Repair) -> Record
 }
 
 pub const META_DB: &str = "io.containerd.metadata.v1.bolt/meta.db";
+pub const NETWORKS_DB: &str = "network/files/local-kv.db";
 /// The root of a containerd that the engine runs itself, below the engine's own.
 const OWN_CONTAINERD: &str = "containerd/daemon";
 
@@ -52,7 +54,7 @@ const CONTAINERD: &[Record] = &[
 const MOBY: &[Record] = &[
     record("containerd/daemon/io.containerd.metadata.v1.bolt/meta.db", Format::Bolt, Repair::Database),
     record("containerd/daemon/io.containerd.snapshotter.*/metadata.db", Format::Bolt, Repair::Database),
-    record("network/files/local-kv.db",           Format::Bolt,          Repair::Networks),
+    record(NETWORKS_DB,                           Format::Bolt,          Repair::Networks),
     record("volumes/metadata.db",                 Format::Bolt,          Repair::VolumeIndex),
     record("volumes/*/opts.json",                 Format::StrictJson,    Repair::VolumeOptions),
     record("containers/#/config.v2.json",         Format::Json,          Repair::Containers),

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use stokerd::internals::engine::findings::{Circumstances, Finding, Inspection};
 use stokerd::internals::engine::layout::{DataRoot, Repair, expand};
-use stokerd::internals::engine::repair::{Mender, plan};
+use stokerd::internals::engine::repair::{Mender, Remedy, plan};
 use stokerd::internals::engine::{copies, ledger};
 use tempfile::TempDir;
 
@@ -109,15 +109,19 @@ impl Device {
         .findings
     }
 
-    pub fn repair(&self, root: &DataRoot, repair: Repair, has_lasted: bool) -> bool {
+    pub fn apply(&self, root: &DataRoot, remedy: &Remedy) -> bool {
         let mender = Mender {
             root,
             serves_only_docker: true,
             on_loss: &|what, _| self.losses.borrow_mut().push(what.into()),
             on_change: &|_| {},
         };
+        mender.apply(remedy).unwrap()
+    }
+
+    pub fn repair(&self, root: &DataRoot, repair: Repair, has_lasted: bool) -> bool {
         let remedies = plan(&self.findings(root), repair, has_lasted);
-        remedies.iter().filter(|remedy| mender.apply(remedy).unwrap()).count() > 0
+        remedies.iter().filter(|remedy| self.apply(root, remedy)).count() > 0
     }
 
     /// Runs the first repair that has something to do, until none has. Returns those that ran.

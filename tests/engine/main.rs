@@ -1,5 +1,6 @@
 //! The care of an engine's files, on data roots that the real engines made. No engine runs.
 
+mod bridges;
 mod copies;
 mod damage;
 mod decoders;

@@ -10,7 +10,7 @@ use crate::base::text::among;
 use crate::base::time::Span;
 use crate::engine::findings::{Circumstances, Finding, Inspection, Subject, look_sound};
 use crate::engine::layout::{DataRoot, Format, Repair};
-use crate::engine::repair::{Mender, plan};
+use crate::engine::repair::{Mender, Remedy, plan};
 use crate::engine::verify::{self, Fault};
 use crate::engine::{copies, disk, ledger, reserve};
 use crate::policy::NOT_APPLICABLE;
@@ -149,7 +149,8 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
     let (word, notes) = (call.argument(1), call.notes());
     let repair = Repair::parse(word).ok_or_else(|| format!("there is no repair \"{word}\""))?;
     // Without a check before it, each repair has to look for itself.
-    let is_due = repair == Repair::Reserve || notes.get(DUE).is_none_or(|due| among(word, &due));
+    let needs_no_finding = matches!(repair, Repair::Reserve | Repair::StrayBridges);
+    let is_due = needs_no_finding || notes.get(DUE).is_none_or(|due| among(word, &due));
     let Some(setup) = is_due.then(|| Setup::of(call).ok()).flatten() else {
         return Ok(NOT_APPLICABLE);
     };
@@ -162,8 +163,12 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
         log(&format!("released the 16 MiB of {}", root.own("reserve")));
         return Ok(0);
     }
-    // It looks again, so that it acts only on what two readings have shown.
-    let remedies = plan(&inspect(call, &setup, &root).findings, repair, has_lasted(&notes));
+    let remedies = match repair {
+        // They are no damage, and harmless until the engine itself complains of one.
+        Repair::StrayBridges => vec![Remedy::DropStrayBridges],
+        // It looks again, so that it acts only on what two readings have shown.
+        _ => plan(&inspect(call, &setup, &root).findings, repair, has_lasted(&notes)),
+    };
     // On a disk that takes no writes, the engine could not replace what is set aside.
     if remedies.is_empty() || reserve::try_room(&root, reserve::NEEDED).is_err() {
         return Ok(NOT_APPLICABLE);

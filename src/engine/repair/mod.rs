@@ -1,6 +1,7 @@
 //! Carries out remedies. Each records its loss before it changes anything, and can be cut short at
 //! any point: what it leaves is found again by the next check.
 
+mod bridges;
 mod databases;
 mod discard;
 pub mod eviction;
@@ -40,6 +41,7 @@ impl Mender<'_> {
             Remedy::SetAside { name } => self.set_aside(name)?,
             Remedy::DisableVolume { name } => self.disable_volume(name)?,
             Remedy::DropDatabases { name } => self.drop_databases(name)?,
+            Remedy::DropStrayBridges => return self.drop_stray_bridges(),
             Remedy::Rebuild { name } => self.rebuild(name)?,
             Remedy::Discard { names } => self.discard(&Victims::of(self.root, names))?,
             Remedy::DiscardIfUnused { names } => match Victims::of(self.root, names) {

@@ -26,6 +26,8 @@ pub enum Remedy {
     Rewrite { folder: String, archive: String },
     /// Has containerd forget what it lists and does not have.
     Evict,
+    /// Takes the bridges that have no network out of Docker's database.
+    DropStrayBridges,
     /// Nothing can be done but to say so.
     Report { image: String, archive: String },
 }

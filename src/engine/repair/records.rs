@@ -27,7 +27,7 @@ impl Mender<'_> {
             Repair::Identity => "the engine's ID".into(),
             Repair::Swarm => "this node's place in its swarm".into(),
             Repair::Copy | Repair::Database | Repair::Layers => self.root.path(name),
-            Repair::Caches | Repair::Reserve => return None,
+            Repair::Caches | Repair::Reserve | Repair::StrayBridges => return None,
         })
     }
 
@@ -70,7 +70,11 @@ impl Mender<'_> {
     }
 
     /// There is no instant without a file, and the one that it replaces is kept.
-    fn replace(&self, name: &str, fill: &dyn Fn(&mut File) -> io::Result<()>) -> Result<()> {
+    pub(super) fn replace(
+        &self,
+        name: &str,
+        fill: &dyn Fn(&mut File) -> io::Result<()>,
+    ) -> Result<()> {
         let path = self.root.path(name);
         let (folder, draft) = (files::parent(&path), format!("{path}.restored"));
         files::make_folders(folder, 0o710)?;

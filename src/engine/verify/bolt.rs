@@ -178,6 +178,18 @@ fn element(page: &[u8], index: usize, is_leaf: bool) -> Verdict<Element<'_>> {
     })
 }
 
+/// In the bytes of a whole database, cuts the value of `key` to `length`. Nothing moves, so the tree
+/// stays as it is. The entry's older versions, in free pages, are cut too.
+pub fn shorten(database: &mut [u8], key: &[u8], length: usize) {
+    for start in 0..database.len() {
+        let is_longer = |it: Element<'_>| it.key == key && it.value.len() > length && !it.is_bucket;
+        if element(&database[start..], 0, true).is_ok_and(is_longer) {
+            let value_size = start + PAGE_HEADER + 12;
+            database[value_size..][..4].copy_from_slice(&(length as u32).to_ne_bytes());
+        }
+    }
+}
+
 impl Walk<'_, '_> {
     fn take(&mut self, number: u64) -> Verdict {
         let index = usize::try_from(number).ok().filter(|index| *index >= 2);

@@ -15,6 +15,10 @@ use std::{fmt, io};
 /// The largest JSON file or other small record that is checked.
 pub const MAX_RECORD: u64 = 4 << 20;
 pub const TOO_LARGE: &str = "it is too large";
+/// What the keys in Docker's database of networks begin with.
+pub const NETWORK_KEYS: &[u8] = b"docker/network/v1.0/";
+/// Each of its values begins with a counter of this many bytes.
+pub const NETWORK_COUNTER: usize = 8;
 
 /// Why a file is not known to be sound.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,13 +118,15 @@ fn database(path: &str) -> Verdict<bolt::Summary> {
     require(are_sound, "one of its values is garbled").map(|()| summary)
 }
 
-/// Docker does not start if it cannot decode what it has stored of a network. Each value begins with
-/// a counter of eight bytes, and that of a key which only stands above others has no more.
+/// Docker does not start if it cannot decode what it has stored of a network. The value of a key
+/// which only stands above others has nothing but the counter.
 fn is_sound_for_networks(key: &[u8], value: &[u8]) -> bool {
     let kinds = ["network/", "endpoint", "bridge", "sandbox/"];
-    let name = key.strip_prefix(b"docker/network/v1.0/").unwrap_or_default();
+    let name = key.strip_prefix(NETWORK_KEYS).unwrap_or_default();
     let is_json = kinds.iter().any(|kind| name.starts_with(kind.as_bytes()));
-    value.get(8..).is_none_or(|text| !is_json || text.is_empty() || json::whole(text).is_ok())
+    value
+        .get(NETWORK_COUNTER..)
+        .is_none_or(|text| !is_json || text.is_empty() || json::whole(text).is_ok())
 }
 
 /// A record that is no database.
