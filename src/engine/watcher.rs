@@ -45,13 +45,12 @@ fn digest(path: &str, format: Format) -> Option<u64> {
     if format == Format::Bolt {
         return Some(bolt::header_of(path).ok()?.checksum);
     }
-    let mut bytes = verify::read(path).ok()?;
-    if path.ends_with("/config.v2.json") {
-        let mut config = json::decode(&bytes);
-        config.pointer_mut("/State/Health").map(serde_json::Value::take);
-        bytes = config.to_string().into();
-    }
-    Some(fingerprint::of(&bytes))
+    let bytes = verify::read(path).ok()?;
+    let is_container = path.ends_with("/config.v2.json");
+    // `State` comes before anything that a user has named.
+    let parts = is_container.then(|| json::around(&bytes, br#""Health":"#)).flatten();
+    let (before, after) = parts.unwrap_or((&bytes, &[]));
+    Some(fingerprint::extend(fingerprint::of(before), after))
 }
 
 impl Watcher<'_> {
