@@ -21,9 +21,24 @@ fn entries(path: &str) -> Vec<String> {
     found
 }
 
-#[test]
-fn a_bridge_with_its_network_is_left_alone() {
+/// Changes the last digit of `text` wherever it stands, in a new transaction.
+fn miswrite(path: &str, text: &[u8]) {
+    let mut bytes = fs::read(path).unwrap();
+    for at in 0..bytes.len() {
+        if bytes[at..].starts_with(text) {
+            bytes[at + text.len() - 1] = b'9';
+        }
+    }
+    fs::write(path, bytes).unwrap();
+    commit_transaction(path);
+}
+
+#[rstest]
+fn a_bridge_with_its_network_is_left_alone(#[values(false, true)] has_wrong_key: bool) {
     let device = Device::with_copies(Store::Overlay2);
+    if has_wrong_key {
+        miswrite(&device.docker.path(NETWORKS_DB), b"/network/02b8");
+    }
     let before = device.files();
     assert!(!device.apply(&device.docker, &Remedy::DropStrayBridges));
     assert!(device.files() == before);
@@ -33,14 +48,7 @@ fn a_bridge_with_its_network_is_left_alone() {
 fn a_stray_bridge_goes_and_nothing_else(#[values(false, true)] is_copied: bool) {
     let device = Device::with_copies(Store::Overlay2);
     let path = device.docker.path(NETWORKS_DB);
-    let mut bytes = fs::read(&path).unwrap();
-    for at in 0..bytes.len() {
-        if bytes[at..].starts_with(b"/network/02b8") {
-            bytes[at + 12] = b'9';
-        }
-    }
-    fs::write(&path, bytes).unwrap();
-    commit_transaction(&path);
+    miswrite(&path, b"\"id\":\"02b8");
     if is_copied {
         take(&device.docker).unwrap();
     }

@@ -5,7 +5,7 @@ use super::Mender;
 use crate::base::error::Result;
 use crate::engine::copies::{self, Generation};
 use crate::engine::layout::NETWORKS_DB;
-use crate::engine::verify::{self, NETWORK_COUNTER, NETWORK_KEYS, Verdict, bolt};
+use crate::engine::verify::{self, NETWORK_COUNTER, NETWORK_KEYS, Verdict, bolt, json};
 use std::io::Write;
 
 /// The keys of the bridges that have no network.
@@ -14,10 +14,13 @@ fn strays(path: &str) -> Verdict<(Vec<Vec<u8>>, bolt::Summary)> {
     // The keys come in order, so each bridge comes before its network.
     let summary = bolt::walk_file(path, &mut |keys, value| {
         let Some(name) = keys.last().and_then(|key| key.strip_prefix(NETWORK_KEYS)) else { return };
-        if name.starts_with(b"bridge/") && value.len() > NETWORK_COUNTER {
+        let Some(entry @ [_, ..]) = value.get(NETWORK_COUNTER..) else { return };
+        if name.starts_with(b"bridge/") {
             found.push([NETWORK_KEYS, name].concat());
-        } else if let Some(id) = name.strip_prefix(b"network/").filter(|id| !id.is_empty()) {
-            found.retain(|bridge| !bridge.ends_with(id));
+        } else if name.starts_with(b"network/") {
+            // Docker goes by the ID in the value, whatever the key says.
+            let own = format!("/{}/", json::decode(entry)["id"].as_str().unwrap_or_default());
+            found.retain(|bridge| !bridge.ends_with(own.as_bytes()));
         }
     })?;
     Ok((found, summary))
@@ -33,14 +36,14 @@ impl Mender<'_> {
         if keys.is_empty() {
             return Ok(false);
         }
-        keys.iter().for_each(|key| bolt::shorten(&mut bytes, key, NETWORK_COUNTER));
+        bolt::shorten(&mut bytes, &keys, NETWORK_COUNTER);
         // Beside a copy of this very transaction, the change would count as damage.
         let copies = Generation::newest(self.root);
         if copies.entry(NETWORKS_DB).is_some_and(|copy| copy.has_header(summary.header)) {
             copies::forget(self.root, &|name| name == NETWORKS_DB)?;
         }
         self.replace(NETWORKS_DB, &|draft| draft.write_all(&bytes))?;
-        (self.on_change)("removed a bridge that had no network");
+        (self.on_change)("removed each bridge that had no network");
         Ok(true)
     }
 }

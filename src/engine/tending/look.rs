@@ -144,7 +144,7 @@ impl Engine<'_> {
         match inspected {
             Ok(Some(it)) => {
                 let mut container = describe::container(&id, &it, name_servers);
-                let port = container.error.as_deref().and_then(describe::denied_port);
+                let port = describe::denied_port(text(&it["State"]["Error"]));
                 container.lacks_free_port = port.is_some_and(|it| self.can_free(it) == Some(true));
                 sight.containers.push(container);
             }

@@ -99,8 +99,8 @@ impl Containers {
             return Findings::default();
         };
         let (id, reboot_after) = (engine.id, engine.spec.reboot_after);
-        // A masked engine would stop, and not start again.
-        let may_restart = !engine.intent.is_masked();
+        // A masked engine would stop, and not start again. `kill = "all"` would end its containers.
+        let may_restart = !engine.intent.is_masked() && !engine.spec.kill_all;
         let judges_images = current.plan.boot.as_ref().is_some_and(|boot| !boot.names_requires);
         if current.state_known && self.tending.is_none() && self.keeper.is_to_recall(out) {
             self.send(Tend::Recall, out);
@@ -120,7 +120,7 @@ impl Containers {
             self.store(out)
         }
         self.look(plan, jobs, out);
-        if may_restart && let Some(purpose) = self.device.take_engine_restart(out) {
+        if let Some(purpose) = self.device.take_engine_restart(may_restart, out) {
             let cause = format!("restarting {}, to have it {purpose}", plan.service);
             out.log("container", &cause);
             out.remember(Kind::Repair, cause);
@@ -309,10 +309,11 @@ impl Containers {
         for facts in sight.containers {
             match self.all.iter_mut().find(|container| container.facts.id == facts.id) {
                 Some(container) => {
-                    if facts.proves_leak(&container.facts) {
+                    let proves_leak = facts.proves_leak(&container.facts);
+                    container.update(facts, out.now);
+                    if proves_leak && (container.should_run() || container.facts.app.is_some()) {
                         self.device.saw_leaked_port();
                     }
-                    container.update(facts, out.now);
                     container.confirm(out.now);
                 }
                 None => self.all.push(Tracked::new(facts, out.now)),

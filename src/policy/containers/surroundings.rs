@@ -126,7 +126,11 @@ impl Device {
     }
 
     /// If the engine is to restart now, returns what that is to have it do.
-    pub fn take_engine_restart(&mut self, out: &mut Outbox) -> Option<&'static str> {
+    pub fn take_engine_restart(
+        &mut self,
+        is_allowed: bool,
+        out: &mut Outbox,
+    ) -> Option<&'static str> {
         let last = self.engine_restarted_at;
         if out.now >= last + ENGINE_RESTARTS.reset {
             self.engine_restarts = 0;
@@ -134,7 +138,8 @@ impl Device {
         // One restart frees every port. If it has not, the cause is another.
         let frees_port = std::mem::take(&mut self.has_leaked_port) && self.engine_restarts == 0;
         let is_flushed = self.firewall == Firewall::Flushed { has_live_restore: true };
-        let is_due = self.allows_restarts()
+        let is_due = is_allowed
+            && self.allows_restarts()
             && (frees_port
                 || is_flushed && out.is_due(last + ENGINE_RESTARTS.delay(self.engine_restarts)));
         if is_due {

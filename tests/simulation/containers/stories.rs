@@ -169,6 +169,41 @@ fn the_leaked_port_of_an_app_is_seen_with_no_event() {
 }
 
 #[test]
+fn a_leak_that_was_seen_under_a_mask_is_forgotten() {
+    let mut machine = with_app("");
+    let switch = |to| Request::Switch { name: "engine".into(), to, now: false };
+    machine.ask(switch(Switch::Masked)).unwrap();
+    let run = deny_port(&mut machine);
+    machine.run_for(REACTION);
+    app(&mut machine).is_denied_port = false;
+    machine.run_for(hours(1));
+    machine.ask(switch(Switch::AsConfigured)).unwrap();
+    machine.run_for(hours(1));
+    assert_eq!((machine.runs("engine"), app(&mut machine).is_running()), (run, true));
+}
+
+#[test]
+fn no_engine_restarts_for_a_container_that_is_given_up() {
+    let mut machine = with_app("");
+    let run = deny_port(&mut machine);
+    assert!(machine.run_until(REACTION, |it| it.engine.containers[0].cures > 0));
+    app(&mut machine).facts.restart = RestartPolicy::No;
+    machine.run_for(hours(1));
+    assert_eq!(machine.runs("engine"), run);
+}
+
+#[test]
+fn no_engine_restarts_whose_containers_would_be_killed() {
+    let mut machine = with_app("");
+    machine.edit(|design| design.entry("engine").keys += "\nkill = 'all'");
+    machine.power_cycle();
+    machine.run_for(REACTION);
+    let run = deny_port(&mut machine);
+    machine.run_for(hours(1));
+    assert_eq!(machine.runs("engine"), run);
+}
+
+#[test]
 fn an_old_refusal_of_a_port_restarts_no_engine() {
     let mut machine = with_app("");
     let run = deny_port(&mut machine);
