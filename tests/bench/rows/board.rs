@@ -74,7 +74,9 @@ pub fn boot(_: &Lab, report: &mut Report) {
         Target::Times(1.03, "shell"),
         &ready,
     );
-    report.feature("Private dirty memory, emulated Pi Zero", "KiB", Target::AtMost(128.0), &dirty);
+    report.feature("Private dirty memory, emulated Pi Zero", "KiB", Target::AtMost(256.0), &dirty);
+    report.add("… anonymous memory", "KiB", Target::None, &figures("anonymous", 3));
+    report.add("… of the supervisor alone", "KiB", Target::AtMost(128.0), &figures("alone", 1));
     report.add("… PSS", "KiB", Target::None, &figures("pss", 3));
     report.add("… logs and state on tmpfs", "KiB", Target::None, &figures("tmpfs", 3));
 }

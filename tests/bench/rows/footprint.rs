@@ -51,6 +51,8 @@ pub fn idle(lab: &Lab, report: &mut Report) {
     let rigs = Contender::ALL.map(|contender| Rig::running(lab, contender, SERVICES, ""));
     let keys = "health = [{ command = ['true'], interval = '500ms' }]";
     let mut checked = Rig::running(lab, Contender::Stoker, 2, keys);
+    // A first start keeps a copy of the configuration, two seconds in.
+    settle();
     // This includes the writes of the children that it has reaped.
     let written = |rig: &Rig| procfs::total(&[rig.root()], "io", "write_bytes:");
     let wake_ups = || rigs.each_ref().map(|rig| procfs::wake_ups(&rig.processes()));

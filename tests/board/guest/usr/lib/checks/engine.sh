@@ -68,11 +68,11 @@ engine_is_uncapped() {
 }
 
 memory_is_within_budget() {
-    local budget=128 memory dirty
-    check "stoker holds at most $budget KiB of private dirty memory"
+    local budget=128 memory own
+    check "stoker holds at most $budget KiB of anonymous memory, with what its forks share"
     memory=$(cat "/proc/$(field '' pid)/smaps_rollup")
-    dirty=$(echo "$memory" | awk '$1 == "Private_Dirty:" { print $2 }')
-    echo "# private dirty $dirty KiB, PSS $(echo "$memory" | awk '$1 == "Pss:" { print $2 }') KiB," \
+    own=$(echo "$memory" | awk '$1 == "Anonymous:" { print $2 }')
+    echo "# anonymous $own KiB, PSS $(echo "$memory" | awk '$1 == "Pss:" { print $2 }') KiB," \
         "runtime folder $(du -sk /run/stoker | cut -f 1) KiB"
-    must test "$dirty" -le $budget
+    must test "$own" -le $budget
 }
