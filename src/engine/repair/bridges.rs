@@ -14,7 +14,7 @@ fn strays(path: &str) -> Verdict<(Vec<Vec<u8>>, bolt::Summary)> {
     // The keys come in order, so each bridge comes before its network.
     let summary = bolt::walk_file(path, &mut |keys, value| {
         let Some(name) = keys.last().and_then(|key| key.strip_prefix(NETWORK_KEYS)) else { return };
-        let Some(entry @ [_, ..]) = value.get(NETWORK_COUNTER..) else { return };
+        let Some(entry @ [_, ..]) = value.get(usize::from(NETWORK_COUNTER)..) else { return };
         if name.starts_with(b"bridge/") {
             found.push([NETWORK_KEYS, name].concat());
         } else if name.starts_with(b"network/") {

@@ -180,14 +180,14 @@ fn element(page: &[u8], index: usize, is_leaf: bool) -> Verdict<Element<'_>> {
 
 /// In the bytes of a whole database, cuts the values of `keys` to `length`. Nothing moves, so the tree
 /// stays as it is. The entries' older versions, in free pages, are cut too.
-pub fn shorten(database: &mut [u8], keys: &[Vec<u8>], length: usize) {
+pub fn shorten(database: &mut [u8], keys: &[Vec<u8>], length: u8) {
     for start in 0..database.len() {
         let is_longer = |it: Element<'_>| {
-            it.value.len() > length && !it.is_bucket && keys.iter().any(|key| key == it.key)
+            it.value.len() > length.into() && !it.is_bucket && keys.iter().any(|key| key == it.key)
         };
         if element(&database[start..], 0, true).is_ok_and(is_longer) {
             let value_size = start + PAGE_HEADER + 12;
-            database[value_size..][..4].copy_from_slice(&(length as u32).to_ne_bytes());
+            database[value_size..][..4].copy_from_slice(&u32::from(length).to_ne_bytes());
         }
     }
 }

@@ -18,7 +18,7 @@ pub const TOO_LARGE: &str = "it is too large";
 /// What the keys in Docker's database of networks begin with.
 pub const NETWORK_KEYS: &[u8] = b"docker/network/v1.0/";
 /// Each of its values begins with a counter of this many bytes.
-pub const NETWORK_COUNTER: usize = 8;
+pub const NETWORK_COUNTER: u8 = 8;
 
 /// Why a file is not known to be sound.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -125,7 +125,7 @@ fn is_sound_for_networks(key: &[u8], value: &[u8]) -> bool {
     let name = key.strip_prefix(NETWORK_KEYS).unwrap_or_default();
     let is_json = kinds.iter().any(|kind| name.starts_with(kind.as_bytes()));
     value
-        .get(NETWORK_COUNTER..)
+        .get(usize::from(NETWORK_COUNTER)..)
         .is_none_or(|text| !is_json || text.is_empty() || json::whole(text).is_ok())
 }
 
