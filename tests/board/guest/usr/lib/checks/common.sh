@@ -90,6 +90,8 @@ prints() {
 field() {
     stoker status --json | tr -d '\n' | awk -v job="$1" -v key="$2" '{
         gsub(/": +/, "\":")
+        # An app is also a service, under the same name.
+        gsub(/"apps":[{]([^{}]|[{]([^{}]|[{][^{}]*[}])*[}])*[}]/, "")
         if (job == "") gsub(/"(containers|services|steps)":[{]([^{}]|[{]([^{}]|[{][^{}]*[}])*[}])*[}]/, "")
         else if (match($0, "\"" job "\":[{]")) $0 = substr($0, RSTART + RLENGTH)
         else exit
@@ -125,6 +127,7 @@ replaced() {
 kill_job() {
     local pid
     pid=$(field "$2" pid)
+    must test -n "$pid" -a "$pid" != "$(field '' pid)"
     must kill "-$1" "$pid"
     replaced "$2" "$pid"
 }
