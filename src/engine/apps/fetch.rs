@@ -1,11 +1,12 @@
 //! From a compose file to a version that is whole on the disk. No container is touched.
 
 use super::compose::Compose;
+use super::processor::Processor;
 use super::services::{self, Service};
 use super::{Site, images, logs};
 use crate::base::error::{Explain, Result};
 use crate::base::fingerprint;
-use crate::base::text::{self as plain, among};
+use crate::base::text as plain;
 use crate::engine::tending::describe::text;
 use crate::policy::apps::{Record, Source, Stamp, Version};
 use crate::protocol::texts;
@@ -58,17 +59,6 @@ fn check_paths(new: &Bundle, old: &Bundle) -> Result<()> {
         return Err(format!("./{rest} {fault}; give a whole path that lasts").into());
     }
     Ok(())
-}
-
-/// `machine` is the kernel's word for the processor, or podman's.
-fn runs_on(image: &Value, machine: &str) -> bool {
-    let architecture = text(&image["Architecture"]);
-    match machine {
-        "aarch64" | "arm64" => among(architecture, "arm64 arm"),
-        "x86_64" | "amd64" => among(architecture, "amd64 386"),
-        "armv6l" => architecture == "arm" && !among(text(&image["Variant"]), "v7 v8"),
-        _ => !machine.starts_with("arm") || architecture == "arm",
-    }
 }
 
 struct Fetch<'a> {
@@ -167,7 +157,7 @@ impl Fetch<'_> {
         }
         if !matches!(self.source, Source::Again(_)) {
             for archive in self.bundle.archives.iter().filter(|it| files::exists(it)) {
-                self.loaded.extend(self.site.load(archive)?);
+                self.site.load(archive, &mut self.loaded)?;
             }
         }
         // A later load may move the tags of those that are here.
@@ -176,11 +166,13 @@ impl Fetch<'_> {
         let (machine, mut pins) = (text(&info["Architecture"]), Vec::new());
         for (service, image) in services.iter().zip(found) {
             let image = if image.is_null() { self.obtain(service)? } else { image };
-            if !service.has("platform") && !runs_on(&image, machine) {
-                let (name, kind) =
-                    (service.image, [&image["Architecture"], &image["Variant"]].map(text).concat());
+            let is_foreign = |it: &Processor<'_>| !service.has("platform") && !it.runs_on(machine);
+            if let Some(Processor { architecture, variant }) =
+                Processor::of(&image).filter(is_foreign)
+            {
                 return Err(format!(
-                    "the image {name} is for another processor: {kind}, and not {machine}"
+                    "the image {} is for another processor: {architecture}{variant}, and not {machine}",
+                    service.image
                 )
                 .into());
             }
@@ -233,11 +225,11 @@ impl Fetch<'_> {
         let mut unloaded = String::new();
         for archive in &site.plan.images {
             let is_loaded = *self.source == Source::Configured && files::exists(archive);
-            if !is_loaded && !site.has_image(name)? {
-                match site.load(archive) {
-                    Ok(names) => self.loaded.extend(names),
-                    Err(cause) => unloaded = format!("{cause}; "),
-                }
+            if !is_loaded
+                && !site.has_image(name)?
+                && let Err(cause) = site.load(archive, &mut self.loaded)
+            {
+                unloaded = format!("{cause}; ");
             }
         }
         if !site.has_image(name)? {

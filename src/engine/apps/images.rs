@@ -37,7 +37,7 @@ impl Site {
 
     /// Null if there is none.
     pub(super) fn image(&self, name: &str) -> Result<Value> {
-        self.call("GET", &format!("/images/{name}/json"))
+        self.call("GET", &format!("/images/{name}/json?manifests=1"))
     }
 
     pub(super) fn has_image(&self, name: &str) -> Result<bool> {
@@ -67,13 +67,13 @@ impl Site {
         bundle.pins.iter().for_each(|pin| drop(self.tag(&pin.id, &pin.name)));
     }
 
-    /// The engine refuses if a container has it.
-    pub(super) fn remove_image(&self, name: &str) {
-        let _ = self.call("DELETE", &format!("/images/{name}"));
+    /// Returns false if there is none, or if the engine refuses since a container has it.
+    pub(super) fn remove_image(&self, name: &str) -> bool {
+        self.call("DELETE", &format!("/images/{name}")).is_ok_and(|answer| !answer.is_null())
     }
 
-    /// Returns the names of the images in it.
-    pub(super) fn load(&self, archive: &str) -> Result<Vec<String>> {
+    /// Adds the names that it has given to `names`, also if it fails after that.
+    pub(super) fn load(&self, archive: &str, names: &mut Vec<String>) -> Result<()> {
         // The engine unpacks the whole archive before it unpacks the layers.
         let needed =
             2 * std::fs::metadata(archive).cannot("read", archive)?.len() + reserve::NEEDED;
@@ -84,24 +84,34 @@ impl Site {
             )
             .into());
         }
-        let (mut names, mut failure) = (Vec::new(), "it has no image");
+        let mut failure = Some("it has no image");
         let answer = api::upload(&self.plan.socket, "/images/load?quiet=1", archive)?;
         for line in &answer {
-            if let Some(cause) = line["error"].as_str().or(line["message"].as_str()) {
-                names.clear();
-                failure = cause;
+            let stream = text(&line["stream"]);
+            for loaded in stream.lines().filter(|it| it.starts_with("Loaded image")) {
+                names.extend(loaded.rsplit(' ').next().map(String::from));
+                failure = None;
+            }
+            // containerd's store keeps such an image, which would then pass for a whole one.
+            if stream.starts_with("Error unpacking") {
+                if let Some(name) = names.last() {
+                    self.remove_image(name);
+                }
+                failure = Some(stream.trim_end());
                 break;
             }
-            let loaded = text(&line["stream"]).lines().filter(|it| it.starts_with("Loaded image"));
-            names.extend(loaded.filter_map(|it| Some(it.rsplit_once(' ')?.1.to_owned())));
+            if let Some(cause) = line["error"].as_str().or(line["message"].as_str()) {
+                failure = Some(cause);
+                break;
+            }
         }
-        if names.is_empty() {
-            return Err(format!(
-                "cannot load {archive}, which may be cut short or damaged: {failure}"
-            )
-            .into());
+        match failure {
+            Some(cause) => {
+                Err(format!("cannot load {archive}, which may be cut short or damaged: {cause}")
+                    .into())
+            }
+            None => self.flush(),
         }
-        self.flush().map(|()| names)
     }
 
     /// The engine does not flush the files of a new layer.
@@ -124,7 +134,7 @@ impl Site {
         let others = self.plan.images.iter().filter(|archive| !bundle.archives.contains(archive));
         for archive in bundle.archives.iter().chain(others) {
             if !self.has_image(&pin.id)? {
-                cause = self.load(archive).err().unwrap_or(cause);
+                cause = self.load(archive, &mut Vec::new()).err().unwrap_or(cause);
             }
         }
         if let (Some(origin), false) = (&pin.origin, self.has_image(&pin.id)?) {
@@ -160,11 +170,11 @@ impl Site {
     fn release(&self, pin: &Pin) -> Result<()> {
         let tags = || self.image(&pin.id).map(|image| texts(&image["RepoTags"]));
         self.remove_image(&self.kept_name(pin));
-        if !tags()?.iter().any(|tag| tag.starts_with(KEPT))
+        // For podman, one short name may stand for several tags.
+        while !tags()?.iter().any(|tag| tag.starts_with(KEPT))
             && self.image(&pin.name)?["Id"] == pin.id
-        {
-            self.remove_image(&pin.name);
-        }
+            && self.remove_image(&pin.name)
+        {}
         if tags()?.is_empty() {
             self.remove_image(&pin.id);
         }

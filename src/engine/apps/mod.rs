@@ -8,6 +8,7 @@ mod images;
 mod keeper;
 mod lanes;
 mod logs;
+mod processor;
 pub mod services;
 mod volumes;
 
