@@ -66,6 +66,11 @@ impl Site {
 
     /// A daemon that is told to stop may exit with status 0, and has not finished for all that.
     fn was_signalled(&self, id: &str) -> bool {
+        // podman has no event for the signal of a stop, and at times none for the stop.
+        let podman = self.call("GET", &format!("/v4.0.0/libpod/containers/{id}/json"));
+        if podman.is_ok_and(|inspected| inspected["State"]["StoppedByUser"] == true) {
+            return true;
+        }
         let filter = self.filter(&format!(r#","container":["{id}"],"event":["start","kill"]"#));
         let path = format!("/events?since=1&until={}.999&filters={filter}", clock::date());
         let events = api::follow(&self.plan.socket, &path).into_iter().flat_map(BufRead::lines);
