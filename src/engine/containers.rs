@@ -23,6 +23,19 @@ pub fn is_being_removed(config: &Value) -> bool {
     ["Dead", "RemovalInProgress"].iter().any(|key| config["State"][key] == true)
 }
 
+/// The engine does not flush the renaming of a record. So a cut can take back the record of a removal
+/// that containerd has carried out, and leave it as a draft.
+pub fn has_draft_of_removal(root: &DataRoot, id: &str, config: &Value) -> bool {
+    expand(&root.folder, &format!("containers/{id}/.tmp-config.v2.json*")).iter().any(|name| {
+        let draft = json::decode(&verify::read(&root.path(name)).unwrap_or_default());
+        is_being_removed(&draft) && started_at(&draft) == started_at(config)
+    })
+}
+
+fn started_at(config: &Value) -> Option<&str> {
+    config["State"]["StartedAt"].as_str()
+}
+
 /// Its name, or the short form of its ID.
 pub fn label(root: &DataRoot, id: &str) -> String {
     let config = config(root, id);

@@ -86,8 +86,18 @@ fn containerd_is_to_forget_a_snapshot_that_is_gone_after_those_above_it() {
     assert!(
         matches!(names[..], [own, init, layer] if own == id && init == id.clone() + "-init" && layer.starts_with("sha256:80dc"))
     );
-    assert!(device.lost().contains(&id[..12]));
+    assert!(device.lost().contains("the files of containerd's snapshot 8"));
     find(&device.containerd, "stoker/lost/*/8/fs/kept");
+}
+
+#[test]
+fn the_snapshot_of_a_container_that_docker_never_stored_is_no_loss() {
+    let device = Device::bare(Store::Containerd);
+    let container = device.container("app");
+    fs::remove_dir_all(&container).unwrap();
+    fs::remove_dir_all(device.containerd.path(&format!("{SNAPSHOTS}/8"))).unwrap();
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Layers], String::new()));
+    assert!(evictions(&device).contains(container.rsplit('/').next().unwrap()));
 }
 
 #[test]

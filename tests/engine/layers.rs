@@ -92,6 +92,28 @@ fn a_container_whose_layer_an_earlier_repair_has_set_aside_does_not_come_back(
 }
 
 #[rstest]
+#[case::of_its_removal(r#""Dead":true"#, "", "")]
+#[case::of_something_else(r#""Dead":false"#, "", "the container beside")]
+#[case::from_before_its_last_run(r#""Dead":true"#, "1", "the container beside")]
+fn a_container_without_files_is_a_loss_unless_there_is_a_draft(
+    #[case] state: &str,
+    #[case] other_date: &str,
+    #[case] lost: &str,
+) {
+    let device = Device::bare(Store::Overlay2);
+    let container = device.container("beside");
+    let draft = fs::read_to_string(container.clone() + "/config.v2.json").unwrap();
+    let draft = draft
+        .replace(r#""Dead":false"#, state)
+        .replace(r#""StartedAt":""#, &format!(r#""StartedAt":"{other_date}"#));
+    fs::write(container.clone() + "/.tmp-config.v2.json123", draft).unwrap();
+    let records = container.replace("containers", "image/overlay2/layerdb/mounts");
+    let own = fs::read_to_string(records + "/mount-id").unwrap();
+    fs::remove_dir_all(device.docker.path(&format!("overlay2/{own}"))).unwrap();
+    assert_eq!((device.boot(), device.lost()), (vec![Repair::Containers], lost.into()));
+}
+
+#[rstest]
 #[case::with_its_records(&["image/overlay2/layerdb/mounts"])]
 #[case::with_only_its_copies(&["image/overlay2/layerdb/mounts", "containers"])]
 #[case::nothing_yet(&[])]

@@ -68,6 +68,13 @@ fn is_half_made(root: &DataRoot, id: &str) -> bool {
     !has_record && copies.entry(&name).is_none() && copies.names().next().is_some()
 }
 
+/// Whether somebody has asked for its removal.
+fn is_given_up(root: &DataRoot, id: &str) -> bool {
+    let config = containers::config(root, id);
+    containers::is_being_removed(&config)
+        || (cfg!(feature = "layers") && containers::has_draft_of_removal(root, id, &config))
+}
+
 impl Mender<'_> {
     pub(super) fn discard(&self, victims: &Victims) -> Result<()> {
         let (root, mut what) = (self.root, String::new());
@@ -76,9 +83,7 @@ impl Mender<'_> {
         };
         list(&mut what, "image", &labels(&victims.images, layers::image_label));
         let mut wanted = victims.containers.clone();
-        wanted.retain(|id| {
-            !containers::is_being_removed(&containers::config(root, id)) && !is_half_made(root, id)
-        });
+        wanted.retain(|id| !is_given_up(root, id) && !is_half_made(root, id));
         list(&mut what, "container", &labels(&wanted, containers::label));
         let kept = self.kept_folder(&what);
         // A layer of a pull that never finished is part of no image.

@@ -63,6 +63,14 @@ fn add_with_children<'a>(store: &'a Store, snapshot: &'a Snapshot, all: &mut Vec
 }
 
 impl Mender<'_> {
+    /// Docker makes a container's snapshot before its records, so a cut can leave one that never was
+    /// a container. If the records are in another root, Docker's own check names what they lack.
+    fn names_container(&self, key: &Name) -> bool {
+        let is_dockers = self.serves_only_docker && key.namespace == "moby";
+        is_id(key.name.as_bytes())
+            && (!is_dockers || files::exists(&self.root.path(&format!("containers/{}", key.name))))
+    }
+
     pub(super) fn evict(&self) -> Result<()> {
         let Some(store) = Store::read(&self.root.containerd_folder()) else { return Ok(()) };
         let (blobs, mut snapshots) = (store.missing_blobs(), Vec::new());
@@ -93,8 +101,8 @@ impl Mender<'_> {
             "image",
             &images.iter().map(|image| image.name.clone()).collect::<Vec<_>>(),
         );
-        let keys = snapshots.iter().map(|it| &it.key.name).filter(|key| is_id(key.as_bytes()));
-        list(&mut what, "container", &keys.map(|id| id[..12].into()).collect::<Vec<_>>());
+        let keys = snapshots.iter().map(|it| &it.key).filter(|key| self.names_container(key));
+        list(&mut what, "container", &keys.map(|it| it.name[..12].into()).collect::<Vec<_>>());
         let numbers =
             folders.iter().filter(|it| holds_files(it)).filter_map(|it| it.rsplit('/').next());
         let numbers: Vec<String> = numbers.map(String::from).collect();

@@ -48,4 +48,16 @@ for version in old new; do
     same "$(version_of $version)" $version
 done
 must docker create --name app new /bin/busybox true
+
+check 'a container whose snapshot is gone is named, and no other'
+must stoker acknowledge
+must docker run --name marked new /bin/busybox touch /mark
+stop_engine
+mark=$(find $snapshotter/snapshots -name mark)
+must rm -r "${mark%/fs/mark}"
+start_engine
+ready docker
+exits 3 stoker status
+shows 'lost: the container marked'
+same "$(docker ps -a --format '{{.Names}}' | sort | xargs)" 'app steady'
 finish
