@@ -14,6 +14,9 @@ refused() {
 # variant NAME SCRIPT: the compose file, edited by sed.
 variant() { sed "$2" $compose >"/var/updates/$1.yaml"; }
 
+# offset_of TEXT FILE: where the line that is TEXT begins.
+offset_of() { strings -t d "$2" | awk -v text="$1" '$2 == text && NF == 2 { print $1 }'; }
+
 if [ "$BOOT" = 1 ]; then
     ready gateway
     mkdir -p /var/updates
@@ -27,7 +30,10 @@ if [ "$BOOT" = 1 ]; then
     head -c 100000 /usr/share/gateway/web.tar >/var/updates/cut.tar
     refused 'cut short' --compose $compose --images /var/updates/cut.tar
     make-image /var/updates/foreign.tar web:latest 9 s390x
-    refused 'another processor' --compose $compose --images /var/updates/foreign.tar
+    refused 'another processor: s390x' --compose $compose --images /var/updates/foreign.tar
+    make-image /var/updates/damaged.tar web:latest intact
+    printf broken | dd of=/var/updates/damaged.tar bs=1 seek="$(offset_of intact /var/updates/damaged.tar)" conv=notrunc 2>/dev/null
+    refused 'cut short or damaged' --compose $compose --images /var/updates/damaged.tar
     truncate -s 100G /var/updates/huge.tar
     refused 'no room' --compose $compose --images /var/updates/huge.tar
     variant unknown 's|web:latest|127.0.0.1:5000/web|'
@@ -48,7 +54,7 @@ if [ "$BOOT" = 1 ]; then
     check 'the containers outlast a kill of their keeper and of the engine'
     all=$(pids db web side)
     kill_job KILL gateway
-    kill_job KILL docker
+    kill_job KILL $engine
     ready gateway
     same "$(pids db web side)" "$all"
 
@@ -66,7 +72,8 @@ if [ "$BOOT" = 1 ]; then
         serves $version
         pulled=$(docker images -q 127.0.0.1:5000/web:latest)
     done
-    same "$(image_count)" 3
+    # Older images are pruned after the verdict.
+    await prints "^3$" image_count
 
     check 'an image that is gone comes back from its registry, and another from its archive'
     must docker rm -f "$(container web)" "$(container side)" "$(container db)"

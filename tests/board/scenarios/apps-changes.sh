@@ -4,8 +4,6 @@
 . /usr/lib/checks/damage.sh
 . /usr/lib/checks/apps.sh
 
-root=/var/lib/docker
-
 ready gateway
 terms 15s 30s
 must docker exec "$(container web)" sh -c 'echo precious >/own/kept'
@@ -44,6 +42,7 @@ shows shm_size
 ready gateway
 same "$(pids side)" "$side"
 
+[ $engine = docker ] || finish
 check 'a port that the engine has leaked is freed, and no other container is disturbed'
 sed 's|^  web:|&\n    ports: ["127.0.0.1:8080:80"]|' $compose >/var/updates/port.yaml
 must stoker update gateway --compose /var/updates/port.yaml

@@ -6,10 +6,11 @@
 if [ "$BOOT" = 1 ]; then
     check 'the first boot loads the images from their archives, and starts the containers in their order'
     ready gateway
+    [ ! -e /etc/stoker/05-store.toml ] || must prints io.containerd.snapshotter docker info
     must stoker wait --timeout 60s
     must test -e /run/after-app
     serves 1
-    exits 1 test -e $data/early
+    must test -e $data/db -a ! -e $data/early
     exits 1 pidof docker-compose
     await prints 'web.* | serving version 1 at nowhere' stoker logs gateway
     must stoker status --json
@@ -57,7 +58,7 @@ fi
 check 'after a cut during a trial the old version runs, in its order, with its volumes'
 ready gateway
 serves 2
-exits 1 test -e $data/early
+must test -e $data/db -a ! -e $data/early
 same "$(docker exec "$(container web)" cat /data/kept /own/kept | xargs)" 'precious precious'
 must stoker wait --timeout 60s
 must prints 'the device has restarted during its trial' stoker status

@@ -2,7 +2,8 @@
 # Checks on the app of the overlay `apps`.
 
 compose=/usr/share/gateway/compose.yaml
-data=/var/lib/docker/volumes/gateway_data/_data
+if [ -x /usr/bin/podman ]; then engine=podman root=/var/lib/containers/storage; else engine=docker root=/var/lib/docker; fi
+data=$root/volumes/gateway_data/_data
 
 container() { docker ps -aq --filter label=com.docker.compose.project=gateway --filter "label=com.docker.compose.service=$1"; }
 
