@@ -100,6 +100,8 @@ if [ "$BOOT" = 1 ]; then
     ready gateway
     serves 1
     must prints /dev/adapter docker inspect "$(container side)"
+    # podman keeps a device's numbers, and starts its container without the file.
+    [ $engine = docker ] || finish
     next_boot stoker reboot
 fi
 
