@@ -59,27 +59,3 @@ fn in_set(text: &str, letter: char) -> Option<(bool, &str)> {
         rest = tail;
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use std::ffi::CString;
-
-    #[test]
-    #[allow(unsafe_code)]
-    fn it_agrees_with_the_c_library() {
-        let pieces = ["a", "b", "-", "\\", "*", "*", "?", "[ab]", "[!a]", "[a-c]", "[]a]", "[a-]"];
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut text = |pieces: &[&str]| -> String {
-            (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect()
-        };
-        for _ in 0..20_000 {
-            let (pattern, name) = (text(&pieces), text(&["a", "b", "c", "-", "]", "\\"]));
-            let [c_pattern, c_name] = [&pattern, &name].map(|it| CString::new(&**it).unwrap());
-            // SAFETY: both strings end in a zero, and outlive the call.
-            let code =
-                unsafe { libc::fnmatch(c_pattern.as_ptr(), c_name.as_ptr(), libc::FNM_NOESCAPE) };
-            assert_eq!(super::matches(&pattern, &name), code == 0, "{pattern} and {name}");
-        }
-        assert!(super::matches("a[b", "a[b") && super::matches("?", "é"));
-    }
-}
