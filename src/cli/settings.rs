@@ -8,7 +8,7 @@ use crate::base::read;
 use crate::base::text::{self, printable};
 use crate::client::Client;
 use crate::plan::settings::as_text;
-use crate::protocol::{Failure, MAX_REQUEST, Request, settings_to_json};
+use crate::protocol::{Changing, Failure, MAX_REQUEST, Request, settings_to_json};
 use crate::sys::process;
 
 pub fn get(args: &Args) -> Outcome {
@@ -72,7 +72,8 @@ pub fn unset(args: &Args) -> Outcome {
 }
 
 fn change(args: &Args, edits: Vec<String>) -> Outcome {
-    let request = Request::Change { edits, dry_run: args.flag("dry-run") };
+    let how = if args.flag("dry-run") { Changing::Preview } else { Changing::Make };
+    let request = Request::Change { edits, how };
     report(args, &Client::new(args.runtime_dir()).ask(&request)?);
     Ok(())
 }

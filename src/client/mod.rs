@@ -109,9 +109,9 @@ impl Client {
 
     /// Asks until the supervisor is not too busy to answer.
     fn ask_for_json(&mut self, request: &Request) -> Result<Value, Failure> {
-        let mut missed = None;
+        let (mut missed, mut text) = (None, request.encode());
         loop {
-            match self.exchange(request) {
+            match self.exchange(request, &mut text) {
                 Err(failure) if failure.busy => {
                     missed = None;
                     self.show(format!("waiting: {}", failure.message));
@@ -155,9 +155,10 @@ impl Client {
         format!("timed out {}", self.progress).trim_end().to_owned().into()
     }
 
-    fn exchange(&mut self, request: &Request) -> Result<Value, Failure> {
-        let (path, line) = (self.dir.file("control"), request.encode());
-        if line.len() > MAX_REQUEST {
+    /// Sends `text`, and leaves in it what to send next time.
+    fn exchange(&mut self, request: &Request, text: &mut String) -> Result<Value, Failure> {
+        let path = self.dir.file("control");
+        if text.len() > MAX_REQUEST {
             return Err(Failure::invalid(TOO_LONG));
         }
         let absent = |cause| {
@@ -191,7 +192,7 @@ impl Client {
             absent(": it went away before it answered; see stoker status")
         };
         // A supervisor that refuses us closes early, and says why.
-        let _ = stream.write_all(line.as_bytes());
+        let _ = stream.write_all(text.as_bytes());
         let patience = if matches!(request, Request::Status { seen: None, .. }) {
             ANSWER_TIMEOUT
         } else {
@@ -227,7 +228,10 @@ impl Client {
                 Some(Line::Printed(Stream::Output, text)) => print::out(&text),
                 Some(Line::Printed(Stream::Error, text)) => print::error(&text),
                 Some(Line::Last(answer)) => return answer,
-                None => return Err(gone),
+                None => {
+                    request.repeated().inspect(|repeated| *text = repeated.encode());
+                    return Err(gone);
+                }
             }
         }
     }

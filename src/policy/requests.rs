@@ -111,8 +111,8 @@ impl Policy {
         }
         match request {
             Request::ReloadConfig => self.loader.load(&mut self.core, Some(client)),
-            Request::Change { edits, dry_run } => {
-                self.changer.change(&mut self.core, client, &edits, dry_run, loading)?
+            Request::Change { edits, how } => {
+                self.changer.change(&mut self.core, client, &edits, how, loading)?
             }
             Request::Get(key) => return self.get(key.as_deref()).map(Some),
             Request::Reexec => {

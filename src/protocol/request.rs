@@ -52,8 +52,18 @@ pub enum Request {
     /// `KEY=VALUE` sets, and a bare `KEY` unsets.
     Change {
         edits: Vec<String>,
-        dry_run: bool,
+        how: Changing,
     },
+}
+
+words! {
+    pub enum Changing {
+        #[default]
+        Make = "change",
+        Preview = "preview",
+        /// A supervisor has gone away with the request, and may have stored the values first.
+        Repeat = "repeat",
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,6 +115,12 @@ impl Request {
 
     pub fn is_ending(&self) -> bool {
         matches!(self, Self::Shutdown | Self::End { .. })
+    }
+
+    /// What to ask in its place once a supervisor has gone away with it.
+    pub fn repeated(&self) -> Option<Self> {
+        let Self::Change { edits, how: Changing::Make } = self else { return None };
+        Some(Self::Change { edits: edits.clone(), how: Changing::Repeat })
     }
 
     /// The job that it gives an order.
@@ -167,9 +183,7 @@ impl Request {
             Self::Reexec => ("reexec", vec![]),
             Self::Shutdown => ("shutdown", vec![]),
             Self::Get(key) => ("get", vec![optional(key)]),
-            Self::Change { edits, dry_run } => {
-                (if *dry_run { "preview" } else { "change" }, edits.clone())
-            }
+            Self::Change { edits, how } => (how.word(), edits.clone()),
         }
     }
 
@@ -221,11 +235,11 @@ impl Request {
             ["reexec"] => Self::Reexec,
             ["shutdown"] => Self::Shutdown,
             ["get", key] => Self::Get(optional(key)),
-            [verb @ ("change" | "preview"), ref edits @ ..] => Self::Change {
+            [verb, ref edits @ ..] => Self::Change {
+                how: Changing::parse(verb)?,
                 edits: edits.iter().map(|edit| (*edit).into()).collect(),
-                dry_run: verb == "preview",
             },
-            _ => return None,
+            [] => return None,
         })
     }
 }

@@ -136,6 +136,22 @@ fn a_set_waits_through_a_restart_of_the_supervisor(#[values(0, 1)] exit: i32) {
 }
 
 #[test]
+fn a_set_that_misses_its_own_rollback_fails_and_is_not_made_again() {
+    let s = verified("proxy", "await=go reject=dead", "");
+    let set = s.background("set proxy.note=dead");
+    s.wait_trace("verify", "await go", 1);
+    signal(set.pid, SIGSTOP);
+    s.crash_and_respawn();
+    s.touch("go");
+    s.wait_complaint("old values");
+    let pid = s.ready("engine");
+    signal(set.pid, SIGCONT);
+    assert_eq!(set.wait(), 1);
+    assert_has(set.output(), "the values are not kept");
+    assert_undisturbed(&s, "engine", pid);
+}
+
+#[test]
 fn a_set_leaves_a_masked_service_running_and_says_so() {
     let s = verified("proxy", "", "");
     let pid = s.ready("engine");

@@ -9,7 +9,7 @@ use stokerd::internals::base::process::{Exit, Process};
 use stokerd::internals::base::text::{self, env_file};
 use stokerd::internals::base::time::{Span, Time};
 use stokerd::internals::protocol::notify::{self, Notice};
-use stokerd::internals::protocol::{LogPosition, Request, StopFor};
+use stokerd::internals::protocol::{Changing, LogPosition, Request, StopFor};
 use stokerd::internals::store::journal::Entry;
 use stokerd::internals::store::paths::RuntimeDir;
 use stokerd::internals::store::records::format::{Hold, Phase, Record, Revision};
@@ -39,8 +39,8 @@ fn requests() -> impl Strategy<Value = Request> {
         name().prop_map(Request::Restart),
         (name(), any::<u64>()).prop_map(|(name, ms)| Request::Stop(name, StopFor::Span(Span(ms)))),
         (name(), any::<i32>()).prop_map(|(name, signal)| Request::Kill(name, signal)),
-        (vec("(?s).{0,12}", 0..4), any::<bool>())
-            .prop_map(|(edits, dry_run)| Request::Change { edits, dry_run }),
+        (vec("(?s).{0,12}", 0..4), select(&[Changing::Make, Changing::Preview, Changing::Repeat]))
+            .prop_map(|(edits, how)| Request::Change { edits, how }),
     ]
 }
 

@@ -6,7 +6,7 @@ use crate::machine::{HOUR, MINUTE, Machine};
 use crate::plan::settings::Stored;
 use crate::policy::{Errand, ErrandError, Event, Task};
 use crate::processes::Fate;
-use crate::protocol::{Request, StopFor};
+use crate::protocol::{Changing, Request, StopFor};
 use crate::stories::{machine, progress};
 use crate::users::set;
 
@@ -157,11 +157,28 @@ fn a_value_that_a_rollback_brings_back_stands_its_own_trial() {
     machine.run_for(Span(1200));
     machine.ask(Request::Stop("engine".into(), StopFor::Usual)).unwrap();
     let edits = vec!["reboot.value=good2".into(), "restart.value=fatal".into()];
-    machine.ask(Request::Change { edits, dry_run: false }).unwrap();
+    machine.ask(Request::Change { edits, how: Changing::Make }).unwrap();
     machine.ask(Request::Start("engine".into())).unwrap();
     machine.run_for(A_WHILE);
     assert_eq!(machine.shortfall(), None);
     assert_eq!(machine.flash.settings.previous, None);
+}
+
+#[test]
+fn a_client_that_comes_back_late_does_not_bring_back_values_that_have_failed() {
+    with_any_death(|calls| {
+        let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
+        machine.run_for(A_WHILE);
+        machine.fuse = Some(calls);
+        let request = set("restart", "fatal");
+        machine.request(request.clone());
+        machine.run_for(Span::seconds(HOUR));
+        machine.fuse = None;
+        let (runs, was_tried) = (machine.runs("engine"), machine.flash.settings.rolled_back);
+        machine.ask(request.repeated().unwrap()).unwrap_err();
+        assert_eq!(machine.runs("engine") == runs, was_tried);
+        machine
+    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::base::time::{Span, Time};
 use crate::machine::{HOUR, Machine};
 use crate::policy::{ClientId, Event, JobEvent, Reply};
-use crate::protocol::{Failure, Request, StopFor, Switch};
+use crate::protocol::{Changing, Failure, Request, StopFor, Switch};
 
 pub struct Client {
     pub request: Request,
@@ -45,7 +45,7 @@ fn job_in(request: &Request) -> Option<&String> {
 }
 
 pub fn set(section: &str, value: &str) -> Request {
-    Request::Change { edits: vec![format!("{section}.value={value}")], dry_run: false }
+    Request::Change { edits: vec![format!("{section}.value={value}")], how: Changing::Make }
 }
 
 impl Machine {
@@ -62,8 +62,9 @@ impl Machine {
     }
 
     /// Asks until a supervisor is there, is not busy, and lives to answer.
-    pub fn ask(&mut self, request: Request) -> Result<Reply, Failure> {
+    pub fn ask(&mut self, mut request: Request) -> Result<Reply, Failure> {
         for _ in 0..1000 {
+            let is_heard = self.ram.supervisor.is_some();
             let client = self.request(request.clone());
             let is_over = |machine: &Self| {
                 machine.ram.supervisor.as_ref().is_none_or(|it| !it.clients.contains_key(&client))
@@ -72,6 +73,7 @@ impl Machine {
             match self.ram.evidence.answers.remove(&client) {
                 Some(Err(failure)) if failure.busy || failure.message.contains("shut") => {}
                 Some(answer) => return answer,
+                None if is_heard => request = request.repeated().unwrap_or(request),
                 None => {}
             }
             self.run_for(Span::seconds(1));

@@ -12,11 +12,13 @@ use super::outbox::Outbox;
 use super::{Action, ClientId, Errand, Gate, Job, Ran, Reply, Topic};
 use crate::base::time::{Span, Time};
 use crate::plan::settings::Key;
-use crate::protocol::{Changes, Failure};
+use crate::protocol::{Changes, Changing, Failure};
 use transaction::{Stage, Transaction, announce};
 use trial::Trial;
 
 const RETRY: Span = Span::seconds(30);
+const NOT_KEPT: &str =
+    "the supervisor has restarted, and the values are not kept; see stoker status";
 
 #[derive(Default)]
 pub struct Changer {
@@ -62,10 +64,10 @@ impl Changer {
         core: &mut Core,
         client: ClientId,
         edits: &[String],
-        dry_run: bool,
+        how: Changing,
         is_loading: bool,
     ) -> Result<(), Failure> {
-        let current = &core.current;
+        let (current, dry_run) = (&core.current, how == Changing::Preview);
         let (schema, layers) = (&current.plan.schema, &current.layers);
         let values = schema.edited(&layers.stored.values, edits).map_err(Failure::invalid)?;
         let proposed = layers.proposed(schema, values);
@@ -100,6 +102,12 @@ impl Changer {
                 }
                 None => core.out.reply(client, Ok(Reply::Changes(Box::new(answer)))),
             }
+            return Ok(());
+        }
+        // Values that have failed in the meantime must not disturb their subscribers a second time.
+        if how == Changing::Repeat && layers.stored.rolled_back {
+            let rollback = self.transaction.as_mut().filter(|it| it.answer.is_err());
+            rollback.ok_or(NOT_KEPT)?.client = Some(client);
             return Ok(());
         }
         changed.retain(|key| layers.in_force(key) != proposed.in_force(key));
