@@ -42,6 +42,7 @@ pub type Files = BTreeMap<PathBuf, Vec<u8>>;
 pub struct Device {
     pub docker: DataRoot,
     pub containerd: DataRoot,
+    pub is_docker_up: bool,
     pub losses: RefCell<Vec<String>>,
     folder: TempDir,
 }
@@ -72,7 +73,7 @@ impl Device {
         };
         // Under its own name, the engine would have a key in this machine's /etc.
         let (docker, containerd) = (root("stand-in", "docker"), root("containerd", "containerd"));
-        Self { docker, containerd, losses: RefCell::default(), folder }
+        Self { docker, containerd, is_docker_up: false, losses: RefCell::default(), folder }
     }
 
     /// With no copies, and with layers that are all new.
@@ -113,6 +114,7 @@ impl Device {
         let mender = Mender {
             root,
             serves_only_docker: true,
+            running_docker: self.is_docker_up.then_some(&self.docker.folder),
             on_loss: &|what, _| self.losses.borrow_mut().push(what.into()),
             on_change: &|_| {},
         };

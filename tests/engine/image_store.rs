@@ -90,9 +90,24 @@ fn containerd_is_to_forget_a_snapshot_that_is_gone_after_those_above_it() {
     find(&device.containerd, "stoker/lost/*/8/fs/kept");
 }
 
-#[test]
-fn the_snapshot_of_a_container_that_docker_never_stored_is_no_loss() {
-    let device = Device::bare(Store::Containerd);
+#[rstest]
+fn containerd_names_a_container_that_it_has_lost_only_if_docker_will_not(
+    #[values(false, true)] is_docker_up: bool,
+) {
+    let mut device = Device::bare(Store::Containerd);
+    device.is_docker_up = is_docker_up;
+    let id = device.container("app").rsplit('/').next().unwrap()[..12].to_owned();
+    fs::remove_dir_all(device.containerd.path(&format!("{SNAPSHOTS}/8"))).unwrap();
+    assert!(device.repair(&device.containerd, Repair::Layers, false));
+    assert_eq!(device.lost().contains(&id), is_docker_up, "{}", device.lost());
+}
+
+#[rstest]
+fn the_snapshot_of_a_container_that_docker_never_stored_is_no_loss(
+    #[values(false, true)] is_docker_up: bool,
+) {
+    let mut device = Device::bare(Store::Containerd);
+    device.is_docker_up = is_docker_up;
     let container = device.container("app");
     fs::remove_dir_all(&container).unwrap();
     fs::remove_dir_all(device.containerd.path(&format!("{SNAPSHOTS}/8"))).unwrap();

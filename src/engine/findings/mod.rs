@@ -4,6 +4,7 @@ mod records;
 mod stores;
 
 pub use records::{examine, is_missed, look_sound};
+pub use stores::containers_without_snapshots;
 
 use super::copies::Generation;
 use super::image_store::Store;
@@ -141,7 +142,7 @@ impl Inspection {
             this.vanished_volumes(root);
         }
         if let Some(containerd) = &circumstances.containerd {
-            this.containers_without_snapshots(root, containerd);
+            this.findings.append(&mut containers_without_snapshots(root, containerd));
         }
         this
     }

@@ -147,23 +147,22 @@ impl Inspection {
             }
         });
     }
+}
 
-    /// Docker 28 passes over such a container, and other versions let it keep its name.
-    pub(super) fn containers_without_snapshots(&mut self, root: &DataRoot, containerd: &str) {
-        let mut store = None;
-        for id in containers::ids(root) {
-            if !is_absent(&root.path(&format!("{}/{id}", layers::MOUNTS))) {
-                continue;
-            }
-            let config = containers::config(root, &id);
-            if config["Driver"] == "overlayfs"
-                && !containers::is_being_removed(&config)
-                && let Some(store) = store.get_or_insert_with(|| Store::read(containerd))
-                && store.snapshots().iter().all(|snapshot| snapshot.key.name != id)
-            {
-                let fault = Fault::Damaged("containerd no longer has its files");
-                self.findings.push(unusable(format!("containers/{id}"), fault));
-            }
+/// Docker 28 passes over such a container, and other versions let it keep its name.
+pub fn containers_without_snapshots(root: &DataRoot, containerd: &str) -> Vec<Finding> {
+    let (mut store, mut findings) = (None, Vec::new());
+    for id in containers::ids(root) {
+        if is_absent(&root.path(&format!("{}/{id}", layers::MOUNTS)))
+            && let Some(store) = store.get_or_insert_with(|| Store::read(containerd))
+            && store.snapshots().iter().all(|snapshot| snapshot.key.name != id)
+            && let config = containers::config(root, &id)
+            && config["Driver"] == "overlayfs"
+            && !containers::is_being_removed(&config)
+        {
+            let fault = Fault::Damaged("containerd no longer has its files");
+            findings.push(unusable(format!("containers/{id}"), fault));
         }
     }
+    findings
 }

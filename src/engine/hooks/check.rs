@@ -8,7 +8,9 @@ use super::{Call, Message, Notes, log, watch};
 use crate::base::error::Result;
 use crate::base::text::among;
 use crate::base::time::Span;
-use crate::engine::findings::{Circumstances, Finding, Inspection, Subject, look_sound};
+use crate::engine::findings::{
+    Circumstances, Finding, Inspection, Subject, containers_without_snapshots, look_sound,
+};
 use crate::engine::layout::{DataRoot, Format, Repair};
 use crate::engine::repair::{Mender, Remedy, plan};
 use crate::engine::verify::{self, Fault};
@@ -41,16 +43,30 @@ fn wait_for_disk(call: &Call<'_>, root: &DataRoot) {
     (call.tell)(Message::Blocked(""));
 }
 
-fn inspect(call: &Call<'_>, setup: &Setup<'_>, root: &DataRoot) -> Inspection {
+/// The root of the containerd that this Docker uses, unless it runs its own.
+fn containerd_root(call: &Call<'_>, setup: &Setup<'_>) -> Option<String> {
     let socket = Some(setup.containerd_socket(call));
     let needed = call.job.needs.iter().map(|job| Notes::of(call.dir, job));
+    needed.filter(|it| it.get(watch::SOCKET) == socket).find_map(|it| it.root())
+}
+
+/// The part of an inspection that cannot wait. A crash harms nothing that the engine wrote once, but
+/// containerd may have lost a snapshot while it ran.
+fn may_resume(call: &Call<'_>, setup: &Setup<'_>, root: &DataRoot) -> bool {
+    let has_snapshots = |it: String| containers_without_snapshots(root, &it).is_empty();
+    !root.is_containerd()
+        && look_sound(root)
+        && (!cfg!(feature = "layers") || containerd_root(call, setup).is_none_or(has_snapshots))
+}
+
+fn inspect(call: &Call<'_>, setup: &Setup<'_>, root: &DataRoot) -> Inspection {
     let is_first_start = call.notes().get(PASSED).as_ref() != Some(&root.folder);
     let circumstances = Circumstances {
         is_first_start,
         follows_power_cut: is_first_start && call.was_last_boot_unclean(),
         follows_own_repair: call.follows_own_repair,
         has_moved_snapshots: setup.has_moved_snapshots(),
-        containerd: needed.filter(|it| it.get(watch::SOCKET) == socket).find_map(|it| it.root()),
+        containerd: containerd_root(call, setup),
     };
     Inspection::of(root, &circumstances)
 }
@@ -91,9 +107,9 @@ pub fn check(call: &Call<'_>) -> Result<()> {
     notes.set_root(&root.folder);
     notes.set(watch::SOCKET, &setup.containerd_socket(call));
     remove_damaged_uuid(&root);
-    // An engine that was up a moment ago must be back soon, and a crash harms nothing that it wrote once.
+    // An engine that was up a moment ago must be back soon.
     let is_known = was_whole && notes.get(PASSED).as_ref() == Some(&root.folder);
-    if has_crashed && is_known && !root.is_containerd() && look_sound(&root) {
+    if has_crashed && is_known && may_resume(call, &setup, &root) {
         notes.set(watch::UNMENDED, "");
         return Ok(());
     }
@@ -178,9 +194,16 @@ pub fn repair(call: &Call<'_>) -> Result<i32> {
         job.needs.contains(&call.job.name)
             && job.pre_start.iter().any(|hook| hook.command == ["builtin:engine-check", "docker"])
     };
+    let docker = call.plan.jobs.iter().find(|job| is_docker(job));
+    let running_docker = docker
+        .filter(|_| cfg!(feature = "layers"))
+        .map(|job| Notes::of(call.dir, &job.name))
+        .filter(|notes| notes.get(watch::READY).is_some())
+        .and_then(|notes| notes.root());
     let mender = Mender {
         root: &root,
-        serves_only_docker: !root.is_containerd() || call.plan.jobs.iter().any(is_docker),
+        serves_only_docker: !root.is_containerd() || docker.is_some(),
+        running_docker: running_docker.as_deref(),
         on_loss: &|what, kept| {
             (call.tell)(Message::Lost(what, kept));
             lost.borrow_mut().push(what.to_owned());

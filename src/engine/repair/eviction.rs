@@ -64,11 +64,12 @@ fn add_with_children<'a>(store: &'a Store, snapshot: &'a Snapshot, all: &mut Vec
 
 impl Mender<'_> {
     /// Docker makes a container's snapshot before its records, so a cut can leave one that never was
-    /// a container. If the records are in another root, Docker's own check names what they lack.
+    /// a container. A Docker that has yet to start names by itself what its records lack.
     fn names_container(&self, key: &Name) -> bool {
         let is_dockers = self.serves_only_docker && key.namespace == "moby";
+        let records = self.running_docker.unwrap_or(&self.root.folder);
         is_id(key.name.as_bytes())
-            && (!is_dockers || files::exists(&self.root.path(&format!("containers/{}", key.name))))
+            && (!is_dockers || files::exists(&format!("{records}/containers/{}", key.name)))
     }
 
     pub(super) fn evict(&self) -> Result<()> {

@@ -26,6 +26,8 @@ pub struct Mender<'a> {
     pub root: &'a DataRoot,
     /// Only Docker uses this containerd, and it makes its containers there again by itself.
     pub serves_only_docker: bool,
+    /// The data root of that Docker, if it is up. It checks nothing until it next starts.
+    pub running_docker: Option<&'a str>,
     /// Takes what is lost, and the folder that holds what is left of it.
     pub on_loss: &'a dyn Fn(&str, Option<&str>),
     /// Takes a line for the log.

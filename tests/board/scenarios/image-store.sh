@@ -60,4 +60,30 @@ ready docker
 exits 3 stoker status
 shows 'lost: the container marked'
 same "$(docker ps -a --format '{{.Names}}' | sort | xargs)" 'app steady'
+
+check 'it is named when only containerd starts again'
+must stoker acknowledge
+must docker run --name alone new /bin/busybox touch /mark
+id=$(docker inspect -f '{{.Id}}' alone | cut -c 1-12) engine=$(field docker pid)
+mark=$(find $snapshotter/snapshots -name mark)
+must rm -r "${mark%/fs/mark}"
+must kill -KILL "$(field containerd pid)"
+await prints "lost: the container $id" stoker history
+ready containerd
+same "$(field docker pid)" "$engine"
+
+check 'a kill of dockerd hides no such container, and a second one finds nothing'
+must stoker acknowledge
+must docker create --name bereft new /bin/busybox true
+must ctr -n moby snapshots rm "$(docker inspect -f '{{.Id}}' bereft)"
+must kill -KILL "$engine"
+await prints 'bereft' stoker history
+ready docker
+exits 3 stoker status
+same "$(docker ps -a --format '{{.Names}}' | sort | xargs)" 'app steady'
+must stoker acknowledge
+must kill -KILL "$(field docker pid)"
+same "$(docker ps -a --format '{{.Names}}' | sort | xargs)" 'app steady'
+ready docker
+must stoker status
 finish
