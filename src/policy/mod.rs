@@ -193,6 +193,13 @@ impl Policy {
         self.core.jobs.next_touched()
     }
 
+    /// Every action has been carried out, and every event that came of them has been handled.
+    fn end_turn(&mut self) {
+        if cfg!(feature = "triggers") {
+            self.triggers.turn_ended(&self.core.jobs);
+        }
+    }
+
     /// When [`Event::Tick`] is next due.
     pub fn next_wake(&self) -> Time {
         self.core.out.wake().min(self.core.jobs.next_wake())

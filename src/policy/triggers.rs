@@ -12,7 +12,7 @@ use serde::Serialize;
 
 /// For one step. Beyond it, the oldest are dropped.
 const MAX_WAITING: usize = 32;
-/// Between two runs. All events of the first are heard in it, and so are known as that run's.
+/// Between two runs.
 const PAUSE: Span = Span(10);
 /// An editor saves a file in several moves, which make one run.
 const SETTLING: Span = Span(100);
@@ -47,6 +47,8 @@ struct Queue {
     last: Call,
     is_running: bool,
     ended_at: Time,
+    /// The run has ended in this turn, so some of its events may not have been heard yet.
+    has_just_ended: bool,
     has_overflowed: bool,
     effects: Vec<Effect>,
     /// The latest run has made a request, and so have this many before it.
@@ -57,12 +59,11 @@ struct Queue {
     stored: Backlog,
 }
 
-/// What a run has asked of the supervisor. The events that follow from it are that run's.
+/// What a run has asked of the supervisor. The events that follow from it are that run's, for as
+/// long as the run lasts or the job has yet to carry its order out.
 struct Effect {
     /// `None` for a request that may touch any job, such as `reload-config`.
     job: Option<JobId>,
-    /// `Time::NEVER` while the run lasts, or the job has yet to carry its order out.
-    until: Time,
 }
 
 #[derive(Default)]
@@ -110,13 +111,12 @@ fn add_once(steps: &mut Vec<JobId>, step: JobId) {
 }
 
 impl Effect {
-    fn explains(&self, entry: &EventEntry, source: Option<&Job>, now: Time) -> bool {
-        let is_meant = match self.job {
+    fn explains(&self, entry: &EventEntry, source: Option<&Job>) -> bool {
+        match self.job {
             Some(job) => source.is_some_and(|source| source.id == job),
             // Another job may fail meanwhile, or a file change, for a reason of its own.
             None => entry.event != "failed" && has_word(EVENT_NAMES, &entry.event),
-        };
-        is_meant && now <= self.until
+        }
     }
 }
 
@@ -139,7 +139,7 @@ impl Triggers {
         let queue = self.queue_of(step);
         queue.has_asked |= queue.is_running && queue.last.file.is_none();
         queue.effects.retain(|effect| effect.job != job);
-        queue.effects.push(Effect { job, until: Time::NEVER });
+        queue.effects.push(Effect { job });
     }
 
     pub fn event_for(&self, step: JobId) -> Option<&str> {
@@ -157,7 +157,7 @@ impl Triggers {
         }
         let mut suspects = Vec::new();
         for queue in &self.0 {
-            if queue.effects.iter().any(|effect| effect.explains(entry, source, out.now)) {
+            if queue.effects.iter().any(|effect| effect.explains(entry, source)) {
                 causes.extend(queue.last.causes.iter().chain([&queue.step]));
             }
             if queue.is_running {
@@ -205,12 +205,6 @@ impl Triggers {
             is_kept
         });
         for queue in &mut self.0 {
-            for effect in queue.effects.iter_mut().filter(|effect| effect.until == Time::NEVER) {
-                let ids = effect.job.into_iter().chain([queue.step]);
-                if ids.filter_map(|id| jobs.job(id)).all(Job::has_come_to_rest) {
-                    effect.until = out.now + PAUSE;
-                }
-            }
             let is_free = jobs.job(queue.step).is_some_and(Job::is_between_runs);
             let is_called = is_free && jobs.shutdown().is_none() && queue.take_next(out);
             if is_called {
@@ -220,6 +214,15 @@ impl Triggers {
             if is_called {
                 jobs.prompt(queue.step, Prompt::Triggered, out);
             }
+        }
+    }
+
+    /// Events are heard only after they are written up, which can take any time. Now all are.
+    pub fn turn_ended(&mut self, jobs: &Jobs) {
+        let is_busy = |id| jobs.job(id).is_some_and(|job| !job.has_come_to_rest());
+        for queue in &mut self.0 {
+            queue.has_just_ended = false;
+            queue.effects.retain(|effect| is_busy(queue.step) || effect.job.is_some_and(is_busy));
         }
     }
 }
@@ -275,9 +278,12 @@ impl Queue {
     /// For a step that is between runs. Returns true if the next is to begin.
     fn take_next(&mut self, out: &mut Outbox) -> bool {
         if std::mem::take(&mut self.is_running) {
-            self.ended_at = out.now;
+            self.has_just_ended = true;
             let has_asked = std::mem::take(&mut self.has_asked);
             self.asking_runs = if has_asked { self.asking_runs.saturating_add(1) } else { 0 };
+        }
+        if self.has_just_ended {
+            self.ended_at = out.now;
         }
         let Some(next) = self.waiting.first() else {
             self.has_overflowed = false;

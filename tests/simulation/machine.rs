@@ -106,6 +106,8 @@ pub struct Machine {
     pub tally: Tally,
     /// The supervisor dies after this many more system calls.
     pub fuse: Option<u32>,
+    /// How long it takes to write up an event that a step may run on.
+    pub log_time: Span,
     /// The fates of a job's next attempts, last first; and of all attempts after those.
     pub script: BTreeMap<String, Vec<Fate>>,
     pub nature: BTreeMap<String, Fate>,
@@ -140,6 +142,7 @@ impl Machine {
             wishes: BTreeMap::new(),
             tally: Tally::default(),
             fuse: None,
+            log_time: Span::ZERO,
             script: BTreeMap::new(),
             nature: BTreeMap::new(),
             path_exists: true,

@@ -359,6 +359,7 @@ impl Machine {
                 return Err(Gone::Replaced(client));
             }
             Action::Log { job, event, message } if self.policy().has_triggers() => {
+                self.now = self.now + self.log_time;
                 let (uptime_ms, event) = (self.now.0, event.into());
                 let entry = EventEntry { time: self.next_serial(), uptime_ms, job, event, message };
                 self.supervisor().events.push_back(Event::Happened(Box::new(entry)));

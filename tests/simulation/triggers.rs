@@ -68,6 +68,21 @@ fn two_alerts_that_fail_do_not_feed_each_other() {
 }
 
 #[test]
+fn a_step_does_not_run_for_its_own_request_however_slow_the_log_is() {
+    let on = "on = [{ event = 'ready', job = 'engine' }]";
+    let mut machine = machine(vec![service("engine", "ready = 'notify'"), step("hook", on)], "");
+    machine.log_time = Span(200);
+    machine.nature.insert("engine".into(), Fate::ComesUp(Span::seconds(MINUTE)));
+    machine.nature.insert("hook".into(), Fate::ComesUp(Span::seconds(1)));
+    machine.run_until(Span::seconds(HOUR), |it| it.main_of("hook").is_some());
+    let id = machine.policy().jobs().find("hook").unwrap().id;
+    machine.tell(Event::Asks(id, Some("engine".into())));
+    machine.ask(Request::Restart("engine".into())).unwrap();
+    run_for_an_hour(&mut machine);
+    assert_eq!((machine.runs("engine"), machine.runs("hook")), (2, 1));
+}
+
+#[test]
 fn a_step_whose_requests_start_it_by_a_detour_is_slowed_down() {
     let mut machine =
         machine(vec![service("engine", ""), step("loop", "on = [{ event = 'ready' }]")], "");
