@@ -165,6 +165,21 @@ fn a_value_that_a_rollback_brings_back_stands_its_own_trial() {
 }
 
 #[test]
+fn failures_on_withdrawn_values_spare_no_later_ones_their_trial() {
+    let keys = format!("{SUBSCRIBES}\nready = 'notify'\nbackoff.min = '1ms'");
+    for pause in (0..3000).step_by(7) {
+        let mut machine = machine(vec![service("engine", &keys)], "");
+        machine.run_for(A_WHILE);
+        machine.request(set("restart", "fatal1"));
+        machine.hang_up();
+        machine.run_for(Span(pause));
+        assert!(machine.ask(set("restart", "fatal2")).is_err(), "it is kept after {pause} ms");
+        machine.run_for(A_WHILE);
+        assert_eq!(machine.shortfall(), None);
+    }
+}
+
+#[test]
 fn a_client_that_comes_back_late_does_not_bring_back_values_that_have_failed() {
     with_any_death(|calls| {
         let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");

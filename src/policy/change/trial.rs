@@ -80,7 +80,9 @@ impl Trial {
     /// both are witnesses for the `unproven` ones, which are in force already.
     pub fn begin(jobs: &Jobs, changed: &[String], unproven: &[String]) -> Self {
         let is_witness = |job: &&Job| {
-            let is_failing = job.attempts.failures_in_a_row() > 0 && !job.phase().is_ready();
+            let is_failing = job.attempts.failures_in_a_row() > 0
+                && !job.phase().is_ready()
+                && !job.revisions.has_new_values();
             let can_tell = !job.is_step() && (job.revisions.is_renewing() || !is_failing);
             let counts = |name| unproven.contains(name) || (can_tell && changed.contains(name));
             job.spec.settings.iter().any(counts)

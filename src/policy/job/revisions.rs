@@ -48,7 +48,8 @@ impl Revisions {
         self.saved.running.keys != self.wanted.keys
     }
 
-    pub(super) fn has_new_values(&self) -> bool {
+    /// Returns true if its settings have changed since its latest attempt took them up.
+    pub fn has_new_values(&self) -> bool {
         let running = self.saved.running;
         running.restart != self.wanted.restart || running.reload != self.wanted.reload
     }

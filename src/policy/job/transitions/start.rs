@@ -75,6 +75,7 @@ impl Job {
         self.attempts.begin();
         self.processes.begin_attempt();
         self.succession.begin_attempt();
+        self.forgive_other_values();
         self.revisions.begin_attempt();
         self.reload.begin_attempt();
         self.readiness.begin_attempt();
@@ -85,6 +86,13 @@ impl Job {
         self.conditions.begin_attempt();
         self.repairs.close();
         self.enter(Phase::PreStart { hook: 0 }, cx)
+    }
+
+    /// A service's failures say nothing about the settings that it is about to take up.
+    fn forgive_other_values(&mut self) {
+        if !self.is_step && self.revisions.has_new_values() {
+            self.attempts.forgive();
+        }
     }
 
     pub(in crate::policy::job) fn is_testing(&self) -> bool {
@@ -112,6 +120,7 @@ impl Job {
             return self.begin_ending(cx);
         }
         self.is_step = cx.spec.step.is_some();
+        self.forgive_other_values();
         self.revisions.launch(cx.spec);
         self.readiness.begin_attempt();
         self.health = Health::default();
