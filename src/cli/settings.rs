@@ -8,8 +8,11 @@ use crate::base::read;
 use crate::base::text::{self, printable};
 use crate::client::Client;
 use crate::plan::settings::as_text;
-use crate::protocol::{Changing, Failure, MAX_REQUEST, Request, settings_to_json};
+use crate::protocol::{Changing, Failure, MAX_REQUEST, Request, TOO_LONG, settings_to_json};
 use crate::sys::process;
+
+/// No encoding makes a value that fits into a request longer than this.
+const MAX_INPUT: usize = 4 * MAX_REQUEST;
 
 pub fn get(args: &Args) -> Outcome {
     let settings = Client::new(args.runtime_dir()).settings(args.name())?;
@@ -52,9 +55,11 @@ fn with_input(mut edits: Vec<String>) -> Result<Vec<String>, Failure> {
         return Err(refuse("only one value can be read from it"));
     }
     let mut bytes = Vec::new();
-    // A longer one is refused with the request.
-    read::append(&mut std::io::stdin(), 4 * MAX_REQUEST as u64, &mut bytes)
+    read::append(&mut std::io::stdin(), MAX_INPUT as u64 + 1, &mut bytes)
         .cannot("read", "standard input")?;
+    if bytes.len() > MAX_INPUT {
+        return Err(Failure::invalid(TOO_LONG));
+    }
     let value = text::decode(&bytes).map_err(|error| refuse(&error.cause))?;
     if value.trim().is_empty() {
         return Err(refuse("it has no value; to set an empty one, write KEY="));

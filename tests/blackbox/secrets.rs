@@ -243,6 +243,7 @@ fn a_value_is_read_from_standard_input(#[case] before: &str, #[case] after: &str
 #[case(b"\n", "proxy.http=-", "it has no value")]
 #[case(b"a\xff", "proxy.http=-", "not UTF-8")]
 #[case(&[b'a'; 1 << 20], "proxy.http=-", "the limit is")]
+#[case(&[b"a", &[b'\n'; 1 << 20][..], b"b"].concat(), "proxy.http=-", "the limit is")]
 #[case(b"a", "proxy.http=- proxy.https=-", "only one value")]
 fn bad_input_changes_nothing(#[case] input: &[u8], #[case] edits: &str, #[case] cause: &str) {
     let s = running_device();
