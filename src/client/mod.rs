@@ -63,6 +63,8 @@ pub struct Client {
     /// The gist of `progress`, and of what was last shown.
     gist: String,
     shown: String,
+    /// A supervisor has reported progress with the request.
+    has_progressed: bool,
 }
 
 impl Client {
@@ -76,6 +78,7 @@ impl Client {
             quiet_until,
             gist: String::new(),
             shown: String::new(),
+            has_progressed: false,
         }
     }
 
@@ -224,12 +227,17 @@ impl Client {
                 Err(_) | Ok(_) => {}
             }
             match Line::decode(&std::mem::take(&mut line)) {
-                Some(Line::Progress(progress)) => self.show(progress),
+                Some(Line::Progress(progress)) => {
+                    self.has_progressed = true;
+                    self.show(progress);
+                }
                 Some(Line::Printed(Stream::Output, text)) => print::out(&text),
                 Some(Line::Printed(Stream::Error, text)) => print::error(&text),
                 Some(Line::Last(answer)) => return answer,
                 None => {
-                    request.repeated().inspect(|repeated| *text = repeated.encode());
+                    request
+                        .repeated(self.has_progressed)
+                        .inspect(|repeated| *text = repeated.encode());
                     return Err(gone);
                 }
             }

@@ -28,8 +28,7 @@ pub trait Driver {
                 self.store_record(id)?;
             } else if !later.is_empty() {
                 later.drain(..).try_for_each(|action| self.carry_out(action))?;
-            } else if !self.send_census() {
-                self.policy_mut().end_turn();
+            } else if !self.send_census() && !self.policy_mut().end_turn() {
                 return Ok(());
             }
         }

@@ -50,7 +50,11 @@ pub enum Event {
     /// This has been logged, or a watched path has changed. It may be what a step runs `on`.
     Happened(Box<EventEntry>),
     /// The request that follows is from a process of this step. It names the job, if it has one.
-    Asks(JobId, Option<String>),
+    Asks {
+        step: JobId,
+        client: ClientId,
+        job: Option<String>,
+    },
     /// Nothing fits this path of an entry `exists` any more.
     Absent(String),
     /// The date has been set.
@@ -301,6 +305,12 @@ pub enum Reply {
     Job(Box<JobStatus>),
     Changes(Box<Changes>),
     Settings(Vec<(String, Setting)>),
+}
+
+impl Reply {
+    pub(super) fn changes(&self) -> Option<&Changes> {
+        if let Self::Changes(changes) = self { Some(changes) } else { None }
+    }
 }
 
 #[derive(Debug)]

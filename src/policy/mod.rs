@@ -185,7 +185,13 @@ impl Policy {
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
-        self.core.out.next_action()
+        let action = self.core.out.next_action()?;
+        if cfg!(feature = "triggers")
+            && let Action::Reply(client, answer) = &action
+        {
+            self.triggers.answered(*client, answer.as_ref().ok().and_then(Reply::changes));
+        }
+        Some(action)
     }
 
     /// A job whose record should be stored, once all actions have been carried out.
@@ -194,10 +200,13 @@ impl Policy {
     }
 
     /// Every action has been carried out, and every event that came of them has been handled.
-    fn end_turn(&mut self) {
+    /// Returns true if that leads to more actions.
+    fn end_turn(&mut self) -> bool {
+        let Core { jobs, out, .. } = &mut self.core;
         if cfg!(feature = "triggers") {
-            self.triggers.turn_ended(&self.core.jobs);
+            self.triggers.turn_ended(jobs, out);
         }
+        out.has_actions()
     }
 
     /// When [`Event::Tick`] is next due.
@@ -213,7 +222,12 @@ impl Policy {
             Event::Job(id, event) => jobs.handle(id, event, out),
             Event::Counted(query, count) => jobs.counted(query, count, out),
             Event::Request { client, request, caller } => self.request(client, request, &caller),
-            Event::Gone(client) => self.changer.forget(client),
+            Event::Gone(client) => {
+                self.changer.forget(client);
+                if cfg!(feature = "triggers") {
+                    self.triggers.answered(client, None);
+                }
+            }
             Event::Awaited => self.loader.copies.hurry(),
             Event::ReloadConfig if jobs.shutdown().is_some() => {}
             Event::ReloadConfig => self.loader.load(&mut self.core, None),
@@ -223,12 +237,10 @@ impl Policy {
             Event::Quoted(lines) => self.changer.quoted(&lines),
             Event::HistoryAppended(kind) => self.system.history.appended(kind, now),
             Event::Repaired(loss) => self.losses.repaired(loss, out),
-            Event::Happened(_) | Event::Absent(_) | Event::Asks(..)
+            Event::Happened(_) | Event::Absent(_) | Event::Asks { .. }
                 if !cfg!(feature = "triggers") => {}
             Event::Happened(entry) => self.triggers.happened(&entry, jobs, out),
-            Event::Asks(step, job) => {
-                self.triggers.asked(step, job.and_then(|name| Some(jobs.find(&name)?.id)));
-            }
+            Event::Asks { step, client, job } => self.triggers.asked(step, client, job),
             Event::Absent(path) => self.triggers.withdraw(&path),
             Event::ClockSet => system::calendars::forget(jobs, out),
             Event::ExecFailed(client, cause) => self.system.upgrade.refuse(client, &cause, out),

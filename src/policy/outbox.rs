@@ -31,6 +31,10 @@ impl Outbox {
         self.actions.push_front(action);
     }
 
+    pub fn has_actions(&self) -> bool {
+        !self.actions.is_empty()
+    }
+
     pub fn next_action(&mut self) -> Option<Action> {
         self.actions.pop_front()
     }

@@ -63,6 +63,8 @@ words! {
         Preview = "preview",
         /// A supervisor has gone away with the request, and may have stored the values first.
         Repeat = "repeat",
+        /// It has stored them, so only the outcome is asked for.
+        Await = "await",
     }
 }
 
@@ -117,10 +119,12 @@ impl Request {
         matches!(self, Self::Shutdown | Self::End { .. })
     }
 
-    /// What to ask in its place once a supervisor has gone away with it.
-    pub fn repeated(&self) -> Option<Self> {
+    /// What to ask in its place once a supervisor has gone away with it. A change reports progress
+    /// only after its values are stored.
+    pub fn repeated(&self, has_progressed: bool) -> Option<Self> {
         let Self::Change { edits, how: Changing::Make } = self else { return None };
-        Some(Self::Change { edits: edits.clone(), how: Changing::Repeat })
+        let how = if has_progressed { Changing::Await } else { Changing::Repeat };
+        Some(Self::Change { edits: edits.clone(), how })
     }
 
     /// The job that it gives an order.

@@ -458,7 +458,8 @@ impl Runtime {
         for step in self.policy.jobs().iter().filter(|job| !job.spec.triggers().is_empty()) {
             if !step.is_at_rest() && census::Scene::seems_to_belong(scene!(self), step, peer.pid())
             {
-                self.reactor.tell(Event::Asks(step.id, request.job().map(Into::into)));
+                let job = request.job().map(Into::into);
+                self.reactor.tell(Event::Asks { step: step.id, client, job });
             }
         }
     }

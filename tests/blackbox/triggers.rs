@@ -240,6 +240,16 @@ fn a_step_does_not_run_for_what_it_has_asked_for(
 }
 
 #[test]
+fn a_step_does_not_run_for_its_own_reexec() {
+    let reexec = or_skip!(Reexec.possible());
+    let s = start(&[&listener("s", "{ event = 'reexec' }", "stoker reexec")]);
+    s.wait_system("ok");
+    reexec(&s);
+    until("the step's own reexec", || s.events(None, "reexec").len() >= 2);
+    assert_eq!(final_runs(&s, "s").len(), 1);
+}
+
+#[test]
 fn two_steps_that_change_each_others_files_come_to_rest() {
     let one = listener("one", "{ changed = '~/a' }", "touch ~/b");
     let s = start(&[&one, &listener("two", "{ changed = '~/b' }", "touch ~/a")]);

@@ -152,6 +152,20 @@ fn a_set_that_misses_its_own_rollback_fails_and_is_not_made_again() {
 }
 
 #[test]
+fn a_set_that_was_away_does_not_undo_a_later_one() {
+    let s = verified("proxy", "await=go", "");
+    let set = s.background("set proxy.note=first");
+    s.wait_trace("verify", "await go", 1);
+    signal(set.pid, SIGSTOP);
+    s.crash_and_respawn();
+    s.touch("go");
+    s.ok("set proxy.note=second");
+    signal(set.pid, SIGCONT);
+    assert_eq!(set.wait(), 1);
+    assert_note(&s, "second");
+}
+
+#[test]
 fn a_set_leaves_a_masked_service_running_and_says_so() {
     let s = verified("proxy", "", "");
     let pid = s.ready("engine");

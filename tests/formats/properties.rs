@@ -39,7 +39,10 @@ fn requests() -> impl Strategy<Value = Request> {
         name().prop_map(Request::Restart),
         (name(), any::<u64>()).prop_map(|(name, ms)| Request::Stop(name, StopFor::Span(Span(ms)))),
         (name(), any::<i32>()).prop_map(|(name, signal)| Request::Kill(name, signal)),
-        (vec("(?s).{0,12}", 0..4), select(&[Changing::Make, Changing::Preview, Changing::Repeat]))
+        (
+            vec("(?s).{0,12}", 0..4),
+            select(&[Changing::Make, Changing::Preview, Changing::Repeat, Changing::Await])
+        )
             .prop_map(|(edits, how)| Request::Change { edits, how }),
     ]
 }

@@ -190,10 +190,23 @@ fn a_client_that_comes_back_late_does_not_bring_back_values_that_have_failed() {
         machine.run_for(Span::seconds(HOUR));
         machine.fuse = None;
         let (runs, was_tried) = (machine.runs("engine"), machine.flash.settings.rolled_back);
-        machine.ask(request.repeated().unwrap()).unwrap_err();
+        machine.ask(request.repeated(false).unwrap()).unwrap_err();
         assert_eq!(machine.runs("engine") == runs, was_tried);
         machine
     });
+}
+
+#[test]
+fn a_client_that_comes_back_late_does_not_bring_back_values_that_were_replaced() {
+    let mut machine = machine(vec![service("engine", SUBSCRIBES)], "");
+    machine.run_for(A_WHILE);
+    let first = set("restart", "first");
+    machine.request(first.clone());
+    assert!(machine.run_until(A_WHILE, |it| it.runs("engine") == 2));
+    machine.kill_supervisor();
+    machine.ask(set("restart", "second")).unwrap();
+    machine.ask(first.repeated(true).unwrap()).unwrap_err();
+    assert_eq!(machine.flash.settings.values["restart.value"], "second");
 }
 
 #[test]

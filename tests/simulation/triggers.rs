@@ -1,5 +1,7 @@
 //! Stories of steps that run `on` an event or a changed file.
 
+use rstest::rstest;
+
 use crate::base::time::Span;
 use crate::design::{service, step};
 use crate::machine::{HOUR, MINUTE, Machine};
@@ -67,19 +69,62 @@ fn two_alerts_that_fail_do_not_feed_each_other() {
     assert_eq!((machine.runs("alert"), machine.runs("alarm")), (2, 2));
 }
 
-#[test]
-fn a_step_does_not_run_for_its_own_request_however_slow_the_log_is() {
+/// The engine takes a minute to start. `hook` has just begun to run for that, and takes `seconds`.
+fn with_hook(seconds: u64) -> Machine {
     let on = "on = [{ event = 'ready', job = 'engine' }]";
     let mut machine = machine(vec![service("engine", "ready = 'notify'"), step("hook", on)], "");
-    machine.log_time = Span(200);
     machine.nature.insert("engine".into(), Fate::ComesUp(Span::seconds(MINUTE)));
-    machine.nature.insert("hook".into(), Fate::ComesUp(Span::seconds(1)));
-    machine.run_until(Span::seconds(HOUR), |it| it.main_of("hook").is_some());
-    let id = machine.policy().jobs().find("hook").unwrap().id;
-    machine.tell(Event::Asks(id, Some("engine".into())));
+    machine.nature.insert("hook".into(), Fate::ComesUp(Span::seconds(seconds)));
+    assert!(machine.run_until(Span::seconds(HOUR), |it| it.main_of("hook").is_some()));
+    machine
+}
+
+fn restart_from_hook(machine: &mut Machine) {
+    machine.request_from(Some("hook"), Request::Restart("engine".into()));
+}
+
+#[track_caller]
+fn assert_runs(machine: &mut Machine, engine: u32, hook: u32) {
+    run_for_an_hour(machine);
+    assert_eq!((machine.runs("engine"), machine.runs("hook")), (engine, hook));
+}
+
+#[test]
+fn a_step_does_not_run_for_its_own_request_however_slow_the_log_is() {
+    let mut machine = with_hook(1);
+    machine.log_time = Span(200);
+    restart_from_hook(&mut machine);
+    assert_runs(&mut machine, 2, 1);
+}
+
+#[test]
+fn a_step_does_not_run_for_a_restart_by_its_reload_config() {
+    let mut machine = with_hook(10);
+    machine.edit(|design| design.entry("engine").edition += 1);
+    machine.request_from(Some("hook"), Request::ReloadConfig);
+    assert_runs(&mut machine, 2, 1);
+}
+
+#[test]
+fn a_successor_knows_what_a_step_has_asked_for() {
+    let mut machine = with_hook(1);
+    restart_from_hook(&mut machine);
+    machine.run_for(Span::seconds(30));
+    machine.request(Request::Reexec);
+    assert_runs(&mut machine, 2, 1);
+}
+
+#[rstest]
+fn events_count_again_once_a_request_is_carried_out(#[values(true, false)] names_job: bool) {
+    let mut machine = with_hook(10 * MINUTE);
+    if names_job {
+        restart_from_hook(&mut machine);
+    } else {
+        machine.request_from(Some("hook"), Request::ReloadConfig);
+    }
+    machine.run_for(Span::seconds(5 * MINUTE));
     machine.ask(Request::Restart("engine".into())).unwrap();
-    run_for_an_hour(&mut machine);
-    assert_eq!((machine.runs("engine"), machine.runs("hook")), (2, 1));
+    assert_runs(&mut machine, 2 + u32::from(names_job), 2);
 }
 
 #[test]
@@ -90,8 +135,7 @@ fn a_step_whose_requests_start_it_by_a_detour_is_slowed_down() {
     let end = machine.now + Span::seconds(HOUR);
     while machine.now < end {
         machine.run_until(Span::seconds(HOUR), |it| it.main_of("loop").is_some());
-        let id = machine.policy().jobs().find("loop").unwrap().id;
-        machine.tell(Event::Asks(id, Some("loop".into())));
+        machine.request_from(Some("loop"), Request::Acknowledge);
         machine.run_for(Span::seconds(1));
         machine.ask(Request::Restart("engine".into())).unwrap();
     }

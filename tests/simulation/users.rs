@@ -51,8 +51,18 @@ pub fn set(section: &str, value: &str) -> Request {
 impl Machine {
     /// Does not wait for the answer.
     pub fn request(&mut self, request: Request) -> ClientId {
+        self.request_from(None, request)
+    }
+
+    /// The same, from a process of this step.
+    pub fn request_from(&mut self, step: Option<&str>, request: Request) -> ClientId {
         let (client, at) = (self.next_serial(), self.now);
         if self.ram.supervisor.is_some() {
+            if let Some(name) = step {
+                let step = self.policy().jobs().find(name).unwrap().id;
+                let job = request.job().map(Into::into);
+                self.supervisor().events.push_back(Event::Asks { step, client, job });
+            }
             self.witness_request(client, &request);
             let asker = Client { request: request.clone(), at, has_left: false };
             self.supervisor().clients.insert(client, asker);
@@ -73,7 +83,7 @@ impl Machine {
             match self.ram.evidence.answers.remove(&client) {
                 Some(Err(failure)) if failure.busy || failure.message.contains("shut") => {}
                 Some(answer) => return answer,
-                None if is_heard => request = request.repeated().unwrap_or(request),
+                None if is_heard => request = request.repeated(false).unwrap_or(request),
                 None => {}
             }
             self.run_for(Span::seconds(1));

@@ -104,8 +104,8 @@ impl Changer {
             }
             return Ok(());
         }
-        // Values that have failed in the meantime must not disturb their subscribers a second time.
-        if how == Changing::Repeat && layers.stored.rolled_back {
+        // Values that have failed or been replaced in the meantime must not come back.
+        if how == Changing::Await || (how == Changing::Repeat && layers.stored.rolled_back) {
             let rollback = self.transaction.as_mut().filter(|it| it.answer.is_err());
             rollback.ok_or(NOT_KEPT)?.client = Some(client);
             return Ok(());

@@ -255,10 +255,14 @@ impl Job {
         }
     }
 
-    /// Returns true if its last start or stop has had its outcome.
+    /// Returns true if the last start, stop, reload or change that was asked of it has had its outcome.
     pub(super) fn has_come_to_rest(&self) -> bool {
         let is_about_to_start = self.phase == Phase::Idle && self.demand() == Demand::Run;
-        (self.is_at_rest() || self.phase.is_satisfied()) && !is_about_to_start
+        let is_about_to_stop = self.phase.is_ready()
+            && (self.intent.hold().is_some() || self.intent.wants_restart() || self.is_stale());
+        let is_reloading = self.phase.is_ready() && self.is_reloading();
+        (self.is_at_rest() || self.phase.is_satisfied())
+            && !(is_about_to_start || is_about_to_stop || is_reloading)
     }
 
     /// A long run forgives earlier failures.

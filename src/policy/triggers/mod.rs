@@ -1,13 +1,15 @@
 //! Steps that run `on` an event or a changed file: one run for each, in the order that they came.
 
+mod effects;
+
 use super::job::{Prompt, Trigger as Caller};
 use super::outbox::Outbox;
-use super::{Action, Job, JobId, Jobs};
+use super::{Action, ClientId, Job, JobId, Jobs};
 use crate::base::decode::with_defaults;
-use crate::base::text::has_word;
 use crate::base::time::{Span, Time};
 use crate::plan::{Trigger, Watch};
-use crate::protocol::{EVENT_NAMES, EventEntry, to_json};
+use crate::protocol::{Changes, EventEntry, to_json};
+use effects::Effects;
 use serde::Serialize;
 
 /// For one step. Beyond it, the oldest are dropped.
@@ -33,6 +35,8 @@ with_defaults! {
         pub running: Option<String>,
         pub starts: u32,
         pub waiting: Vec<String>,
+        /// The jobs that are still carrying out the step's requests. `None` stands for any job.
+        pub asked: Vec<Option<String>>,
     }
 }
 
@@ -50,20 +54,13 @@ struct Queue {
     /// The run has ended in this turn, so some of its events may not have been heard yet.
     has_just_ended: bool,
     has_overflowed: bool,
-    effects: Vec<Effect>,
+    effects: Effects,
     /// The latest run has made a request, and so have this many before it.
     has_asked: bool,
     asking_runs: u32,
     /// How often the step had started when the latest run was called for.
     starts: u32,
     stored: Backlog,
-}
-
-/// What a run has asked of the supervisor. The events that follow from it are that run's, for as
-/// long as the run lasts or the job has yet to carry its order out.
-struct Effect {
-    /// `None` for a request that may touch any job, such as `reload-config`.
-    job: Option<JobId>,
 }
 
 #[derive(Default)]
@@ -110,16 +107,6 @@ fn add_once(steps: &mut Vec<JobId>, step: JobId) {
     steps.push(step);
 }
 
-impl Effect {
-    fn explains(&self, entry: &EventEntry, source: Option<&Job>) -> bool {
-        match self.job {
-            Some(job) => source.is_some_and(|source| source.id == job),
-            // Another job may fail meanwhile, or a file change, for a reason of its own.
-            None => entry.event != "failed" && has_word(EVENT_NAMES, &entry.event),
-        }
-    }
-}
-
 impl Triggers {
     pub fn resume(&mut self, step: &Job, backlog: Backlog) {
         let call = |event: &String| Call { event: event.clone(), ..Call::default() };
@@ -131,15 +118,20 @@ impl Triggers {
             if queue.is_running { queue.last = running } else { queue.waiting.insert(0, running) }
         }
         queue.starts = backlog.starts;
+        queue.effects = Effects::resume(&backlog.asked);
         queue.stored = backlog;
     }
 
     /// A process of the step has made this request.
-    pub fn asked(&mut self, step: JobId, job: Option<JobId>) {
+    pub fn asked(&mut self, step: JobId, client: ClientId, job: Option<String>) {
         let queue = self.queue_of(step);
         queue.has_asked |= queue.is_running && queue.last.file.is_none();
-        queue.effects.retain(|effect| effect.job != job);
-        queue.effects.push(Effect { job });
+        queue.effects.add(job, Some(client));
+    }
+
+    /// The client has its answer, or has left.
+    pub fn answered(&mut self, client: ClientId, changes: Option<&Changes>) {
+        self.0.iter_mut().for_each(|queue| queue.effects.answered(client, changes));
     }
 
     pub fn event_for(&self, step: JobId) -> Option<&str> {
@@ -156,8 +148,8 @@ impl Triggers {
             causes.push(source.id);
         }
         let mut suspects = Vec::new();
-        for queue in &self.0 {
-            if queue.effects.iter().any(|effect| effect.explains(entry, source)) {
+        for queue in &mut self.0 {
+            if queue.effects.claim(entry) {
                 causes.extend(queue.last.causes.iter().chain([&queue.step]));
             }
             if queue.is_running {
@@ -218,11 +210,11 @@ impl Triggers {
     }
 
     /// Events are heard only after they are written up, which can take any time. Now all are.
-    pub fn turn_ended(&mut self, jobs: &Jobs) {
-        let is_busy = |id| jobs.job(id).is_some_and(|job| !job.has_come_to_rest());
+    pub fn turn_ended(&mut self, jobs: &Jobs, out: &mut Outbox) {
         for queue in &mut self.0 {
             queue.has_just_ended = false;
-            queue.effects.retain(|effect| is_busy(queue.step) || effect.job.is_some_and(is_busy));
+            queue.effects.drop_finished(queue.step, jobs);
+            queue.store(queue.backlog(), out);
         }
     }
 }
@@ -233,6 +225,7 @@ impl Queue {
             running: self.is_running.then(|| self.last.event.clone()),
             starts: self.starts,
             waiting: self.waiting.iter().map(|call| call.event.clone()).collect(),
+            asked: self.effects.jobs(),
         }
     }
 
