@@ -84,6 +84,6 @@ same "$(docker ps -a --format '{{.Names}}' | sort | xargs)" 'app steady'
 must stoker acknowledge
 must kill -KILL "$(field docker pid)"
 same "$(docker ps -a --format '{{.Names}}' | sort | xargs)" 'app steady'
-ready docker
+must stoker wait --timeout 5m
 must stoker status
 finish
