@@ -131,7 +131,7 @@ impl Mender<'_> {
                 .chain(images.iter().map(|it| item("image", it))),
         );
         (self.on_change)(&format!(
-            "containerd is to forget {} things that it does not have",
+            "containerd is to forget what it does not have, {} in all",
             items.len()
         ));
         let text = versioned::encode(VERSION, &object(&mut [("items", items.into())]));
